@@ -1,0 +1,21 @@
+/* Checked file I/O: whole transfers despite EINTR and short counts, and errors that name the file. */
+#ifndef GNN_BASE_IO_H
+#define GNN_BASE_IO_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* Reads until `bytes` or the end of the file. With got == NULL, meeting the end first is an error. */
+gnn_status gnn_read_at(int fd, const char *path, void *out, size_t bytes, int64_t offset, size_t *got, gnn_error *err);
+gnn_status gnn_write_at(int fd, const char *path, const void *data, size_t bytes, int64_t offset, gnn_error *err);
+
+/* Flushes a file, or a folder's list of names, to the disk. */
+gnn_status gnn_sync_path(const char *path, gnn_error *err);
+/* Creates a folder and any missing parents. */
+gnn_status gnn_make_folders(const char *path, gnn_error *err);
+/* Replaces folder/name by the data, whole or not at all. */
+gnn_status gnn_write_file(const char *folder, const char *name, const void *data, size_t bytes, gnn_error *err);
+
+#endif

@@ -1,0 +1,120 @@
+#include "base/options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/memory.h"
+
+enum { MAX_NAME = 64 };
+
+size_t gnn_size_bytes(gnn_size size, size_t whole_bytes)
+{
+    return (size_t)(size.is_percent ? size.value / 100 * (double)whole_bytes : size.value);
+}
+
+static int64_t edit_distance(const char *known, const char *typed, size_t length)
+{
+    int64_t row[MAX_NAME + 1];
+    for (size_t j = 0; j <= length; j++) row[j] = (int64_t)j;
+    for (; *known; known++) {
+        int64_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            bool same = *known == (typed[j - 1] == '_' ? '-' : typed[j - 1]);
+            int64_t best = gnn_min(diagonal + !same, gnn_min(row[j], row[j - 1]) + 1);
+            diagonal = row[j];
+            row[j] = best;
+        }
+    }
+    return row[length];
+}
+
+gnn_status gnn_option_find(const gnn_option *table, const char *name, size_t length, const gnn_option **out,
+                           gnn_error *err)
+{
+    if (length > MAX_NAME) length = MAX_NAME;
+    const gnn_option *nearest = NULL;
+    int64_t distance = 3;
+    for (const gnn_option *o = table; o->name; o++) {
+        int64_t d = edit_distance(o->name, name, length);
+        if (d < distance) distance = d, nearest = o;
+    }
+    *out = nearest;
+    if (!nearest) return gnn_fail(err, GNN_EUSAGE, "unknown option --%.*s; see --help", (int)length, name);
+    if (distance == 0) return GNN_OK;
+    return gnn_fail(err, GNN_EUSAGE, "unknown option --%.*s; did you mean --%s?", (int)length, name, nearest->name);
+}
+
+static gnn_status set_flag(const gnn_option *o, const char *text, bool *field, gnn_error *err)
+{
+    *field = !strcasecmp(text, "true") || !strcasecmp(text, "yes");
+    if (*field || !strcasecmp(text, "false") || !strcasecmp(text, "no")) return GNN_OK;
+    return gnn_fail(err, GNN_EUSAGE, "--%s: expected true or false, not '%s'", o->name, text);
+}
+
+static gnn_status set_int(const gnn_option *o, const char *text, int64_t *field, gnn_error *err)
+{
+    char *end;
+    errno = 0;
+    *field = strtoll(text, &end, 10);
+    if (end != text && !*end && !errno && (double)*field >= o->min && (double)*field <= o->max) return GNN_OK;
+    return gnn_fail(err, GNN_EUSAGE, "--%s: expected a whole number from %.0f to %.0f, not '%s'", o->name, o->min,
+                    o->max, text);
+}
+
+static gnn_status set_real(const gnn_option *o, const char *text, gnn_real *field, gnn_error *err)
+{
+    char *end;
+    *field = (gnn_real){true, strtod(text, &end)};
+    if (end != text && !*end && field->value >= o->min && field->value <= o->max) return GNN_OK;
+    return gnn_fail(err, GNN_EUSAGE, "--%s: expected a number from %g to %g, not '%s'", o->name, o->min, o->max, text);
+}
+
+static gnn_status set_choice(const gnn_option *o, const char *text, int *field, gnn_error *err)
+{
+    const char *word = o->value;
+    for (int position = 0; *word; position++) {
+        size_t length = strcspn(word, "|");
+        if (length == strlen(text) && !strncasecmp(word, text, length)) {
+            *field = position;
+            return GNN_OK;
+        }
+        word += length + (word[length] == '|');
+    }
+    return gnn_fail(err, GNN_EUSAGE, "--%s: expected one of %s, not '%s'", o->name, o->value, text);
+}
+
+static gnn_status set_size(const gnn_option *o, const char *text, gnn_size *field, gnn_error *err)
+{
+    static const char units[] = "KMGT";
+    char *end;
+    *field = (gnn_size){.set = true, .value = strtod(text, &end)};
+    bool valid = end != text && field->value >= 0;
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) field->value = ldexp(field->value, 10 * (int)(unit - units + 1)), end++;
+    field->is_percent = o->kind == GNN_OPT_CACHE && !unit && !strcmp(end, "%");
+    if (field->is_percent) valid = valid && field->value <= 100;
+    else valid = valid && field->value < 0x1p62 && (!*end || !strcasecmp(end, "B") || (unit && !strcasecmp(end, "iB")));
+    if (valid) return GNN_OK;
+    return gnn_fail(err, GNN_EUSAGE, "--%s: expected a size such as 512M or 2G%s, not '%s'", o->name,
+                    o->kind == GNN_OPT_CACHE ? ", or 0% to 100%" : "", text);
+}
+
+gnn_status gnn_option_set(const gnn_option *option, const char *text, void *options, gnn_error *err)
+{
+    void *field = (char *)options + option->offset;
+    switch (option->kind) {
+    case GNN_OPT_FLAG: return set_flag(option, text, field, err);
+    case GNN_OPT_INT: return set_int(option, text, field, err);
+    case GNN_OPT_REAL: return set_real(option, text, field, err);
+    case GNN_OPT_CHOICE: return set_choice(option, text, field, err);
+    case GNN_OPT_SIZE:
+    case GNN_OPT_CACHE: return set_size(option, text, field, err);
+    case GNN_OPT_TEXT: break;
+    }
+    *(const char **)field = text;
+    return *text ? GNN_OK : gnn_fail(err, GNN_EUSAGE, "--%s: the value is empty", option->name);
+}

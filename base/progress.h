@@ -1,0 +1,31 @@
+/* How the library, which never prints, tells its caller what is happening, and learns that it should stop. */
+#ifndef GNN_BASE_PROGRESS_H
+#define GNN_BASE_PROGRESS_H
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+/* Any callback may be NULL, and so may the observer. All are called on the thread that called the library. */
+typedef struct gnn_observer {
+    void *context;
+    /* `done` of `total` units of a stage; total is 0 when unknown. Returns false to stop the work. */
+    bool (*progress)(void *context, const char *stage, int64_t done, int64_t total);
+    /* Something that the user should know, in one line. */
+    void (*note)(void *context, const char *text);
+    /* A result: an object with an "event" key, borrowed for the call. */
+    void (*event)(void *context, const json_t *event);
+} gnn_observer;
+
+/* Cheap enough to call for each block of work. Fails with GNN_ESTOPPED when the caller wants to stop. */
+gnn_status gnn_progress(const gnn_observer *o, const char *stage, int64_t done, int64_t total, gnn_error *err);
+void gnn_note(const gnn_observer *o, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Releases `event`, which may be NULL. */
+void gnn_event(const gnn_observer *o, json_t *event);
+
+/* A JSON number, or null for NaN, which stands for "not measured". */
+json_t *gnn_json_number(double value);
+
+#endif

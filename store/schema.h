@@ -1,0 +1,65 @@
+/* store/ is the on-disk graph: one read-only LMDB environment of large, aligned, checksummed values, and the tiered
+ * reader that serves its rows. docs/store-format.md gives the bytes.
+ *
+ * This header says what a store holds: node types, relations between them, and named arrays that belong to one or the
+ * other. A plain graph is one type and one relation. Nodes are numbered within their type by falling expected use. */
+#ifndef GNN_STORE_SCHEMA_H
+#define GNN_STORE_SCHEMA_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/dtype.h"
+
+#define GNN_FORMAT_VERSION 1
+#define GNN_NAME_BYTES 128 /* of a type, relation or array, with its terminator */
+#define GNN_MAX_NODES ((int64_t)UINT32_MAX)
+#define GNN_NO_LABEL (-1)
+
+typedef struct gnn_node_type {
+    char name[GNN_NAME_BYTES];
+    int64_t n_nodes;
+    int32_t n_classes; /* 0 without class labels */
+} gnn_node_type;
+
+/* Messages flow from src to dst. Edges are stored as a CSR by dst. */
+typedef struct gnn_relation {
+    char name[GNN_NAME_BYTES];
+    int32_t src_type, dst_type;
+    int64_t n_edges;     /* stored and directed */
+    bool undirected;     /* every edge has its reverse */
+    int32_t time_digits; /* the user's time is the stored one / 10^time_digits */
+} gnn_relation;
+
+typedef enum gnn_owner_kind { GNN_OF_TYPE, GNN_OF_RELATION } gnn_owner_kind;
+
+/* An (n_rows, width) array of the node type or relation numbered `owner`. */
+typedef struct gnn_array_spec {
+    gnn_owner_kind kind;
+    int32_t owner;
+    char name[GNN_NAME_BYTES];
+    gnn_dtype dtype;
+    int64_t n_rows;
+    int32_t width;
+    bool synthetic; /* made up for benchmarking; not the user's data */
+} gnn_array_spec;
+
+/* Names with a fixed meaning. Any other name is a table of the user's. All are optional unless marked.
+ *
+ * Of a node type: */
+#define GNN_IDS "ids"           /* required; i64 (n_nodes, 1): each node's id as the user knows it */
+#define GNN_BY_ID "by_id"       /* required; u32 (n_nodes, 1): the nodes in ascending order of those ids */
+#define GNN_FEATURES "features" /* f32, f16 or bf16 (n_nodes, dim), finite; of a relation, one row an edge id */
+#define GNN_LABELS "labels"     /* i32 (n_nodes, 1): a class in [0, n_classes), or GNN_NO_LABEL */
+#define GNN_TRAIN "train"       /* u32 (n, 1): distinct nodes, ascending; of a relation, i64 edge ids */
+#define GNN_VALID "valid"
+#define GNN_TEST "test"
+/* Of a relation: */
+#define GNN_OFFSETS "offsets"   /* required; i64 (n_dst + 1, 1): v's edges are [offsets[v], offsets[v + 1]) */
+#define GNN_SOURCES "sources"   /* required; u32 (n_edges, 1): ascending for each dst, or in time order if timed */
+#define GNN_TIMES "times"       /* i64 (n_edges, 1) */
+#define GNN_EDGE_IDS "edge_ids" /* i64 (n_edges, 1): the edge's row in the relation's tables */
+#define GNN_WEIGHTS "weights"   /* f32 (n_edges, 1) */
+#define GNN_LOOPS "loops"       /* u32 (n_dst, 1): how many of v's edges are v -> v; absent when there are none */
+
+#endif

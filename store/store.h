@@ -1,0 +1,36 @@
+/* An open store. It is immutable, and any number of threads may read it. */
+#ifndef GNN_STORE_STORE_H
+#define GNN_STORE_STORE_H
+
+#include "base/progress.h"
+#include "store/schema.h"
+
+typedef struct gnn_store gnn_store;
+typedef struct gnn_array gnn_array; /* Lives as long as its store. Its rows are read through store/reader.h. */
+
+/* Checks the structure, but not the arrays' contents. Fails with GNN_EINPUT (not a store, or of a newer format),
+ * GNN_EIO or GNN_ECORRUPT. */
+gnn_status gnn_store_open(const char *path, gnn_store **out, gnn_error *err);
+void gnn_store_close(gnn_store *s);
+
+const char *gnn_store_path(const gnn_store *s);
+/* A hash of the schema and of every chunk's checksum: equal for stores of equal contents. */
+uint64_t gnn_store_fingerprint(const gnn_store *s);
+
+int gnn_store_n_types(const gnn_store *s);
+int gnn_store_n_relations(const gnn_store *s);
+const gnn_node_type *gnn_store_type(const gnn_store *s, int type);
+const gnn_relation *gnn_store_relation(const gnn_store *s, int relation);
+
+/* NULL when there is no such array. One with a name from schema.h has the type and shape given there. */
+const gnn_array *gnn_store_array(const gnn_store *s, gnn_owner_kind kind, int owner, const char *name);
+const gnn_array_spec *gnn_array_describe(const gnn_array *a);
+size_t gnn_array_row_bytes(const gnn_array *a);
+
+/* Adds nodes, edges, format_version and the schema to a JSON object. */
+gnn_status gnn_store_summarize(const gnn_store *s, json_t *summary, gnn_error *err);
+
+/* Reads everything in bounded memory, checking checksums and the invariants of schema.h. */
+gnn_status gnn_store_verify(const gnn_store *s, const gnn_observer *observer, gnn_error *err);
+
+#endif
