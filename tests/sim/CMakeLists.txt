@@ -1,0 +1,37 @@
+if(NOT GNN_HAVE_CUDA)
+  return()
+endif()
+
+# Apart from the kernels, whose thread-local storage it wipes. It stays loaded, to look for leaks at exit.
+add_library(gnn-simulator SHARED
+  block.cpp checker.cpp copies.cpp cublas.cpp faults.cpp fiber.cpp launch.cpp machine.cpp memory.cpp streams.cpp)
+target_include_directories(gnn-simulator SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(gnn-simulator PRIVATE ${DNNL_LIBRARY} Threads::Threads)
+target_link_options(gnn-simulator PRIVATE LINKER:-z,nodelete LINKER:-z,now LINKER:-Bsymbolic-functions)
+# Shadow stacks cannot follow the fibers.
+target_compile_options(gnn-simulator PRIVATE -fcf-protection=none)
+set_target_properties(gnn-simulator PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+add_library(gnn-simulator-hooks OBJECT hooks.cpp)
+target_link_libraries(gnn-simulator-hooks PRIVATE gnn-simulator)
+set_target_properties(gnn-simulator-hooks PROPERTIES CXX_VISIBILITY_PRESET hidden)
+
+# Builds the .cu files of a target with the host compiler, for the simulator; with CHECKED, for its race checker.
+function(gnn_simulate target)
+  cmake_parse_arguments(arg "CHECKED" "" "" ${ARGN})
+  get_target_property(sources ${target} SOURCES)
+  set_source_files_properties(${sources} PROPERTIES LANGUAGE CXX)
+  target_compile_options(${target} PRIVATE "SHELL:-include ${PROJECT_SOURCE_DIR}/tests/sim/dialect.h"
+    -Wno-unknown-pragmas -fno-strict-aliasing)
+  if(NOT GNN_SANITIZE)
+    target_compile_options(${target} PRIVATE -fsanitize=alignment -fsanitize-undefined-trap-on-error)
+    target_link_options(${target} PRIVATE LINKER:--no-undefined)
+  endif()
+  if(arg_CHECKED)
+    target_compile_options(${target} PRIVATE -fsanitize=thread)
+    target_link_libraries(${target} PRIVATE gnn-simulator-hooks)
+  endif()
+  target_link_libraries(${target} PRIVATE gnn-simulator)
+  set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endfunction()

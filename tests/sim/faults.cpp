@@ -1,0 +1,39 @@
+/* SIGSEGV is a touch of protected memory; SIGILL and SIGTRAP are the compiler's alignment traps in kernels. */
+#include "tests/sim/faults.h"
+
+#include <signal.h>
+
+#include "tests/sim/block.h"
+#include "tests/sim/machine.h"
+#include "tests/sim/memory.h"
+#include "tests/sim/streams.h"
+
+namespace sim
+{
+
+static struct sigaction earlier[NSIG];
+
+static void on_fault(int number, siginfo_t *info, void *)
+{
+    if (running_thread()) {
+        const Work &work = *running_work();
+        if (number != SIGSEGV) finding("%s: misaligned access", work.name);
+        usable_range(work.name, work.device, info->si_addr, 1);
+    }
+    if (number == SIGSEGV && allocation_at(info->si_addr))
+        finding("the host touched device memory, or pinned memory that it does not own, at %p", info->si_addr);
+    sigaction(number, &earlier[number], nullptr); /* The instruction faults again on return. */
+}
+
+void explain_faults()
+{
+    static bool installed;
+    if (installed) return;
+    installed = true;
+    struct sigaction action = {};
+    action.sa_sigaction = on_fault;
+    action.sa_flags = SA_SIGINFO;
+    for (int number : {SIGSEGV, SIGILL, SIGTRAP}) sigaction(number, &action, &earlier[number]);
+}
+
+} // namespace sim

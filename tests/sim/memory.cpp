@@ -1,0 +1,199 @@
+/* The arenas behind cudaMalloc and cudaMallocHost. In pages, an allocation is: red zone, data, red zone, guard page. */
+#include "tests/sim/memory.h"
+
+#include <sanitizer/asan_interface.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <map>
+#include <set>
+
+#include "tests/sim/faults.h"
+#include "tests/sim/machine.h"
+#include "tests/sim/streams.h"
+
+namespace sim
+{
+
+constexpr size_t arena_bytes = size_t(128) << 30;
+constexpr size_t red_bytes = 256; /* also all the alignment that CUDA promises */
+constexpr int reserve_only = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+
+struct Arena {
+    char *base;
+    size_t spent_bytes, live_bytes;
+    std::set<Allocation *> live;
+};
+
+/* Never destroyed, because the code under test may release memory from its own destructors. */
+static auto &allocations = *new std::map<const char *, Allocation>; /* by first page */
+static Arena *const arenas = new Arena[max_devices + 1]();
+static int exposed = no_device;
+
+static Arena &arena_of(int device)
+{
+    return arenas[device + 1];
+}
+
+static size_t page_bytes()
+{
+    return sysconf(_SC_PAGESIZE);
+}
+
+static size_t span_bytes(size_t bytes)
+{
+    return (bytes + 2 * red_bytes + page_bytes() - 1) / page_bytes() * page_bytes();
+}
+
+static void protect(char *pages, size_t bytes, int access)
+{
+    if (mprotect(pages, bytes, access)) finding("the host refused to protect %zu bytes", bytes);
+}
+
+Allocation *allocation_at(const void *address)
+{
+    auto next = allocations.upper_bound(static_cast<const char *>(address));
+    if (next == allocations.begin()) return nullptr;
+    auto &[pages, found] = *--next;
+    return address < pages + span_bytes(found.bytes) + page_bytes() ? &found : nullptr;
+}
+
+Allocation &usable_range(const char *user, int device, const void *address, size_t bytes)
+{
+    Allocation *a = allocation_at(address);
+    if (!a) finding("%s: %p is a host pointer", user, address);
+    if (a->freed) finding("%s: use after free of %p", user, address);
+    if (a->device != no_device && a->device != device)
+        finding("%s: wrong device: memory of device %d is used on device %d", user, a->device, device);
+    if (!a->holds(address, bytes))
+        finding("%s: out of bounds: %zu bytes at offset %td of an allocation of %zu", user, bytes,
+                static_cast<const char *>(address) - a->start, a->bytes);
+    return *a;
+}
+
+void expose_memory(int device)
+{
+    if (device == exposed) return;
+    if (exposed != no_device) protect(arena_of(exposed).base, arena_of(exposed).spent_bytes, PROT_NONE);
+    exposed = device;
+    if (device == no_device) return;
+    for (Allocation *a : arena_of(device).live)
+        protect(a->start - red_bytes, span_bytes(a->bytes), PROT_READ | PROT_WRITE);
+}
+
+__attribute__((no_sanitize("address"))) static bool intact(const char *zone, size_t bytes)
+{
+    unsigned char all = 0xFF;
+    for (size_t i = 0; i < bytes; i++) all &= zone[i];
+    return all == 0xFF;
+}
+
+static size_t tail_bytes(const Allocation &a)
+{
+    return span_bytes(a.bytes) - red_bytes - a.bytes;
+}
+
+void check_red_zones(const char *culprit, int device)
+{
+    for (const Allocation *a : arena_of(device).live)
+        if (!intact(a->start - red_bytes, red_bytes) || !intact(a->start + a->bytes, tail_bytes(*a)))
+            finding("%s: out of bounds: a write beside an allocation of %zu bytes", culprit, a->bytes);
+}
+
+static char *take_pages(Arena &arena, size_t bytes)
+{
+    if (!arena.base) {
+        arena.base = static_cast<char *>(mmap(nullptr, arena_bytes, PROT_NONE, reserve_only, -1, 0));
+        if (arena.base == MAP_FAILED) finding("the host refused to reserve an arena");
+    }
+    char *pages = arena.base + arena.spent_bytes;
+    arena.spent_bytes += bytes + page_bytes();
+    if (arena.spent_bytes > arena_bytes) finding("the arena is spent, as it never reuses memory");
+    return pages;
+}
+
+static Resource resource_of(int device)
+{
+    return device == no_device ? Resource::pinned_memory : Resource::device_memory;
+}
+
+static cudaError_t allocate(int device, size_t bytes, void **out)
+{
+    Arena &arena = arena_of(device);
+    *out = nullptr;
+    if (!bytes) return cudaSuccess;
+    if (bytes > settings().device_bytes - arena.live_bytes) return cudaErrorMemoryAllocation;
+    explain_faults();
+
+    char *pages = take_pages(arena, span_bytes(bytes));
+    Allocation &a = allocations[pages] = {pages + red_bytes, bytes, device, false, nullptr};
+    protect(pages, span_bytes(bytes), PROT_READ | PROT_WRITE);
+    memset(pages, 0xFF, span_bytes(bytes));
+    ASAN_POISON_MEMORY_REGION(pages, red_bytes);
+    ASAN_POISON_MEMORY_REGION(a.start + bytes, tail_bytes(a));
+    if (device != no_device) protect(pages, span_bytes(bytes), PROT_NONE);
+
+    arena.live.insert(&a);
+    arena.live_bytes += bytes;
+    acquired(resource_of(device));
+    *out = a.start;
+    return cudaSuccess;
+}
+
+static cudaError_t release(const char *user, int device, void *start)
+{
+    if (!start) return cudaSuccess;
+    Allocation &a = usable_range(user, device, start, 0);
+    if (a.start != start || a.device != device) finding("%s: %p is not from the matching allocator", user, start);
+    finish_device(current_device()); /* CUDA's frees wait too. */
+
+    if (mmap(a.start - red_bytes, span_bytes(a.bytes), PROT_NONE, reserve_only | MAP_FIXED, -1, 0) == MAP_FAILED)
+        finding("the host refused to drop %zu bytes", a.bytes);
+    free(a.shadow);
+    a.shadow = nullptr;
+    a.freed = true;
+    arena_of(device).live.erase(&a);
+    arena_of(device).live_bytes -= a.bytes;
+    released(resource_of(device));
+    return cudaSuccess;
+}
+
+} // namespace sim
+
+using namespace sim;
+
+extern "C" cudaError_t cudaMalloc(void **devPtr, size_t size)
+{
+    ApiCall call;
+    return allocate(current_device(), size, devPtr);
+}
+
+extern "C" cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned flags)
+{
+    ApiCall call;
+    if (flags & ~cudaHostAllocPortable) finding("cudaHostAlloc: flags %u are not modelled", flags);
+    current_device();
+    return allocate(no_device, size, pHost);
+}
+
+extern "C" cudaError_t cudaFree(void *devPtr)
+{
+    ApiCall call;
+    return release("cudaFree", current_device(), devPtr);
+}
+
+extern "C" cudaError_t cudaFreeHost(void *ptr)
+{
+    ApiCall call;
+    return release("cudaFreeHost", no_device, ptr);
+}
+
+extern "C" cudaError_t cudaMemGetInfo(size_t *free, size_t *total)
+{
+    ApiCall call;
+    *total = settings().device_bytes;
+    *free = *total - arena_of(current_device()).live_bytes;
+    return cudaSuccess;
+}
