@@ -17,8 +17,8 @@ typedef enum gnn_engine { GNN_IO_AUTO, GNN_IO_URING, GNN_IO_PREAD, GNN_IO_MMAP }
 typedef struct gnn_reader gnn_reader; /* One per thread; close it before its store. */
 typedef struct gnn_table gnn_table;   /* Shared by threads; close it before its store. */
 
-/* The most that one reader holds. */
-#define GNN_READER_BYTES (8 * GNN_MIB)
+/* The most that one reader holds: 3 MiB, and two chunks during a scan or a load. */
+#define GNN_READER_BYTES (11 * GNN_MIB)
 
 /* Fails if GNN_IO_URING is named and denied. Tells the observer when auto falls back, or O_DIRECT is denied. */
 gnn_status gnn_reader_open(const gnn_store *s, gnn_engine engine, const gnn_observer *observer, gnn_reader **out,
@@ -40,8 +40,9 @@ gnn_status gnn_table_open(gnn_reader *r, const gnn_array *a, int64_t first, int6
                           const gnn_observer *observer, gnn_table **out, gnn_error *err);
 void gnn_table_close(gnn_table *t);
 
-/* Copies rows[0..n) into out, an (n, width) array of the table's dtype. Rows ascend and may repeat; n may be 0.
- * Fails with GNN_ERANGE (no such row) or GNN_EIO. Neither this nor gnn_reader_locate allocates, but to grow `pack`. */
+/* Copies rows[0..n) into out, an (n, width) array of the table's dtype. Rows may repeat, and n may be 0. Any
+ * order works, but only ascending rows share reads. Fails with GNN_ERANGE (no such row) or GNN_EIO. Neither this nor
+ * gnn_reader_locate allocates, but to grow `pack`. */
 gnn_status gnn_reader_gather(gnn_reader *r, const gnn_table *t, const int64_t *rows, int64_t n, void *out,
                              gnn_error *err);
 
@@ -51,7 +52,7 @@ gnn_status gnn_reader_locate(gnn_reader *r, const gnn_table *t, const int64_t *r
                              const void **where, gnn_error *err);
 
 /* Passes rows [first, first + n) to `visit` in order, in runs of whole rows that are valid during the call, while the
- * next run is being read. */
+ * next run is being read. `visit` may use the reader. */
 typedef gnn_status gnn_scan_fn(void *context, int64_t first, int64_t n, const void *rows, gnn_error *err);
 gnn_status gnn_array_scan(gnn_reader *r, const gnn_array *a, int64_t first, int64_t n, gnn_scan_fn *visit,
                           void *context, gnn_error *err);

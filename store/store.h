@@ -27,10 +27,10 @@ const gnn_array *gnn_store_array(const gnn_store *s, gnn_owner_kind kind, int ow
 const gnn_array_spec *gnn_array_describe(const gnn_array *a);
 size_t gnn_array_row_bytes(const gnn_array *a);
 
-/* Adds nodes, edges, format_version and the schema to a JSON object. */
+/* Adds nodes, edges, format_version, store_bytes, fingerprint and schema to a JSON object. */
 gnn_status gnn_store_summarize(const gnn_store *s, json_t *summary, gnn_error *err);
 
-/* Reads everything in bounded memory, checking checksums and the invariants of schema.h. */
+/* Reads everything, checking checksums and the invariants of schema.h. Holds a reader and 12 bytes a node. */
 gnn_status gnn_store_verify(const gnn_store *s, const gnn_observer *observer, gnn_error *err);
 
 #endif

@@ -9,11 +9,11 @@ typedef struct gnn_writer gnn_writer;
 typedef struct gnn_array_writer gnn_array_writer; /* Owned by its writer. */
 
 /* The most that a writer holds, page cache included, beside GNN_ARRAY_WRITER_BYTES for each unfinished array. */
-#define GNN_WRITER_BYTES ((size_t)48 << 20)
-#define GNN_ARRAY_WRITER_BYTES ((size_t)8 << 20)
+#define GNN_WRITER_BYTES ((size_t)36 << 20)
+#define GNN_ARRAY_WRITER_BYTES ((size_t)4 << 20)
 
-/* Fails at once if `path` exists, unless `force` is set and it is a store, or if another writer is at work on it.
- * Clears what a killed writer left behind. */
+/* Fails at once if another writer is at work on `path`, or if something is there: only an empty folder is allowed or,
+ * with `force`, a store. Creates missing parent folders, and clears what a killed writer left behind. */
 gnn_status gnn_writer_create(const char *path, bool force, gnn_writer **out, gnn_error *err);
 /* Removes everything that was not published. */
 void gnn_writer_destroy(gnn_writer *w);
@@ -21,7 +21,8 @@ void gnn_writer_destroy(gnn_writer *w);
 /* A folder on the store's file system for the caller's temporary files; it is removed with the writer. */
 const char *gnn_writer_scratch(const gnn_writer *w);
 
-/* Several arrays may be unfinished at once. spec->n_rows is ignored: it becomes the number of rows appended. */
+/* Several arrays may be unfinished at once. spec->n_rows is ignored: it becomes the number of rows appended.
+ * A row has at most 4 MiB. */
 gnn_status gnn_writer_begin(gnn_writer *w, const gnn_array_spec *spec, gnn_array_writer **out, gnn_error *err);
 gnn_status gnn_writer_append(gnn_array_writer *a, const void *rows, int64_t n_rows, gnn_error *err);
 gnn_status gnn_writer_finish(gnn_array_writer *a, gnn_error *err);

@@ -1,0 +1,176 @@
+/* Finds arrays by name, and holds the rules of schema.h that can be checked without reading a row. The writer and
+ * gnn_store_open apply the same ones. */
+#include "store/catalog.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef enum row_rule { ANY_ROWS, ROW_PER_NODE, ROW_PER_NODE_AND_ONE, ROW_PER_EDGE } row_rule;
+
+typedef struct rule {
+    const char *name;
+    gnn_owner_kind kind;
+    gnn_dtype dtype;
+    row_rule rows; /* a relation's nodes are those of its dst type */
+    bool required;
+} rule;
+
+static const rule rules[] = {
+    {GNN_IDS, GNN_OF_TYPE, GNN_I64, ROW_PER_NODE, true},
+    {GNN_BY_ID, GNN_OF_TYPE, GNN_U32, ROW_PER_NODE, true},
+    {GNN_FEATURES, GNN_OF_TYPE, GNN_F32, ROW_PER_NODE, false},
+    {GNN_LABELS, GNN_OF_TYPE, GNN_I32, ROW_PER_NODE, false},
+    {GNN_TRAIN, GNN_OF_TYPE, GNN_U32, ANY_ROWS, false},
+    {GNN_VALID, GNN_OF_TYPE, GNN_U32, ANY_ROWS, false},
+    {GNN_TEST, GNN_OF_TYPE, GNN_U32, ANY_ROWS, false},
+    {GNN_OFFSETS, GNN_OF_RELATION, GNN_I64, ROW_PER_NODE_AND_ONE, true},
+    {GNN_SOURCES, GNN_OF_RELATION, GNN_U32, ROW_PER_EDGE, true},
+    {GNN_TIMES, GNN_OF_RELATION, GNN_I64, ROW_PER_EDGE, false},
+    {GNN_EDGE_IDS, GNN_OF_RELATION, GNN_I64, ROW_PER_EDGE, false},
+    {GNN_WEIGHTS, GNN_OF_RELATION, GNN_F32, ROW_PER_EDGE, false},
+    {GNN_LOOPS, GNN_OF_RELATION, GNN_U32, ROW_PER_NODE, false},
+    {GNN_FEATURES, GNN_OF_RELATION, GNN_F32, ANY_ROWS, false},
+    {GNN_TRAIN, GNN_OF_RELATION, GNN_I64, ANY_ROWS, false},
+    {GNN_VALID, GNN_OF_RELATION, GNN_I64, ANY_ROWS, false},
+    {GNN_TEST, GNN_OF_RELATION, GNN_I64, ANY_ROWS, false},
+};
+
+static const char *kind_name(gnn_owner_kind kind)
+{
+    return kind == GNN_OF_TYPE ? "type" : "relation";
+}
+
+gnn_key_text gnn_array_key(const gnn_array *a)
+{
+    gnn_key_text key;
+    snprintf(key.text, sizeof key.text, "%s/%d/%s", kind_name(a->spec.kind), a->spec.owner, a->spec.name);
+    return key;
+}
+
+gnn_key_text gnn_chunk_key(const gnn_array *a, int64_t chunk)
+{
+    gnn_key_text key = gnn_array_key(a);
+    size_t used = strlen(key.text);
+    snprintf(key.text + used, sizeof key.text - used, "/%" PRId64, chunk);
+    return key;
+}
+
+int gnn_array_compare(const void *left, const void *right)
+{
+    const gnn_array_spec *a = &((const gnn_array *)left)->spec, *b = &((const gnn_array *)right)->spec;
+    if (a->kind != b->kind) return a->kind < b->kind ? -1 : 1;
+    if (a->owner != b->owner) return a->owner < b->owner ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+const gnn_array *gnn_catalog_find(const gnn_catalog *c, gnn_owner_kind kind, int owner, const char *name)
+{
+    gnn_array key = {.spec = {.kind = kind, .owner = owner}};
+    if (!c->n_arrays || snprintf(key.spec.name, GNN_NAME_BYTES, "%s", name) >= GNN_NAME_BYTES) return NULL;
+    return bsearch(&key, c->arrays, (size_t)c->n_arrays, sizeof key, gnn_array_compare);
+}
+
+static bool is_terminated(const char *name)
+{
+    return memchr(name, '\0', GNN_NAME_BYTES) != NULL;
+}
+
+gnn_status gnn_array_measure(gnn_array *a, gnn_error *err)
+{
+    const gnn_array_spec *spec = &a->spec;
+    if (!*spec->name || !is_terminated(spec->name))
+        return gnn_fail(err, GNN_EINPUT, "an array's name must have 1 to %d bytes", GNN_NAME_BYTES - 1);
+    if ((unsigned)spec->dtype >= GNN_DTYPE_COUNT || (unsigned)spec->kind > GNN_OF_RELATION)
+        return gnn_fail(err, GNN_EINPUT, "array %s has an unknown element type or kind of owner", spec->name);
+    size_t element_bytes = gnn_dtype_bytes(spec->dtype), max_width = GNN_CHUNK_BYTES / element_bytes;
+    if (spec->width < 1 || (size_t)spec->width > max_width)
+        return gnn_fail(err, GNN_EINPUT, "%s has %d values a row, and the limits are 1 and %zu", gnn_array_key(a).text,
+                        spec->width, max_width);
+    a->row_bytes = (size_t)spec->width * element_bytes;
+    return GNN_OK;
+}
+
+static bool is_index(int value, int count)
+{
+    return value >= 0 && value < count;
+}
+
+static gnn_status check_graph(const gnn_catalog *c, gnn_error *err)
+{
+    if (c->n_types < 1) return gnn_fail(err, GNN_EINPUT, "there is no node type");
+    for (int i = 0; i < c->n_types; i++) {
+        const gnn_node_type *t = &c->types[i];
+        if (!is_terminated(t->name) || t->n_classes < 0)
+            return gnn_fail(err, GNN_EINPUT, "type %d has an overlong name or a negative count of classes", i);
+        if (t->n_nodes < 0 || t->n_nodes > GNN_MAX_NODES)
+            return gnn_fail(err, GNN_EINPUT, "type %d has %" PRId64 " nodes, and the limit is %" PRId64, i, t->n_nodes,
+                            GNN_MAX_NODES);
+    }
+    for (int i = 0; i < c->n_relations; i++) {
+        const gnn_relation *r = &c->relations[i];
+        if (!is_terminated(r->name) || r->n_edges < 0)
+            return gnn_fail(err, GNN_EINPUT, "relation %d has an overlong name or a negative count of edges", i);
+        if (!is_index(r->src_type, c->n_types) || !is_index(r->dst_type, c->n_types))
+            return gnn_fail(err, GNN_EINPUT, "relation %d joins types %d and %d, of %d", i, r->src_type, r->dst_type,
+                            c->n_types);
+        if (r->undirected && r->src_type != r->dst_type)
+            return gnn_fail(err, GNN_EINPUT, "relation %d is undirected, but joins two types", i);
+    }
+    return GNN_OK;
+}
+
+static int count_owners(const gnn_catalog *c, gnn_owner_kind kind)
+{
+    return kind == GNN_OF_TYPE ? c->n_types : c->n_relations;
+}
+
+static int64_t expected_rows(const gnn_catalog *c, const gnn_array_spec *spec, row_rule rows)
+{
+    if (rows == ANY_ROWS) return spec->n_rows;
+    if (rows == ROW_PER_EDGE) return c->relations[spec->owner].n_edges;
+    int type = spec->kind == GNN_OF_TYPE ? spec->owner : c->relations[spec->owner].dst_type;
+    return c->types[type].n_nodes + (rows == ROW_PER_NODE_AND_ONE);
+}
+
+static gnn_status check_rule(const gnn_catalog *c, const rule *r, int owner, gnn_error *err)
+{
+    const gnn_array *a = gnn_catalog_find(c, r->kind, owner, r->name);
+    if (!a)
+        return r->required ? gnn_fail(err, GNN_EINPUT, "%s/%d/%s is missing", kind_name(r->kind), owner, r->name)
+                           : GNN_OK;
+    const gnn_array_spec *has = &a->spec;
+    bool features = !strcmp(r->name, GNN_FEATURES);
+    gnn_dtype dtype = features && (has->dtype == GNN_F16 || has->dtype == GNN_BF16) ? has->dtype : r->dtype;
+    int64_t n_rows = expected_rows(c, has, r->rows);
+    int width = features ? has->width : 1;
+    if (has->dtype == dtype && has->n_rows == n_rows && has->width == width) return GNN_OK;
+    return gnn_fail(err, GNN_EINPUT, "%s is %s (%" PRId64 ", %d), and must be %s (%" PRId64 ", %d)",
+                    gnn_array_key(a).text, gnn_dtype_name(has->dtype), has->n_rows, has->width, gnn_dtype_name(dtype),
+                    n_rows, width);
+}
+
+gnn_status gnn_catalog_check(const gnn_catalog *c, gnn_error *err)
+{
+    gnn_status rc = check_graph(c, err);
+    for (int i = 0; i < c->n_arrays && !rc; i++) {
+        const gnn_array *a = &c->arrays[i];
+        if (!is_index(a->spec.owner, count_owners(c, a->spec.kind)))
+            rc = gnn_fail(err, GNN_EINPUT, "%s belongs to no %s", gnn_array_key(a).text, kind_name(a->spec.kind));
+        else if (i && gnn_array_compare(a - 1, a) >= 0)
+            rc = gnn_fail(err, GNN_EINPUT, "%s is repeated or out of order", gnn_array_key(a).text);
+    }
+    for (const rule *r = rules; r < rules + GNN_COUNT_OF(rules); r++)
+        for (int owner = 0; owner < count_owners(c, r->kind) && !rc; owner++) rc = check_rule(c, r, owner, err);
+    return rc;
+}
+
+void gnn_catalog_free(gnn_catalog *c)
+{
+    for (int i = 0; i < c->n_arrays; i++) gnn_free(c->arrays[i].chunks);
+    gnn_free(c->types);
+    gnn_free(c->relations);
+    gnn_free(c->arrays);
+    *c = (gnn_catalog){0};
+}

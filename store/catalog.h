@@ -1,0 +1,62 @@
+/* Private to store/: the list of what a store holds, which the writer builds and the manifest records. */
+#ifndef GNN_STORE_CATALOG_H
+#define GNN_STORE_CATALOG_H
+
+#include "base/memory.h"
+#include "store/store.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(size_t) == 8, "stores are 64-bit little-endian");
+
+#define GNN_DATA_FILE "data.mdb"
+#define GNN_BLOCK_BYTES ((size_t)4096) /* chunks start on a multiple of this */
+#define GNN_CHUNK_BYTES (4 * GNN_MIB)  /* the most in a chunk, and so in a row */
+
+/* A failure that blames the store at `path`. */
+#define gnn_damaged(err, path, format, ...)                                                                            \
+    gnn_fail(err, GNN_ECORRUPT, "%s: the store is damaged: " format, path, ##__VA_ARGS__)
+#define gnn_no_memory(err, path) gnn_fail(err, GNN_ENOMEM, "%s: out of memory", path)
+
+typedef struct gnn_chunk {
+    uint64_t checksum;
+    int64_t offset; /* of its first row in the data file; found at open */
+} gnn_chunk;
+
+struct gnn_array {
+    gnn_array_spec spec;
+    size_t row_bytes;
+    int shift; /* every chunk but the last has 1 << shift rows */
+    int64_t n_chunks;
+    gnn_chunk *chunks;
+};
+
+/* Owns its three lists and the arrays' chunks. The zero value is empty. */
+typedef struct gnn_catalog {
+    gnn_node_type *types;
+    gnn_relation *relations;
+    gnn_array *arrays; /* in the order of gnn_array_compare */
+    int n_types, n_relations, n_arrays;
+} gnn_catalog;
+
+static inline size_t gnn_chunk_bytes(const gnn_array *a, int64_t chunk)
+{
+    return (size_t)gnn_min(a->spec.n_rows - (chunk << a->shift), (int64_t)1 << a->shift) * a->row_bytes;
+}
+
+/* Such as "type/0/features" and "type/0/features/12": use as gnn_array_key(a).text within one expression. */
+typedef struct gnn_key_text {
+    char text[GNN_NAME_BYTES + 64];
+} gnn_key_text;
+gnn_key_text gnn_array_key(const gnn_array *a);
+gnn_key_text gnn_chunk_key(const gnn_array *a, int64_t chunk);
+
+/* Orders two gnn_array by kind, owner and name. */
+int gnn_array_compare(const void *left, const void *right);
+
+/* Sets row_bytes from the spec. This and gnn_catalog_check fail with GNN_EINPUT, in words that name no store. */
+gnn_status gnn_array_measure(gnn_array *a, gnn_error *err);
+/* Checks counts, owners, and the presence, types and shapes that schema.h gives. */
+gnn_status gnn_catalog_check(const gnn_catalog *c, gnn_error *err);
+const gnn_array *gnn_catalog_find(const gnn_catalog *c, gnn_owner_kind kind, int owner, const char *name);
+void gnn_catalog_free(gnn_catalog *c);
+
+#endif

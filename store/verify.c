@@ -1,0 +1,214 @@
+/* Reads a whole store, which checks every checksum, and tests what schema.h promises of the values. Each array is one
+ * scan; the only arrays held whole are one type's ids, or one relation's offsets and loops. */
+#include "store/open_store.h"
+
+#include <inttypes.h>
+
+#include "base/random.h"
+#include "store/reader.h"
+
+typedef struct audit audit;
+/* Returns NULL, or what is wrong with the row. */
+typedef const char *row_check(audit *v, int64_t row, const void *data);
+
+struct audit {
+    const gnn_store *store;
+    gnn_reader *reader;
+    const gnn_observer *observer;
+    int64_t done_bytes, total_bytes;
+
+    /* Of the array being scanned: */
+    const gnn_array *array;
+    row_check *check;
+    int64_t limit;    /* values lie below this */
+    int64_t previous; /* the last row's value */
+    gnn_buffer key;   /* its owner's ids or offsets */
+    gnn_buffer loops; /* of each dst, those not yet met */
+    bool timed, same_type;
+    int64_t dst;        /* of the current edge */
+    uint64_t asymmetry; /* a sum of hashes, in which an edge and its reverse cancel */
+};
+
+static int64_t integer(const audit *v, const void *data)
+{
+    if (v->array->spec.dtype == GNN_U32) return *(const uint32_t *)data;
+    return v->array->spec.dtype == GNN_I32 ? *(const int32_t *)data : *(const int64_t *)data;
+}
+
+/* Remembers a value, and tells whether it is above the one before, or equal where that is allowed. */
+static bool ascends(audit *v, int64_t value, bool is_first, bool may_repeat)
+{
+    bool ok = is_first || value > v->previous || (may_repeat && value == v->previous);
+    v->previous = value;
+    return ok;
+}
+
+static const char *check_range(audit *v, int64_t row, const void *data)
+{
+    (void)row;
+    int64_t value = integer(v, data);
+    return value >= 0 && value < v->limit ? NULL : "is out of range";
+}
+
+static const char *check_label(audit *v, int64_t row, const void *data)
+{
+    return integer(v, data) == GNN_NO_LABEL ? NULL : check_range(v, row, data);
+}
+
+static const char *check_split(audit *v, int64_t row, const void *data)
+{
+    return ascends(v, integer(v, data), !row, false) ? check_range(v, row, data) : "does not ascend";
+}
+
+/* Strictly ascending ids also show that every node is listed once. */
+static const char *check_by_id(audit *v, int64_t row, const void *data)
+{
+    const char *wrong = check_range(v, row, data);
+    if (wrong) return wrong;
+    return ascends(v, ((const int64_t *)v->key.data)[integer(v, data)], !row, false) ? NULL : "is not in order of id";
+}
+
+static const char *check_features(audit *v, int64_t row, const void *data)
+{
+    (void)row;
+    const gnn_array_spec *spec = &v->array->spec;
+    const uint32_t exponent = spec->dtype == GNN_F16 ? 0x7c00 : 0x7f80;
+    const int step = spec->dtype == GNN_F32 ? 2 : 1; /* The upper half of an f32 is a bf16. */
+    const uint16_t *halves = data;
+    bool finite = true;
+    for (int i = step - 1; i < spec->width * step; i += step) finite &= (halves[i] & exponent) != exponent;
+    return finite ? NULL : "is not finite";
+}
+
+static const char *check_offset(audit *v, int64_t row, const void *data)
+{
+    int64_t value = integer(v, data);
+    if ((!row && value) || (row == v->array->spec.n_rows - 1 && value != v->limit))
+        return "does not match the count of edges";
+    return ascends(v, value, !row, true) ? NULL : "does not ascend";
+}
+
+/* Moves v->dst on to an edge's, and tells whether this is its first edge. */
+static bool enter_edge(audit *v, int64_t edge)
+{
+    const int64_t *offsets = v->key.data;
+    while (offsets[v->dst + 1] <= edge) v->dst++;
+    return offsets[v->dst] == edge;
+}
+
+static const char *check_source(audit *v, int64_t row, const void *data)
+{
+    int64_t src = integer(v, data);
+    if (!ascends(v, src, enter_edge(v, row), true) && !v->timed) return "does not ascend";
+    v->asymmetry += gnn_mix((uint64_t)src << 32 | (uint64_t)v->dst) - gnn_mix((uint64_t)v->dst << 32 | (uint64_t)src);
+    if (v->same_type && src == v->dst) ((uint32_t *)v->loops.data)[src]--;
+    return check_range(v, row, data);
+}
+
+static const char *check_time(audit *v, int64_t row, const void *data)
+{
+    return ascends(v, integer(v, data), enter_edge(v, row), true) ? NULL : "is not in order of time";
+}
+
+static gnn_status visit(void *context, int64_t first, int64_t n, const void *rows, gnn_error *err)
+{
+    audit *v = context;
+    size_t row_bytes = v->array->row_bytes;
+    for (int64_t i = 0; i < n && v->check; i++) {
+        const char *wrong = v->check(v, first + i, (const char *)rows + (size_t)i * row_bytes);
+        if (wrong)
+            return gnn_damaged(err, v->store->path, "row %" PRId64 " of %s %s", first + i, gnn_array_key(v->array).text,
+                               wrong);
+    }
+    v->done_bytes += n * (int64_t)row_bytes;
+    return gnn_progress(v->observer, "verifying", v->done_bytes, v->total_bytes, err);
+}
+
+static gnn_status scan(audit *v, row_check *check, int64_t limit, gnn_error *err)
+{
+    v->check = check;
+    v->limit = limit;
+    v->dst = 0;
+    return gnn_array_scan(v->reader, v->array, 0, v->array->spec.n_rows, visit, v, err);
+}
+
+static const gnn_array *sibling(const audit *v, const char *name)
+{
+    return gnn_store_array(v->store, v->array->spec.kind, v->array->spec.owner, name);
+}
+
+static gnn_status load(const audit *v, const gnn_array *a, gnn_buffer *out, gnn_error *err)
+{
+    gnn_status rc = gnn_buffer_alloc(out, (size_t)a->spec.n_rows, a->row_bytes, err);
+    return rc ? rc : gnn_array_load(v->reader, a, 0, a->spec.n_rows, out->data, err);
+}
+
+static bool is(const audit *v, const char *name)
+{
+    return !strcmp(v->array->spec.name, name);
+}
+
+static bool is_split(const audit *v)
+{
+    return is(v, GNN_TRAIN) || is(v, GNN_VALID) || is(v, GNN_TEST);
+}
+
+static gnn_status verify_of_type(audit *v, const gnn_node_type *t, gnn_error *err)
+{
+    if (is(v, GNN_LABELS)) return scan(v, check_label, t->n_classes, err);
+    if (!is(v, GNN_BY_ID)) return scan(v, is_split(v) ? check_split : NULL, t->n_nodes, err);
+    gnn_status rc = load(v, sibling(v, GNN_IDS), &v->key, err);
+    return rc ? rc : scan(v, check_by_id, t->n_nodes, err);
+}
+
+static gnn_status verify_sources(audit *v, const gnn_relation *r, gnn_error *err)
+{
+    const gnn_node_type *types = v->store->catalog.types;
+    const gnn_array *loops = sibling(v, GNN_LOOPS);
+    int64_t n_dst = types[r->dst_type].n_nodes;
+    v->timed = sibling(v, GNN_TIMES) != NULL;
+    v->same_type = r->src_type == r->dst_type;
+    v->asymmetry = 0;
+    gnn_status rc = loops ? load(v, loops, &v->loops, err) : gnn_buffer_alloc(&v->loops, (size_t)n_dst, 4, err);
+    if (!rc) rc = scan(v, check_source, types[r->src_type].n_nodes, err);
+    for (int64_t dst = 0; dst < n_dst && !rc; dst++)
+        if (((const uint32_t *)v->loops.data)[dst])
+            rc = gnn_damaged(err, v->store->path, "row %" PRId64 " of relation/%d/loops does not match the edges", dst,
+                             v->array->spec.owner);
+    if (!rc && r->undirected && v->asymmetry)
+        rc = gnn_damaged(err, v->store->path, "relation %d is undirected, but an edge lacks its reverse",
+                         v->array->spec.owner);
+    return rc;
+}
+
+/* Arrays come in order of name, so a relation's offsets are checked and loaded before its sources and times. */
+static gnn_status verify_of_relation(audit *v, const gnn_relation *r, gnn_error *err)
+{
+    if (is(v, GNN_SOURCES)) return verify_sources(v, r, err);
+    if (is(v, GNN_TIMES)) return scan(v, check_time, 0, err);
+    if (is(v, GNN_OFFSETS)) {
+        gnn_status rc = scan(v, check_offset, r->n_edges, err);
+        return rc ? rc : load(v, v->array, &v->key, err);
+    }
+    const gnn_array *features = sibling(v, GNN_FEATURES);
+    row_check *check = is(v, GNN_EDGE_IDS) ? check_range : is_split(v) ? check_split : NULL;
+    return scan(v, check, features ? features->spec.n_rows : INT64_MAX, err);
+}
+
+gnn_status gnn_store_verify(const gnn_store *s, const gnn_observer *observer, gnn_error *err)
+{
+    const gnn_catalog *c = &s->catalog;
+    audit v = {.store = s, .observer = observer};
+    for (int i = 0; i < c->n_arrays; i++) v.total_bytes += c->arrays[i].spec.n_rows * (int64_t)c->arrays[i].row_bytes;
+    gnn_status rc = gnn_reader_open(s, GNN_IO_PREAD, NULL, &v.reader, err);
+    for (int i = 0; i < c->n_arrays && !rc; i++) {
+        v.array = &c->arrays[i];
+        if (is(&v, GNN_FEATURES)) rc = scan(&v, check_features, 0, err);
+        else if (v.array->spec.kind == GNN_OF_TYPE) rc = verify_of_type(&v, &c->types[v.array->spec.owner], err);
+        else rc = verify_of_relation(&v, &c->relations[v.array->spec.owner], err);
+    }
+    gnn_buffer_free(&v.key);
+    gnn_buffer_free(&v.loops);
+    gnn_reader_close(v.reader);
+    return rc;
+}
