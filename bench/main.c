@@ -1,0 +1,36 @@
+/* gnn-bench: picks a subcommand. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/memory.h"
+#include "bench/commands.h"
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *help;
+} commands[] = {
+    {"generate", gnn_bench_generate, "build a store of a synthetic graph"},
+};
+
+static void print_help(void)
+{
+    printf("Usage: gnn-bench COMMAND [options]\n\nCommands, each with its own --help:\n");
+    for (size_t i = 0; i < GNN_COUNT_OF(commands); i++) printf("  %-10s %s\n", commands[i].name, commands[i].help);
+}
+
+int main(int argc, char **argv)
+{
+    const char *word = argc > 1 ? argv[1] : "";
+    for (size_t i = 0; i < GNN_COUNT_OF(commands); i++)
+        if (!strcmp(word, commands[i].name)) return commands[i].run(argc - 1, argv + 1);
+    if (!strcmp(word, "--help") || !strcmp(word, "-h")) {
+        print_help();
+    } else if (!strcmp(word, "--version")) {
+        printf("gnn-bench %s\n", GNN_VERSION);
+    } else {
+        fprintf(stderr, "gnn-bench: expected a command, not '%s'; see --help\n", word);
+        return 2;
+    }
+    return 0;
+}

@@ -1,0 +1,46 @@
+/* Decimal text to numbers, several times faster than strtod on the short numbers that data sets are made of. */
+#ifndef GNN_INGEST_DECIMAL_H
+#define GNN_INGEST_DECIMAL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+typedef struct gnn_decimal {
+    bool is_integer; /* spelled as one, and held exactly in `integer`; otherwise see `real` */
+    int64_t integer;
+    double real;
+} gnn_decimal;
+
+static inline const char *gnn_decimal_digits(const char *p, uint64_t *value)
+{
+    for (; (unsigned)(*p - '0') < 10; p++) *value = *value * 10 + (unsigned)(*p - '0');
+    return p;
+}
+
+/* Parses the number that starts exactly at `text`, and returns its end, which is `text` when there is none. */
+static inline const char *gnn_decimal_parse(const char *text, gnn_decimal *out)
+{
+    static const double powers[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+    bool negative = *text == '-';
+    uint64_t digits = 0;
+    const char *first = text + negative, *point = gnn_decimal_digits(first, &digits);
+    const char *end = *point == '.' ? gnn_decimal_digits(point + 1, &digits) : point;
+    bool plain = point > first && (*end | 0x20) != 'e';
+    out->is_integer = plain && end == point && end - first <= 18;
+    if (out->is_integer) {
+        out->integer = negative ? -(int64_t)digits : (int64_t)digits;
+        return end;
+    }
+    if (plain && end - first <= 16) { /* Both operands are exact, so the quotient is correctly rounded. */
+        double magnitude = (double)digits / powers[end - point - 1];
+        out->real = negative ? -magnitude : magnitude;
+        return end;
+    }
+    if ((unsigned char)*text <= ' ') return text; /* strtod would skip on to the next line */
+    char *stop;
+    out->real = strtod(text, &stop);
+    return stop;
+}
+
+#endif

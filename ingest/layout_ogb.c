@@ -1,0 +1,76 @@
+/* The text layout of the Open Graph Benchmark's node-property data sets: tables in raw/, and in split/<scheme>/. */
+#include <dirent.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "ingest/layout.h"
+
+static bool find_table(gnn_path *path, const char *folder, const char *part, const char *name)
+{
+    return gnn_path_find(path, "%s/%s/%s.csv.gz", folder, part, name) ||
+           gnn_path_find(path, "%s/%s/%s.csv", folder, part, name);
+}
+
+static gnn_status require_table(gnn_path *path, const char *folder, const char *part, const char *name, gnn_error *err)
+{
+    if (find_table(path, folder, part, name)) return GNN_OK;
+    return gnn_fail(err, GNN_EINPUT, "%s/%s/%s.csv.gz is missing", folder, part, name);
+}
+
+static bool recognises(const char *folder)
+{
+    gnn_path path;
+    return gnn_path_find(&path, "%s/raw/", folder);
+}
+
+static gnn_status find_graph(const char *folder, const gnn_observer *observer, gnn_files *files, gnn_error *err)
+{
+    gnn_path other;
+    if (find_table(&other, folder, "raw", "triplet-type-list") || gnn_path_find(&other, "%s/raw/data.npz", folder))
+        return gnn_fail(err, GNN_EINPUT, "%s: OGB's heterogeneous and binary layouts are not supported", other.text);
+    if (find_table(&other, folder, "raw", "edge-feat")) gnn_note(observer, "%s is not used", other.text);
+    find_table(&files->of[GNN_ROLE_FEATURES], folder, "raw", "node-feat");
+    find_table(&files->of[GNN_ROLE_LABELS], folder, "raw", "node-label");
+    gnn_status rc = require_table(&files->of[GNN_ROLE_EDGES], folder, "raw", "edge", err);
+    if (!rc) rc = require_table(&files->node_count, folder, "raw", "num-node-list", err);
+    if (!rc) rc = require_table(&files->edge_count, folder, "raw", "num-edge-list", err);
+    return rc;
+}
+
+/* Joins the names of the folders in split/ with commas, and counts them. */
+static int list_schemes(const char *folder, char *names, size_t capacity)
+{
+    gnn_path path;
+    DIR *listing = gnn_path_find(&path, "%s/split", folder) ? opendir(path.text) : NULL;
+    if (!listing) return 0;
+    int n = 0;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        if (entry->d_name[0] == '.' || !gnn_path_find(&path, "%s/split/%s/", folder, entry->d_name)) continue;
+        size_t used = strlen(names);
+        snprintf(names + used, capacity - used, "%s%s", n++ ? ", " : "", entry->d_name);
+    }
+    closedir(listing);
+    return n;
+}
+
+static gnn_status find_splits(const char *folder, const char *scheme, gnn_files *files, gnn_error *err)
+{
+    char names[512] = "", part[PATH_MAX];
+    int n_schemes = list_schemes(folder, names, sizeof names);
+    if (!scheme && n_schemes == 0) return GNN_OK;
+    if (!scheme && n_schemes > 1)
+        return gnn_fail(err, GNN_EUSAGE, "%s has several splits (%s); choose one with --split", folder, names);
+    gnn_path path;
+    if (scheme && !gnn_path_find(&path, "%s/split/%s/", folder, scheme))
+        return gnn_fail(err, GNN_EUSAGE, "%s has no split named '%s'; it has %s", folder, scheme,
+                        n_schemes ? names : "none");
+
+    static const char *const tables[GNN_N_SPLITS] = {"train", "valid", "test"};
+    snprintf(part, sizeof part, "split/%s", scheme ? scheme : names);
+    gnn_status rc = GNN_OK;
+    for (int i = 0; !rc && i < GNN_N_SPLITS; i++)
+        rc = require_table(&files->of[GNN_ROLE_TRAIN + i], folder, part, tables[i], err);
+    return rc;
+}
+
+const gnn_layout gnn_layout_ogb = {recognises, find_graph, find_splits};

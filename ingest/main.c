@@ -1,0 +1,41 @@
+/* gnn-ingest: builds a store from a data set's files. */
+#include "ingest/ingest.h"
+#include "ingest/report.h"
+
+#define AT(field) offsetof(gnn_ingest_options, field)
+
+static const gnn_option table[] = {
+    {"undirected", GNN_OPT_FLAG, AT(build.undirected), "", "add each edge's reverse, and merge duplicates", 0, 0},
+    {"format", GNN_OPT_CHOICE, AT(format), "auto|ogb|npy", "the folder's layout (auto)", 0, 0},
+    {"features", GNN_OPT_TEXT, AT(files[GNN_ROLE_FEATURES]), "FILE", "a row of numbers for each node", 0, 0},
+    {"labels", GNN_OPT_TEXT, AT(files[GNN_ROLE_LABELS]), "FILE", "a class for each node; -1 or NaN for none", 0, 0},
+    {"train", GNN_OPT_TEXT, AT(files[GNN_ROLE_TRAIN]), "FILE", "the training nodes: ids, or a mask", 0, 0},
+    {"valid", GNN_OPT_TEXT, AT(files[GNN_ROLE_VALID]), "FILE", "the validation nodes", 0, 0},
+    {"test", GNN_OPT_TEXT, AT(files[GNN_ROLE_TEST]), "FILE", "the test nodes", 0, 0},
+    {"split", GNN_OPT_TEXT, AT(split), "NAME|0.6,0.2,0.2", "one of the folder's splits, or shares of a random one", 0,
+     0},
+    GNN_BUILD_OPTIONS(gnn_ingest_options),
+    {0},
+};
+
+static gnn_status run(const char *const *operands, const void *options, const gnn_observer *observer, json_t *summary,
+                      gnn_error *err)
+{
+    return gnn_ingest(operands[0], operands[1], options, observer, summary, err);
+}
+
+int main(int argc, char **argv)
+{
+    static const gnn_program program = {
+        .name = "gnn-ingest",
+        .operands = "SOURCE STORE",
+        .about = "Builds the store STORE from the folder SOURCE: an OGB node-property data set as it unzips, or\n"
+                 "edges.npy with any of features.npy, labels.npy, train.npy, valid.npy and test.npy.\n"
+                 "A FILE is .npy or text (plain or .gz), and is used instead of the folder's own.",
+        .table = table,
+        .run = run,
+        .print = gnn_build_print,
+    };
+    gnn_ingest_options options = {0};
+    return gnn_program_main(&program, &options, argc, argv);
+}

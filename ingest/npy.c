@@ -1,0 +1,235 @@
+/* NumPy's .npy files: one or two dimensions, any numeric type, either byte order, C or Fortran order. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/dtype.h"
+#include "base/io.h"
+#include "ingest/stream.h"
+
+enum { MAX_HEADER_BYTES = 16384, MAX_ITEM_BYTES = 16 };
+
+typedef struct npy_stream {
+    gnn_stream base;
+    int fd;
+    char kind; /* f, i, u or b */
+    int item_bytes;
+    bool swapped;   /* not in this machine's byte order */
+    bool by_column; /* each column is contiguous, rather than each row */
+    int64_t data_offset;
+    int64_t first_row, next_row; /* of the latest read and the next */
+    gnn_buffer raw;
+} npy_stream;
+
+#define LOAD(type, bytes) (*(const type *)(bytes))
+
+static int64_t load_integer(const npy_stream *a, const void *item)
+{
+    bool is_signed = a->kind == 'i';
+    switch (a->item_bytes) {
+    case 1: return a->kind == 'b' ? LOAD(uint8_t, item) != 0 : is_signed ? LOAD(int8_t, item) : LOAD(uint8_t, item);
+    case 2: return is_signed ? LOAD(int16_t, item) : LOAD(uint16_t, item);
+    case 4: return is_signed ? LOAD(int32_t, item) : (int64_t)LOAD(uint32_t, item);
+    default: return LOAD(int64_t, item);
+    }
+}
+
+static double load_half(uint16_t bits)
+{
+    if ((bits & 0x7c00) != 0x7c00) return gnn_f16_to_float(bits);
+    return bits & 0x3ff ? NAN : bits & 0x8000 ? -INFINITY : INFINITY;
+}
+
+static double load_real(const npy_stream *a, const void *item)
+{
+    if (a->kind == 'u') return (double)LOAD(uint64_t, item);
+    switch (a->item_bytes) {
+    case 2: return load_half(LOAD(uint16_t, item));
+    case 4: return LOAD(float, item);
+    case 8: return LOAD(double, item);
+    default: return (double)LOAD(long double, item);
+    }
+}
+
+static void swap_bytes(char *items, int64_t n_items, int item_bytes)
+{
+    for (; n_items--; items += item_bytes)
+        for (int low = 0, high = item_bytes - 1; low < high; low++, high--) {
+            char byte = items[low];
+            items[low] = items[high];
+            items[high] = byte;
+        }
+}
+
+static bool all_finite(const uint32_t *floats, int64_t n)
+{
+    uint32_t carries = 0; /* into the sign bit, from an exponent of all ones */
+    for (int64_t i = 0; i < n; i++) carries |= (floats[i] & 0x7f800000) + 0x00800000;
+    return !(carries >> 31);
+}
+
+/* Reads the n items from number `first` of the file into cells cell, cell + stride and so on. */
+static gnn_status read_items(npy_stream *a, int64_t first, int64_t n, gnn_cell_type type, void *cells, int64_t cell,
+                             int64_t stride, gnn_error *err)
+{
+    size_t bytes = (size_t)(n * a->item_bytes);
+    char *item = a->raw.data;
+    gnn_status rc = gnn_read_at(a->fd, a->base.name, item, bytes, a->data_offset + first * a->item_bytes, NULL, err);
+    if (rc) return rc;
+    if (a->swapped) swap_bytes(item, n, a->item_bytes);
+    if (type == GNN_CELL_FLOAT && a->kind == 'f' && a->item_bytes == 4 && stride == 1 && all_finite(a->raw.data, n)) {
+        memcpy((float *)cells + cell, item, bytes);
+        return GNN_OK;
+    }
+    for (; n--; item += a->item_bytes, cell += stride) {
+        int64_t integer = a->kind == 'f' ? 0 : load_integer(a, item);
+        const char *problem = NULL;
+        if (a->kind == 'f' || (a->kind == 'u' && integer < 0))
+            problem = gnn_cell_set_real(type, cells, cell, load_real(a, item));
+        else gnn_cell_set_integer(type, cells, cell, integer);
+        if (problem) return gnn_fail_row(err, &a->base, cell / a->base.width, "%.9g %s", load_real(a, item), problem);
+    }
+    return GNN_OK;
+}
+
+static gnn_status npy_read(gnn_stream *s, gnn_cell_type type, void *out, int64_t max_rows, int64_t *n_rows,
+                           gnn_error *err)
+{
+    npy_stream *a = (npy_stream *)s;
+    int64_t first = a->first_row = a->next_row, n = *n_rows = gnn_min(max_rows, s->n_rows - first);
+    a->next_row += n;
+    gnn_status rc = gnn_buffer_reserve(&a->raw, (size_t)(n * s->width), (size_t)a->item_bytes, err);
+    if (!rc && !a->by_column) return read_items(a, first * s->width, n * s->width, type, out, 0, 1, err);
+    for (int64_t column = 0; !rc && column < s->width; column++)
+        rc = read_items(a, column * s->n_rows + first, n, type, out, column, s->width, err);
+    return rc;
+}
+
+static gnn_short_text npy_place(const gnn_stream *s, int64_t row)
+{
+    gnn_short_text place;
+    snprintf(place.text, sizeof place.text, "index %" PRId64, ((const npy_stream *)s)->first_row + row);
+    return place;
+}
+
+static void npy_close(gnn_stream *s)
+{
+    npy_stream *a = (npy_stream *)s;
+    if (a->fd >= 0) close(a->fd);
+    gnn_buffer_free(&a->raw);
+    gnn_free(a);
+}
+
+/* Leaves the header's text, a Python dict, in `header`. */
+static gnn_status read_header(npy_stream *a, char header[MAX_HEADER_BYTES + 1], gnn_error *err)
+{
+    const char *path = a->base.name;
+    unsigned char start[12] = {0};
+    size_t got;
+    gnn_status rc = gnn_read_at(a->fd, path, start, sizeof start, 0, &got, err);
+    if (rc) return rc;
+    if (got < sizeof start || memcmp(start, "\x93NUMPY", 6) != 0)
+        return gnn_fail(err, GNN_EINPUT, "%s: not a .npy file; numpy.save writes one", path);
+    if (start[6] < 1 || start[6] > 3) return gnn_fail(err, GNN_EINPUT, "%s: unknown .npy version %d", path, start[6]);
+    int header_offset = start[6] == 1 ? 10 : 12;
+    size_t length = 0;
+    for (int i = header_offset - 1; i >= 8; i--) length = length << 8 | start[i];
+    if (length > MAX_HEADER_BYTES)
+        return gnn_fail(err, GNN_EINPUT, "%s: a header of %zu bytes is past the limit of %d", path, length,
+                        MAX_HEADER_BYTES);
+    header[length] = '\0';
+    a->data_offset = header_offset + (int64_t)length;
+    return gnn_read_at(a->fd, path, header, length, header_offset, NULL, err);
+}
+
+/* The text of a key's value and all that follows; "" when the key is absent. */
+static const char *find_value(const char *header, const char *key)
+{
+    const char *p = strstr(header, key);
+    return p ? p + strlen(key) + strspn(p + strlen(key), "'\": ") : "";
+}
+
+static gnn_status parse_type(npy_stream *a, const char *descr, gnn_error *err)
+{
+    char *end = NULL;
+    long bytes = descr[0] && strchr("<>|=", descr[0]) && descr[1] ? strtol(descr + 2, &end, 10) : 0;
+    bool known = bytes > 0 && bytes <= MAX_ITEM_BYTES && !(bytes & (bytes - 1)) && (*end == '\'' || *end == '"');
+    if (known && descr[1] == 'f') known = bytes > 1 && bytes <= (long)sizeof(long double);
+    else if (known) known = descr[1] == 'b' ? bytes == 1 : strchr("iu", descr[1]) && bytes <= 8;
+    if (!known)
+        return gnn_fail(err, GNN_EINPUT, "%s: the type '%.*s' is not an integer, float or bool", a->base.name,
+                        (int)gnn_min((int64_t)strcspn(descr, "'\""), 16), descr);
+    a->kind = descr[1];
+    a->item_bytes = (int)bytes;
+    a->swapped = descr[0] == (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '>' : '<');
+    a->base.boolean = a->kind == 'b';
+    return GNN_OK;
+}
+
+static gnn_status parse_shape(npy_stream *a, const char *shape, gnn_error *err)
+{
+    int64_t sizes[2] = {1, 1};
+    const char *p = shape + (*shape == '(');
+    for (int n = 0; n < 2 && *p >= '0' && *p <= '9'; n++) {
+        char *end;
+        sizes[n] = strtoll(p, &end, 10);
+        p = end + strspn(end, "L, ");
+    }
+    a->base.n_rows = sizes[0];
+    a->base.width = sizes[1];
+    if (*shape == '(' && *p == ')') return GNN_OK;
+    return gnn_fail(err, GNN_EINPUT, "%s: expected a shape of one or two sizes, not %.*s", a->base.name,
+                    (int)gnn_min((int64_t)strcspn(shape, ")") + 1, 64), shape);
+}
+
+static gnn_status check_size(const npy_stream *a, gnn_error *err)
+{
+    const gnn_stream *s = &a->base;
+    struct stat info;
+    if (fstat(a->fd, &info)) return gnn_fail_errno(err, "%s: cannot read", s->name);
+    int64_t bytes, found = info.st_size - a->data_offset;
+    if (!__builtin_mul_overflow(s->n_rows, s->width, &bytes) && !__builtin_mul_overflow(bytes, a->item_bytes, &bytes) &&
+        bytes == found)
+        return GNN_OK;
+    return gnn_fail(err, GNN_EINPUT,
+                    "%s: the header declares %" PRId64 " x %" PRId64 " values of %d bytes, but %" PRId64
+                    " bytes follow it",
+                    s->name, s->n_rows, s->width, a->item_bytes, found);
+}
+
+static gnn_status parse_header(npy_stream *a, const char *header, gnn_error *err)
+{
+    const char *order = find_value(header, "fortran_order");
+    a->by_column = !strncmp(order, "True", 4);
+    if (!a->by_column && strncmp(order, "False", 5) != 0)
+        return gnn_fail(err, GNN_EINPUT, "%s: the header is malformed: no fortran_order", a->base.name);
+    gnn_status rc = parse_type(a, find_value(header, "descr"), err);
+    if (!rc) rc = parse_shape(a, find_value(header, "shape"), err);
+    return rc ? rc : check_size(a, err);
+}
+
+gnn_status gnn_npy_open(const char *path, bool pairs, const gnn_observer *observer, gnn_stream **out, gnn_error *err)
+{
+    npy_stream *a = gnn_calloc(1, sizeof *a);
+    if (!a) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", path);
+    gnn_stream *s = *out = &a->base;
+    *s = (gnn_stream){.name = path, .counted = true, .read = npy_read, .place = npy_place, .close = npy_close};
+    a->fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (a->fd < 0) return gnn_fail_errno(err, "%s: cannot open", path);
+
+    char header[MAX_HEADER_BYTES + 1];
+    gnn_status rc = read_header(a, header, err);
+    if (!rc) rc = parse_header(a, header, err);
+    if (rc) return rc;
+    if (pairs && s->n_rows == 2) {
+        if (s->width == 2) gnn_note(observer, "%s: the shape (2, 2) is taken as sources above destinations", path);
+        s->n_rows = s->width;
+        s->width = 2;
+        a->by_column = !a->by_column;
+    }
+    return s->n_rows && !s->width ? gnn_fail(err, GNN_EINPUT, "%s: the rows hold no values", path) : GNN_OK;
+}

@@ -1,0 +1,136 @@
+/* Numbers the nodes hot rows first, so that a cache of the first rows is a good one.
+ *
+ * A node's reach is how often one typical batch is expected to ask for it. Training nodes start with their chance of
+ * being among its seeds. At each hop a node passes to each in-neighbour its own chance of being in the batch, times the
+ * chance that this neighbour is sampled. The last hop also adds the smallest unit for each out-edge, so that what
+ * training does not reach, or a graph without a split, is in order of degree. Ties go to the smaller id.
+ *
+ * All sums are in saturating fixed point, where neither the order of the edges nor threads can change them. */
+#include <stdatomic.h>
+
+#include "base/parallel.h"
+#include "ingest/build.h"
+
+enum { CERTAIN = 1 << 24, TYPICAL_BATCH = 1024, TASK_KEYS = 8192, PREFETCH_KEYS = 16 };
+static const int64_t typical_fanouts[] = {15, 10, 5};
+
+typedef struct heat {
+    _Atomic uint32_t reach, in_degree;
+    uint32_t share; /* what the node passes along each in-edge at this hop */
+} heat;
+
+typedef struct ordering {
+    gnn_build *build;
+    heat *nodes;   /* by id */
+    bool counting; /* degrees, rather than spreading reach */
+    const uint64_t *keys;
+    int64_t n_keys, n_numbered;
+} ordering;
+
+static void add_saturating(_Atomic uint32_t *sum, uint32_t term)
+{
+    uint32_t old = atomic_load_explicit(sum, memory_order_relaxed);
+    while (old != UINT32_MAX && !atomic_compare_exchange_weak(sum, &old, old + term < old ? UINT32_MAX : old + term)) {
+    }
+}
+
+static inline void follow_edge(const ordering *o, heat *src, heat *dst)
+{
+    if (o->counting) add_saturating(&dst->in_degree, 1);
+    else if (dst->share) add_saturating(&src->reach, dst->share);
+}
+
+static void follow_task(void *context, int64_t task, int thread)
+{
+    (void)thread;
+    const ordering o = *(ordering *)context;
+    int bits = o.build->id_bits;
+    bool undirected = o.build->options->undirected;
+    for (int64_t i = task * TASK_KEYS, end = gnn_min(i + TASK_KEYS, o.n_keys); i < end; i++) {
+        uint64_t ahead = o.keys[gnn_min(i + PREFETCH_KEYS, end - 1)];
+        __builtin_prefetch(&o.nodes[gnn_key_src(ahead, bits)], 1);
+        __builtin_prefetch(&o.nodes[gnn_key_dst(ahead, bits)], 1);
+        heat *src = &o.nodes[gnn_key_src(o.keys[i], bits)], *dst = &o.nodes[gnn_key_dst(o.keys[i], bits)];
+        follow_edge(&o, src, dst);
+        if (undirected && src != dst) follow_edge(&o, dst, src);
+    }
+}
+
+static gnn_status follow_pairs(void *context, uint64_t *keys, int64_t n_keys, gnn_error *err)
+{
+    (void)err;
+    ordering *o = context;
+    o->keys = keys;
+    o->n_keys = n_keys;
+    gnn_parallel_for(o->build->job.n_threads, gnn_ceil_div(n_keys, TASK_KEYS), follow_task, o);
+    return GNN_OK;
+}
+
+static void seed_reach(ordering *o)
+{
+    gnn_build *b = o->build;
+    const gnn_tag *tags = b->tags.data;
+    int64_t chance = gnn_ceil_div((int64_t)CERTAIN * TYPICAL_BATCH, gnn_max(b->n_in_split[0], TYPICAL_BATCH));
+    for (int64_t id = 0; id < b->data->n_nodes; id++) {
+        if (tags[id].split != GNN_ROLE_TRAIN) continue;
+        atomic_init(&o->nodes[id].reach, (uint32_t)chance);
+        b->n_lone_seeds += o->nodes[id].in_degree == 0;
+    }
+}
+
+static gnn_status spread_reach(ordering *o, int64_t fanout, bool last, gnn_error *err)
+{
+    for (heat *v = o->nodes, *end = v + o->build->data->n_nodes; v < end; v++)
+        v->share = (uint32_t)gnn_ceil_div(gnn_min(v->reach, CERTAIN) * fanout, gnn_max(v->in_degree, fanout)) + last;
+    return gnn_build_scan_pairs(o->build, "finding hot nodes", follow_pairs, o, err);
+}
+
+static gnn_status estimate_reach(ordering *o, gnn_error *err)
+{
+    size_t n_hops = GNN_COUNT_OF(typical_fanouts), hop = n_hops - 1;
+    gnn_status rc = GNN_OK;
+    if (o->build->n_in_split[0]) {
+        o->counting = true;
+        rc = gnn_build_scan_pairs(o->build, "counting degrees", follow_pairs, o, err);
+        o->counting = false;
+        seed_reach(o);
+        hop = 0;
+    }
+    for (; !rc && hop < n_hops; hop++) rc = spread_reach(o, typical_fanouts[hop], hop + 1 == n_hops, err);
+    return rc;
+}
+
+static gnn_status number_in_turn(void *context, uint64_t *keys, int64_t n_keys, gnn_error *err)
+{
+    (void)err;
+    ordering *o = context;
+    gnn_node *ids = o->build->ids.data, *numbers = o->build->numbers.data;
+    for (int64_t i = 0; i < n_keys; i++, o->n_numbered++) {
+        ids[o->n_numbered] = gnn_key_src(keys[i], o->build->id_bits);
+        numbers[ids[o->n_numbered]] = (gnn_node)o->n_numbered;
+    }
+    return GNN_OK;
+}
+
+gnn_status gnn_build_number_nodes(gnn_build *b, gnn_error *err)
+{
+    int64_t n_nodes = b->data->n_nodes;
+    gnn_buffer nodes = {0};
+    gnn_sorter *sorter = NULL;
+    gnn_status rc = gnn_buffer_alloc(&nodes, (size_t)n_nodes, sizeof(heat), err);
+    ordering o = {.build = b, .nodes = nodes.data};
+    if (!rc) rc = estimate_reach(&o, err);
+    if (!rc)
+        rc = gnn_sorter_create(&b->job, "numbering nodes", 32 + b->id_bits, n_nodes, gnn_build_sort_bytes(b), &sorter,
+                               err);
+    for (int64_t id = 0; !rc && id < n_nodes; id++) {
+        uint64_t key = (uint64_t)(UINT32_MAX - o.nodes[id].reach) << b->id_bits | (uint64_t)id;
+        rc = gnn_sorter_add(sorter, &key, 1, err);
+    }
+    gnn_buffer_free(&nodes);
+    if (!rc) rc = gnn_buffer_alloc(&b->ids, (size_t)n_nodes, sizeof(gnn_node), err);
+    if (!rc) rc = gnn_buffer_alloc(&b->numbers, (size_t)n_nodes, sizeof(gnn_node), err);
+    if (!rc) rc = gnn_sorter_drain(sorter, number_in_turn, &o, err);
+    gnn_sorter_destroy(sorter);
+    return rc;
+}

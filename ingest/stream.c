@@ -1,0 +1,76 @@
+/* What all streams share: the choice of format, and the loop that reads one to its end and checks its length. */
+#include "ingest/stream.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+gnn_status gnn_stream_open(const char *path, bool pairs, const gnn_observer *observer, gnn_stream **out, gnn_error *err)
+{
+    *out = NULL;
+    struct stat info;
+    if (stat(path, &info)) return gnn_fail_errno(err, "%s: cannot open", path);
+    if (!S_ISREG(info.st_mode)) return gnn_fail(err, GNN_EINPUT, "%s: not a regular file", path);
+
+    const char *suffix = strrchr(path, '.');
+    bool is_npy = suffix && !strcasecmp(suffix, ".npy");
+    gnn_stream *s = NULL;
+    gnn_status rc = (is_npy ? gnn_npy_open : gnn_text_open)(path, pairs, observer, &s, err);
+    if (!rc && s->width > GNN_BATCH_CELLS)
+        rc = gnn_fail(err, GNN_EINPUT, "%s: rows of %" PRId64 " values are past the limit of %" PRId64, path, s->width,
+                      GNN_BATCH_CELLS);
+    if (rc) gnn_stream_close(s);
+    else *out = s;
+    return rc;
+}
+
+void gnn_stream_close(gnn_stream *s)
+{
+    if (s) s->close(s);
+}
+
+static gnn_status fail_count(const gnn_stream *s, const char *bound, int64_t n_rows, int64_t n_expected,
+                             const char *expected_from, gnn_error *err)
+{
+    return gnn_fail(err, GNN_EINPUT, "%s: has %s%" PRId64 " rows, but %" PRId64 " are expected from %s", s->name, bound,
+                    n_rows, n_expected, expected_from);
+}
+
+gnn_status gnn_stream_check_rows(const gnn_stream *s, int64_t n_expected, const char *expected_from, gnn_error *err)
+{
+    if (s->counted ? s->n_rows == n_expected : s->n_rows >= n_expected) return GNN_OK;
+    return fail_count(s, s->counted ? "" : "fewer than ", s->n_rows, n_expected, expected_from, err);
+}
+
+/* Reads as floats, so that blank lines after the last label do not count. Meeting the end also checks a CRC. */
+static gnn_status expect_end(gnn_stream *s, const gnn_scan *scan, void *cells, gnn_error *err)
+{
+    int64_t n_rows = 0;
+    gnn_status rc = s->read(s, GNN_CELL_FLOAT, cells, 1, &n_rows, err);
+    if (rc || !n_rows) return rc;
+    return gnn_fail_row(err, s, 0, "more than the %" PRId64 " rows expected from %s%s", scan->n_expected,
+                        scan->expected_from,
+                        scan->type == GNN_CELL_LABEL ? " (a blank line counts, as a node without a label)" : "");
+}
+
+gnn_status gnn_stream_scan(gnn_stream *s, const gnn_scan *scan, const gnn_observer *observer, gnn_error *err)
+{
+    int64_t limit = scan->expected_from ? scan->n_expected : INT64_MAX;
+    int64_t total = scan->expected_from ? limit : s->counted ? s->n_rows : 0;
+    int64_t done = 0, n_wanted = 0, n_rows = 0;
+    gnn_buffer cells = {0};
+    gnn_status rc = gnn_buffer_alloc(&cells, GNN_BATCH_CELLS, sizeof(int64_t), err);
+    while (!rc && done < limit && n_rows == n_wanted) {
+        n_wanted = gnn_min(GNN_BATCH_CELLS / gnn_max(s->width, 1), limit - done);
+        rc = gnn_progress(observer, scan->stage, done, total, err);
+        if (!rc) rc = s->read(s, scan->type, cells.data, n_wanted, &n_rows, err);
+        if (!rc && n_rows) rc = scan->visit(scan->context, s, done, n_rows, cells.data, err);
+        done += n_rows;
+    }
+    if (!rc && scan->expected_from)
+        rc = done < limit ? fail_count(s, "", done, limit, scan->expected_from, err)
+                          : expect_end(s, scan, cells.data, err);
+    gnn_buffer_free(&cells);
+    return rc;
+}
