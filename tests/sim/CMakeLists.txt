@@ -8,6 +8,8 @@ add_library(gnn-simulator SHARED
 target_include_directories(gnn-simulator SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(gnn-simulator PRIVATE ${DNNL_LIBRARY} Threads::Threads)
 target_link_options(gnn-simulator PRIVATE LINKER:-z,nodelete LINKER:-z,now LINKER:-Bsymbolic-functions)
+# Spelled out for clang-tidy, because CMake omits a standard that is the compiler's default.
+target_compile_options(gnn-simulator PUBLIC -std=gnu++17)
 # Shadow stacks cannot follow the fibers.
 target_compile_options(gnn-simulator PRIVATE -fcf-protection=none)
 set_target_properties(gnn-simulator PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
@@ -35,3 +37,11 @@ function(gnn_simulate target)
   set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endfunction()
+
+get_target_property(plugin_sources gnn-cuda SOURCES)
+add_library(gnn-cuda-sim MODULE ${plugin_sources})
+gnn_simulate(gnn-cuda-sim)
+if(NOT GNN_SANITIZE)
+  add_library(gnn-cuda-check MODULE ${plugin_sources})
+  gnn_simulate(gnn-cuda-check CHECKED)
+endif()

@@ -28,7 +28,7 @@ inline uint3 place_in(dim3 box, uint32_t index)
     return {index % box.x, index / box.x % box.y, index / box.x / box.y};
 }
 
-void run_block(const Kernel &kernel, uint32_t block);
+void run_block(const Kernel &launched, uint32_t block);
 
 /* Null unless the calling host thread is inside a kernel. */
 const Thread *running_thread();

@@ -48,7 +48,7 @@ cudaError_t launch(const char *name, void (*kernel)(P...), dim3 grid, dim3 block
     const void *pointers[] = {as_pointer(arguments)...};
     auto run = [](const void *closure) { (*static_cast<const Call *>(closure))(); };
     submit({name, grid, block, run, &call, sizeof call}, stream, pointers, sizeof...(P));
-    return cudaSuccess;
+    return cudaGetLastError();
 }
 
 template <class T> T shuffle(unsigned mask, T value, unsigned from_lane)

@@ -35,8 +35,8 @@ class Fiber
     void (*body_)();
     char *stack_;
     Context inside_ = {}, outside_ = {};
-    const void *outer_stack_ = nullptr;
-    size_t outer_stack_bytes_ = 0;
+    [[maybe_unused]] const void *outer_stack_ = nullptr;
+    [[maybe_unused]] size_t outer_stack_bytes_ = 0;
 };
 
 } // namespace sim

@@ -11,6 +11,7 @@
 #include <algorithm>
 #include <mutex>
 #include <numeric>
+#include <utility>
 
 #include "base/random.h"
 #include "tests/sim/memory.h"
@@ -21,6 +22,7 @@ namespace sim
 static std::mutex api_lock;
 static long n_held[int(Resource::n_kinds)];
 __attribute__((tls_model("initial-exec"))) static thread_local int chosen_device = -1;
+__attribute__((tls_model("initial-exec"))) static thread_local cudaError_t last_error;
 
 void finding(const char *format, ...)
 {
@@ -75,6 +77,11 @@ void take_turns(unsigned *turns, unsigned n)
         for (unsigned i = n; i > 1; i--) std::swap(turns[i - 1], turns[random_below(i)]);
 }
 
+cudaError_t refuse(cudaError_t error)
+{
+    return last_error = error;
+}
+
 int current_device()
 {
     if (chosen_device < 0) finding("this thread has not called cudaSetDevice");
@@ -116,31 +123,35 @@ using namespace sim;
 extern "C" cudaError_t cudaGetDeviceCount(int *count)
 {
     *count = settings().n_devices;
-    return *count ? cudaSuccess : cudaErrorNoDevice;
+    return *count ? cudaSuccess : refuse(cudaErrorNoDevice);
 }
 
 extern "C" cudaError_t cudaSetDevice(int device)
 {
-    if (device < 0 || device >= settings().n_devices) return cudaErrorInvalidDevice;
+    if (device < 0 || device >= settings().n_devices) return refuse(cudaErrorInvalidDevice);
     chosen_device = device;
     return cudaSuccess;
 }
 
 extern "C" cudaError_t cudaGetDeviceProperties(cudaDeviceProp *prop, int device)
 {
-    if (device < 0 || device >= settings().n_devices) return cudaErrorInvalidDevice;
+    if (device < 0 || device >= settings().n_devices) return refuse(cudaErrorInvalidDevice);
     *prop = {};
     snprintf(prop->name, sizeof prop->name, "simulated GPU");
     prop->major = 8;
-    prop->multiProcessorCount = 2; /* Few, so that small tests go round the kernels' grid-stride loops. */
     prop->totalGlobalMem = settings().device_bytes;
     return cudaSuccess;
 }
 
-/* Misuse is a finding and the remaining errors are returned where they arise, so none is ever pending. */
+extern "C" cudaError_t cudaDriverGetVersion(int *driverVersion)
+{
+    *driverVersion = CUDART_VERSION;
+    return cudaSuccess;
+}
+
 extern "C" cudaError_t cudaGetLastError()
 {
-    return cudaSuccess;
+    return std::exchange(last_error, cudaSuccess);
 }
 
 extern "C" const char *cudaGetErrorString(cudaError_t error)

@@ -2,6 +2,7 @@
 #ifndef GNN_SIM_MACHINE_H
 #define GNN_SIM_MACHINE_H
 
+#include <cuda_runtime_api.h>
 #include <stddef.h>
 
 namespace sim
@@ -23,6 +24,9 @@ unsigned random_below(unsigned n);
 
 /* Prints the finding and exits with status 70: an error code could be swallowed by the code under test. */
 [[noreturn]] void finding(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* For the errors that a correct program can meet. As in CUDA, they linger until cudaGetLastError. */
+cudaError_t refuse(cudaError_t error);
 
 /* The calling thread's device. Not having chosen one is a finding. */
 int current_device();

@@ -124,7 +124,7 @@ static cudaError_t allocate(int device, size_t bytes, void **out)
     Arena &arena = arena_of(device);
     *out = nullptr;
     if (!bytes) return cudaSuccess;
-    if (bytes > settings().device_bytes - arena.live_bytes) return cudaErrorMemoryAllocation;
+    if (bytes > settings().device_bytes - arena.live_bytes) return refuse(cudaErrorMemoryAllocation);
     explain_faults();
 
     char *pages = take_pages(arena, span_bytes(bytes));
