@@ -1,5 +1,5 @@
 /* base/ holds what every other folder uses: errors, checked allocation and I/O, keyed random numbers, threads, the
- * memory budget, progress and option tables. It knows nothing of graphs.
+ * memory budget, progress, option tables, and the block type that the sampler hands to the network.
  *
  * A function that can fail returns a gnn_status and describes the failure once, in one line, where the facts are. */
 #ifndef GNN_BASE_ERROR_H

@@ -1,0 +1,41 @@
+/* Adam (Kingma and Ba, 2015) over one flat array of all parameters. Weight decay is added to the gradient, as in
+ * torch.optim.Adam. Both back ends compile this same update. */
+#ifndef GNN_NN_ADAM_H
+#define GNN_NN_ADAM_H
+
+#include <math.h>
+#include <stdint.h>
+
+#include "base/inline.h"
+
+#define GNN_ADAM_BETA1 0.9
+#define GNN_ADAM_BETA2 0.999
+#define GNN_ADAM_EPSILON 1e-8f
+
+typedef struct gnn_adam_step {
+    int64_t n;
+    float *weights, *mean, *square; /* (n) each, in the device's memory */
+    const float *grads;
+    float weight_decay;
+    float rate;         /* the learning rate / (1 - beta1^t) */
+    float square_boost; /* 1 / sqrt(1 - beta2^t) */
+} gnn_adam_step;
+
+/* Sets the two factors for step t, counted from 1. */
+static inline void gnn_adam_schedule(gnn_adam_step *s, double learning_rate, int64_t t)
+{
+    s->rate = (float)(learning_rate / (1 - pow(GNN_ADAM_BETA1, (double)t)));
+    s->square_boost = (float)(1 / sqrt(1 - pow(GNN_ADAM_BETA2, (double)t)));
+}
+
+GNN_INLINE void gnn_adam_update(const gnn_adam_step *s, int64_t i)
+{
+    float g = s->grads[i] + s->weight_decay * s->weights[i];
+    float mean = s->mean[i] + (float)(1 - GNN_ADAM_BETA1) * (g - s->mean[i]);
+    float square = (float)GNN_ADAM_BETA2 * s->square[i] + (float)(1 - GNN_ADAM_BETA2) * g * g;
+    s->mean[i] = mean;
+    s->square[i] = square;
+    s->weights[i] -= s->rate * mean / (sqrtf(square) * s->square_boost + GNN_ADAM_EPSILON);
+}
+
+#endif

@@ -1,0 +1,151 @@
+/* Graph attention. For each edge, `saved` holds the heads' weights after dropout, then their softmax values, which the
+ * backward pass replaces by the gradients of the scores. */
+#include "nn/cpu/cpu.h"
+
+static void head_dot_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+{
+    (void)partial;
+    const gnn_call *c = job->call;
+    int32_t heads = c->args.heads, d = c->in[0].width / heads;
+    for (int64_t i = first * heads; i < end * heads; i++)
+        c->out.data[i] = job->cpu->vector->dot(c->in[0].data + i * d, c->in[1].data + i % heads * d, d);
+}
+
+gnn_status gnn_cpu_head_dot(gnn_device *d, const gnn_call *c, gnn_error *err)
+{
+    (void)err;
+    gnn_cpu_map(&(gnn_job){(gnn_cpu *)d, c, NULL}, c->out.n_rows, head_dot_tile);
+    return GNN_OK;
+}
+
+static void head_dot_backward_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+{
+    const gnn_call *c = job->call;
+    const gnn_vector_kernels *vector = job->cpu->vector;
+    int64_t heads = c->args.heads, d = c->in[0].width / heads;
+    for (int64_t i = first * heads; i < end * heads; i++) {
+        vector->axpy(partial + i % heads * d, c->grad_out[i], c->in[0].data + i * d, d, true);
+        if (c->grad_in[0])
+            vector->axpy(c->grad_in[0] + i * d, c->grad_out[i], c->in[1].data + i % heads * d, d, c->add[0]);
+    }
+}
+
+gnn_status gnn_cpu_head_dot_backward(gnn_device *d, const gnn_call *c, gnn_error *err)
+{
+    gnn_job job = {(gnn_cpu *)d, c, NULL};
+    const float *sums;
+    gnn_status rc = gnn_cpu_reduce(&job, c->out.n_rows, head_dot_backward_tile, c->in[0].width, &sums, err);
+    if (!rc && c->grad_in[1]) job.cpu->vector->axpy(c->grad_in[1], 1, sums, c->in[0].width, c->add[1]);
+    return rc;
+}
+
+static float *weight_at(const gnn_call *c, int64_t e, int32_t h)
+{
+    return c->saved.data + e * c->saved.width + h;
+}
+
+static float *alpha_at(const gnn_call *c, int64_t e, int32_t h)
+{
+    return weight_at(c, e, h) + c->args.heads;
+}
+
+static float raw_score(const gnn_call *c, int64_t v, int64_t e, int32_t h)
+{
+    int64_t heads = c->args.heads;
+    return c->in[1].data[c->args.block->src[e] * heads + h] + c->in[2].data[v * heads + h];
+}
+
+static void softmax(const gnn_call *c, int64_t v, int32_t h)
+{
+    const gnn_block *g = c->args.block;
+    int64_t first = g->offsets[v], end = g->offsets[v + 1];
+    float highest = -INFINITY, total = 0;
+    for (int64_t e = first; e < end; e++) {
+        float score = raw_score(c, v, e, h);
+        *alpha_at(c, e, h) = score = score > 0 ? score : GNN_ATTENTION_SLOPE * score;
+        if (score > highest) highest = score;
+    }
+    for (int64_t e = first; e < end; e++) total += *alpha_at(c, e, h) = expf(*alpha_at(c, e, h) - highest);
+    gnn_key key = gnn_key_fold(c->args.dropout.key, g->dst_nodes[v]);
+    for (int64_t e = first; e < end; e++) {
+        *alpha_at(c, e, h) /= total;
+        *weight_at(c, e, h) =
+            *alpha_at(c, e, h) * gnn_dropout_factor(c->args.dropout, key, (uint32_t)((e - first) * c->args.heads + h));
+    }
+}
+
+static gnn_sum with_weights(const gnn_call *c, gnn_sum sum)
+{
+    sum.weights = c->saved.data;
+    sum.weight_stride = c->saved.width;
+    sum.heads = c->args.heads;
+    return sum;
+}
+
+static void attend_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+{
+    (void)partial;
+    const gnn_call *c = job->call;
+    for (int64_t v = first; v < end; v++)
+        for (int32_t h = 0; h < c->args.heads; h++) softmax(c, v, h);
+    gnn_sum sum = with_weights(c, gnn_cpu_over_edges(c));
+    job->cpu->vector->sum(&sum, first, end);
+}
+
+gnn_status gnn_cpu_attend(gnn_device *d, const gnn_call *c, gnn_error *err)
+{
+    (void)err;
+    gnn_cpu_map(&(gnn_job){(gnn_cpu *)d, c, NULL}, c->out.n_rows, attend_tile);
+    return GNN_OK;
+}
+
+static void store_grad(const gnn_call *c, int input, int64_t at, float grad)
+{
+    c->grad_in[input][at] = c->add[input] ? c->grad_in[input][at] + grad : grad;
+}
+
+/* With g the output's gradient, a score's is weight (g . z[u]) - alpha (g . out[v]), times LeakyReLU's slope. */
+static void score_grads_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+{
+    (void)partial;
+    const gnn_call *c = job->call;
+    const gnn_block *g = c->args.block;
+    int32_t heads = c->args.heads, d = c->out.width / heads;
+    for (int64_t i = first * heads; i < end * heads; i++) {
+        int64_t v = i / heads;
+        int32_t h = (int32_t)(i % heads);
+        const float *grad = c->grad_out + i * d;
+        float expected = job->cpu->vector->dot(grad, c->out.data + i * d, d), total = 0;
+        for (int64_t e = g->offsets[v]; e < g->offsets[v + 1]; e++) {
+            float gain = job->cpu->vector->dot(grad, c->in[0].data + ((int64_t)g->src[e] * heads + h) * d, d);
+            float slope = raw_score(c, v, e, h) > 0 ? 1 : GNN_ATTENTION_SLOPE;
+            total += *alpha_at(c, e, h) = (*weight_at(c, e, h) * gain - *alpha_at(c, e, h) * expected) * slope;
+        }
+        store_grad(c, 2, i, total);
+    }
+}
+
+static void src_grads_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+{
+    (void)partial;
+    const gnn_call *c = job->call;
+    const gnn_block *g = c->args.block;
+    for (int64_t u = first; u < end; u++)
+        for (int32_t h = 0; h < c->args.heads; h++) {
+            float total = 0;
+            for (int32_t k = g->out_offsets[u]; k < g->out_offsets[u + 1]; k++)
+                total += *alpha_at(c, g->out_edge[k], h);
+            store_grad(c, 1, u * c->args.heads + h, total);
+        }
+    gnn_sum sum = with_weights(c, gnn_cpu_over_out_edges(c));
+    job->cpu->vector->sum(&sum, first, end);
+}
+
+gnn_status gnn_cpu_attend_backward(gnn_device *d, const gnn_call *c, gnn_error *err)
+{
+    (void)err;
+    gnn_job job = {(gnn_cpu *)d, c, NULL};
+    gnn_cpu_map(&job, c->out.n_rows, score_grads_tile);
+    gnn_cpu_map(&job, c->in[0].n_rows, src_grads_tile);
+    return GNN_OK;
+}

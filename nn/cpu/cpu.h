@@ -1,0 +1,45 @@
+/* The CPU back end. Kernels cut their rows into tiles whose bounds follow from the shape alone, threads take whole
+ * tiles, and sums over rows are kept per group of tiles and combined in order. So results are the same, bit for bit,
+ * for any number of threads. */
+#ifndef GNN_NN_CPU_CPU_H
+#define GNN_NN_CPU_CPU_H
+
+#include "nn/cpu/vector.h"
+#include "nn/device.h"
+
+extern const gnn_backend gnn_cpu_backend;
+
+typedef struct gnn_cpu {
+    gnn_device device;
+    int n_threads;
+    const gnn_vector_kernels *vector;
+    gnn_buffer workspace; /* for one kernel at a time */
+} gnn_cpu;
+
+/* What a kernel's tiles share. */
+typedef struct gnn_job {
+    gnn_cpu *cpu;
+    const gnn_call *call;
+    const void *extra;
+} gnn_job;
+
+/* Works on rows [first, end). Under gnn_cpu_reduce, it adds its share of the sums to `partial`. */
+typedef void gnn_tile_fn(const gnn_job *job, int64_t first, int64_t end, float *partial);
+
+void gnn_cpu_map(const gnn_job *job, int64_t n_rows, gnn_tile_fn *tile);
+/* Sets *sums to n_sums totals over all rows, which are valid until the workspace is used again. */
+gnn_status gnn_cpu_reduce(const gnn_job *job, int64_t n_rows, gnn_tile_fn *tile, int64_t n_sums, const float **sums,
+                          gnn_error *err);
+/* Computes n_rows rows of a gathered sum. */
+void gnn_cpu_sum(gnn_device *d, const gnn_sum *sum, int64_t n_rows);
+/* The unweighted sum of a call's first input over its block's edges, and the sum that gives that input's gradient. */
+gnn_sum gnn_cpu_over_edges(const gnn_call *c);
+gnn_sum gnn_cpu_over_out_edges(const gnn_call *c);
+
+#define GNN_DECLARE_FORWARD_ONLY(name) gnn_kernel gnn_cpu_##name;
+#define GNN_DECLARE_BACKWARD(name) gnn_kernel gnn_cpu_##name, gnn_cpu_##name##_backward;
+#define GNN_OP(name, gradient, tolerance) GNN_DECLARE_##gradient(name)
+#include "nn/ops.def"
+#undef GNN_OP
+
+#endif

@@ -1,0 +1,181 @@
+/* Plain loops over spans of constant length, which the compiler turns into the registers of the instruction set at
+ * hand. SPECIALISED functions are inlined into callers that pass constants, so each case gets a loop without branches.
+ */
+#include "nn/cpu/vector.h"
+
+#define SPECIALISED static inline __attribute__((always_inline))
+
+enum {
+    MAX_TERMS = 32,        /* of a sum, that are added in one pass over its columns */
+    PREFETCH_EDGES = 12,   /* rows in flight: enough to cover a miss to memory */
+    PREFETCH_BYTES = 1024, /* of each; the hardware follows a longer row by itself */
+    LINE_BYTES = 64,
+    DOT_LANES = 16,
+};
+
+typedef struct terms {
+    int n;
+    const void *row[MAX_TERMS];
+    float weight[MAX_TERMS];
+    bool add;    /* to what out holds */
+    float scale; /* of the total */
+} terms;
+
+#define DEFINE_SUM_SPAN(N)                                                                                             \
+    SPECIALISED void sum_span_##N(float *restrict out, const terms *t, gnn_dtype dtype, int64_t at)                    \
+    {                                                                                                                  \
+        float total[N] = {0};                                                                                          \
+        if (t->add) memcpy(total, out + at, sizeof total);                                                             \
+        for (int k = 0; k < t->n; k++)                                                                                 \
+            for (int j = 0; j < (N); j++) total[j] += t->weight[k] * gnn_load_float(t->row[k], dtype, at + j);         \
+        for (int j = 0; j < (N); j++) out[at + j] = total[j] * t->scale;                                               \
+    }
+DEFINE_SUM_SPAN(64)
+DEFINE_SUM_SPAN(16)
+DEFINE_SUM_SPAN(4)
+DEFINE_SUM_SPAN(1)
+
+SPECIALISED void sum_columns(float *out, const terms *t, gnn_dtype dtype, int64_t at, int64_t end)
+{
+    for (; at + 64 <= end; at += 64) sum_span_64(out, t, dtype, at);
+    for (; at + 16 <= end; at += 16) sum_span_16(out, t, dtype, at);
+    for (; at + 4 <= end; at += 4) sum_span_4(out, t, dtype, at);
+    for (; at < end; at++) sum_span_1(out, t, dtype, at);
+}
+
+SPECIALISED const char *row_of(const gnn_sum *s, int64_t e)
+{
+    int64_t i = s->index ? s->index[e] : e;
+    return s->x.rows ? s->x.rows[i] : (const void *)(s->x.data + i * s->x.width);
+}
+
+SPECIALISED float weight_of(const gnn_sum *s, int64_t e, int head)
+{
+    if (s->weights) return s->weights[(s->weight_index ? s->weight_index[e] : e) * s->weight_stride + head];
+    if (s->mean_offsets) return 1.0f / (float)(s->mean_offsets[s->index[e] + 1] - s->mean_offsets[s->index[e]]);
+    return 1;
+}
+
+SPECIALISED void prefetch(const gnn_sum *s, gnn_dtype dtype, int64_t e, int64_t end)
+{
+    if (s->x.rows && s->index && e + PREFETCH_EDGES < end) __builtin_prefetch(&s->x.rows[s->index[e + PREFETCH_EDGES]]);
+    if (e >= end) return;
+    const char *row = row_of(s, e);
+    int64_t bytes = (int64_t)s->x.width * (dtype == GNN_F32 ? 4 : 2);
+    if (bytes > PREFETCH_BYTES) bytes = PREFETCH_BYTES;
+    for (int64_t at = 0; at < bytes; at += LINE_BYTES) __builtin_prefetch(row + at);
+    __builtin_prefetch(row + bytes - 1);
+}
+
+SPECIALISED void sum_rows(const gnn_sum *s, gnn_dtype dtype, int64_t first, int64_t end)
+{
+    int heads = s->heads ? s->heads : 1;
+    int64_t head_width = s->x.width / heads, last_edge = s->offsets ? s->offsets[end] : end;
+    terms t;
+    for (int64_t i = first; i < end; i++) {
+        int64_t e = s->offsets ? s->offsets[i] : i, stop = s->offsets ? s->offsets[i + 1] : i + 1;
+        float scale = s->mean && stop > e ? 1.0f / (float)(stop - e) : 1;
+        t.add = s->add;
+        do {
+            t.n = stop - e < MAX_TERMS ? (int)(stop - e) : MAX_TERMS;
+            t.scale = e + t.n == stop ? scale : 1;
+            for (int k = 0; k < t.n; k++) {
+                prefetch(s, dtype, e + k + PREFETCH_EDGES, last_edge);
+                t.row[k] = row_of(s, e + k);
+            }
+            for (int h = 0; h < heads; h++) {
+                for (int k = 0; k < t.n; k++) t.weight[k] = weight_of(s, e + k, h);
+                sum_columns(s->out + i * s->x.width, &t, dtype, h * head_width, (h + 1) * head_width);
+            }
+            t.add = true;
+            e += t.n;
+        } while (e < stop);
+    }
+}
+
+static void sum(const gnn_sum *shared, int64_t first, int64_t end)
+{
+    gnn_sum s = *shared; /* A private copy cannot alias the output, so it stays in registers. */
+    if (s.x.dtype == GNN_F16) sum_rows(&s, GNN_F16, first, end);
+    else if (s.x.dtype == GNN_BF16) sum_rows(&s, GNN_BF16, first, end);
+    else sum_rows(&s, GNN_F32, first, end);
+}
+
+static gnn_key row_key(const gnn_call *c, int64_t row)
+{
+    return c->args.dropout.threshold ? gnn_key_fold(c->args.dropout.key, c->args.nodes[row]) : 0;
+}
+
+SPECIALISED void finish_rows(const gnn_call *c, gnn_activation activation, const float *x, const float *bias,
+                             int64_t first, int64_t end)
+{
+    gnn_dropout dropout = c->args.dropout;
+    int32_t width = c->out.width;
+    for (int64_t i = first; i < end; i++) {
+        gnn_key key = row_key(c, i);
+        const float *in = x + i * width;
+        float *out = c->out.data + i * width;
+        for (int32_t j = 0; j < width; j++)
+            out[j] =
+                gnn_finish(activation, gnn_dropout_factor(dropout, key, (uint32_t)j), bias ? in[j] + bias[j] : in[j]);
+    }
+}
+
+static void finish(const gnn_call *c, const float *x, const float *bias, int64_t first, int64_t end)
+{
+    if (c->args.activation == GNN_RELU) finish_rows(c, GNN_RELU, x, bias, first, end);
+    else if (c->args.activation == GNN_ELU) finish_rows(c, GNN_ELU, x, bias, first, end);
+    else finish_rows(c, GNN_IDENTITY, x, bias, first, end);
+}
+
+SPECIALISED void unfinish_rows(const gnn_call *c, gnn_activation activation, float *restrict bias_grad, int64_t first,
+                               int64_t end)
+{
+    gnn_dropout dropout = c->args.dropout;
+    int32_t width = c->out.width;
+    for (int64_t i = first; i < end; i++) {
+        gnn_key key = row_key(c, i);
+        const float *restrict y = c->out.data + i * width;
+        float *restrict grad = c->grad_out + i * width;
+        for (int32_t j = 0; j < width; j++) {
+            /* After ReLU a dropped value is 0 and has no slope, so its draw need not be repeated. */
+            float factor = activation == GNN_RELU ? 1 + dropout.boost : gnn_dropout_factor(dropout, key, (uint32_t)j);
+            grad[j] *= gnn_finish_slope(activation, factor, y[j]);
+            if (bias_grad) bias_grad[j] += grad[j];
+        }
+    }
+}
+
+static void unfinish(const gnn_call *c, float *bias_grad, int64_t first, int64_t end)
+{
+    if (c->args.activation == GNN_RELU) unfinish_rows(c, GNN_RELU, bias_grad, first, end);
+    else if (c->args.activation == GNN_ELU) unfinish_rows(c, GNN_ELU, bias_grad, first, end);
+    else unfinish_rows(c, GNN_IDENTITY, bias_grad, first, end);
+}
+
+static float dot(const float *a, const float *b, int32_t n)
+{
+    float lanes[DOT_LANES] = {0}, total = 0;
+    int32_t at = 0;
+    for (; at + DOT_LANES <= n; at += DOT_LANES)
+        for (int j = 0; j < DOT_LANES; j++) lanes[j] += a[at + j] * b[at + j];
+    for (; at < n; at++) total += a[at] * b[at];
+    for (int half = DOT_LANES / 2; half; half /= 2)
+        for (int j = 0; j < half; j++) lanes[j] += lanes[j + half];
+    return total + lanes[0];
+}
+
+static void axpy(float *restrict y, float a, const float *restrict x, int64_t n, bool add)
+{
+    for (int64_t j = 0; j < n; j++) y[j] = add ? y[j] + a * x[j] : a * x[j];
+}
+
+static void adam(const gnn_adam_step *shared, int64_t first, int64_t end)
+{
+    gnn_adam_step s = *shared;
+    for (int64_t i = first; i < end; i++) gnn_adam_update(&s, i);
+}
+
+#define DEFINE_TABLE(isa) const gnn_vector_kernels gnn_vector_##isa = {#isa, sum, finish, unfinish, dot, axpy, adam}
+#define EXPAND_AND_DEFINE_TABLE(isa) DEFINE_TABLE(isa)
+EXPAND_AND_DEFINE_TABLE(GNN_ISA);

@@ -1,0 +1,43 @@
+/* The CPU's inner loops. vector.c is compiled once for each instruction set, and a device picks one table when it
+ * opens. */
+#ifndef GNN_NN_CPU_VECTOR_H
+#define GNN_NN_CPU_VECTOR_H
+
+#include "nn/adam.h"
+#include "nn/op.h"
+
+/* out[i] (+)= the sum over e in [offsets[i], offsets[i + 1]) of weight(e) * x[index[e]], in that order. */
+typedef struct gnn_sum {
+    gnn_tensor x;
+    float *out; /* rows of x.width */
+    bool add;
+    const int32_t *offsets; /* NULL: e = i alone */
+    const int32_t *index;   /* NULL: e itself */
+
+    /* At most one of these; otherwise the weights are 1. */
+    bool mean;                   /* the sum is divided by its number of terms */
+    const int32_t *mean_offsets; /* its transpose: 1 / the number of edges that these offsets give index[e] */
+    const float *weights;        /* weights[(weight_index ? weight_index[e] : e) * weight_stride + head] */
+
+    const int32_t *weight_index;
+    int32_t weight_stride, heads; /* the columns form this many equal runs, each with its own weights */
+} gnn_sum;
+
+typedef struct gnn_vector_kernels {
+    const char *name;
+    /* For output rows [first, end). */
+    void (*sum)(const gnn_sum *s, int64_t first, int64_t end);
+    /* Rows [first, end) of c->out become finish(x + bias). x is the whole matrix and may be c->out; bias may be NULL.
+     */
+    void (*finish)(const gnn_call *c, const float *x, const float *bias, int64_t first, int64_t end);
+    /* Takes those rows of c->grad_out back through finish, in place, and adds them to bias_grad unless it is NULL. */
+    void (*unfinish)(const gnn_call *c, float *bias_grad, int64_t first, int64_t end);
+    float (*dot)(const float *a, const float *b, int32_t n);
+    /* y = a x, or y += a x. */
+    void (*axpy)(float *y, float a, const float *x, int64_t n, bool add);
+    void (*adam)(const gnn_adam_step *s, int64_t first, int64_t end);
+} gnn_vector_kernels;
+
+extern const gnn_vector_kernels gnn_vector_portable, gnn_vector_avx2, gnn_vector_avx512;
+
+#endif

@@ -1,0 +1,77 @@
+/* The ops as a model writes them. ops.def gives their shapes and their maths. */
+#ifndef GNN_NN_LAYERS_H
+#define GNN_NN_LAYERS_H
+
+#include "nn/tape.h"
+
+/* How a layer ends. The zero value changes nothing. */
+typedef struct gnn_ending {
+    const gnn_param *bias;
+    gnn_activation activation;
+    gnn_dropout dropout;
+    const gnn_node *nodes; /* of the rows, which key the dropout */
+} gnn_ending;
+
+#define GNN_INPUTS(...) ((gnn_var[GNN_MAX_INPUTS]){__VA_ARGS__})
+
+static inline gnn_op_args gnn_ending_args(gnn_ending end)
+{
+    return (gnn_op_args){.activation = end.activation, .dropout = end.dropout, .nodes = end.nodes};
+}
+
+static inline gnn_var gnn_load(gnn_tape *t, gnn_var x, bool normalize)
+{
+    if (!normalize && !gnn_tape_value(t, x)->rows) return x;
+    return gnn_tape_apply(t, GNN_OP_load, (gnn_op_args){.normalize = normalize}, GNN_INPUTS(x));
+}
+
+static inline gnn_var gnn_dst_rows(gnn_tape *t, const gnn_block *g, gnn_var x)
+{
+    return gnn_tape_apply(t, GNN_OP_dst_rows, (gnn_op_args){.block = g}, GNN_INPUTS(x));
+}
+
+static inline gnn_var gnn_neighbor_mean(gnn_tape *t, const gnn_block *g, gnn_var x)
+{
+    return gnn_tape_apply(t, GNN_OP_neighbor_mean, (gnn_op_args){.block = g}, GNN_INPUTS(x));
+}
+
+static inline gnn_var gnn_neighbor_sum(gnn_tape *t, const gnn_block *g, gnn_var x)
+{
+    return gnn_tape_apply(t, GNN_OP_neighbor_sum, (gnn_op_args){.block = g}, GNN_INPUTS(x));
+}
+
+static inline gnn_var gnn_linear2(gnn_tape *t, gnn_var x, const gnn_param *w, gnn_var x2, const gnn_param *w2,
+                                  gnn_ending end)
+{
+    return gnn_tape_apply(t, GNN_OP_linear, gnn_ending_args(end),
+                          GNN_INPUTS(x, gnn_tape_param(t, w), x2, gnn_tape_param(t, w2), gnn_tape_param(t, end.bias)));
+}
+
+static inline gnn_var gnn_linear(gnn_tape *t, gnn_var x, const gnn_param *w, gnn_ending end)
+{
+    return gnn_linear2(t, x, w, (gnn_var){0}, NULL, end);
+}
+
+static inline gnn_var gnn_activate(gnn_tape *t, gnn_var x, gnn_ending end)
+{
+    return gnn_tape_apply(t, GNN_OP_activate, gnn_ending_args(end), GNN_INPUTS(x, gnn_tape_param(t, end.bias)));
+}
+
+static inline gnn_var gnn_head_dot(gnn_tape *t, gnn_var z, const gnn_param *a, int32_t heads)
+{
+    return gnn_tape_apply(t, GNN_OP_head_dot, (gnn_op_args){.heads = heads}, GNN_INPUTS(z, gnn_tape_param(t, a)));
+}
+
+static inline gnn_var gnn_attend(gnn_tape *t, const gnn_block *g, gnn_var z, gnn_var src_score, gnn_var dst_score,
+                                 gnn_dropout dropout)
+{
+    gnn_op_args args = {.block = g, .heads = gnn_tape_value(t, src_score)->width, .dropout = dropout};
+    return gnn_tape_apply(t, GNN_OP_attend, args, GNN_INPUTS(z, src_score, dst_score));
+}
+
+static inline gnn_var gnn_cross_entropy(gnn_tape *t, gnn_var logits, const int32_t *labels, float scale)
+{
+    return gnn_tape_apply(t, GNN_OP_cross_entropy, (gnn_op_args){.labels = labels, .scale = scale}, GNN_INPUTS(logits));
+}
+
+#endif

@@ -1,0 +1,106 @@
+/* The ops' names and shape rules. */
+#include "nn/op.h"
+
+static bool is_dense(const gnn_tensor *t, int32_t n_rows, int32_t width)
+{
+    return !t->rows && t->n_rows == n_rows && t->width == width;
+}
+
+static bool is_bias(const gnn_tensor *t, int32_t width)
+{
+    return !t->width || is_dense(t, 1, width);
+}
+
+static bool can_finish(const gnn_call *c)
+{
+    return !c->args.dropout.threshold || c->args.nodes || !c->in[0].n_rows;
+}
+
+static gnn_tensor shaped(int32_t n_rows, int32_t width)
+{
+    return (gnn_tensor){.n_rows = n_rows, .width = width};
+}
+
+static bool shape_load(gnn_call *c)
+{
+    c->out = shaped(c->in[0].n_rows, c->in[0].width);
+    return true;
+}
+
+static bool shape_dst_rows(gnn_call *c)
+{
+    if (!c->args.block) return false;
+    c->out = shaped(c->args.block->n_dst, c->in[0].width);
+    return c->in[0].n_rows == c->args.block->n_src;
+}
+
+static bool shape_neighbor_mean(gnn_call *c)
+{
+    return shape_dst_rows(c);
+}
+
+static bool shape_neighbor_sum(gnn_call *c)
+{
+    return shape_dst_rows(c) && (c->args.block->coefficients || !c->args.block->n_edges);
+}
+
+static bool shape_linear(gnn_call *c)
+{
+    const gnn_tensor *x = &c->in[0], *w = &c->in[1], *x2 = &c->in[2], *w2 = &c->in[3];
+    c->out = shaped(x->n_rows, w->n_rows);
+    bool second_fits = !x2->width || (is_dense(x2, x->n_rows, w2->width) && is_dense(w2, w->n_rows, x2->width));
+    return !x->rows && is_dense(w, w->n_rows, x->width) && second_fits && is_bias(&c->in[4], w->n_rows) &&
+           can_finish(c);
+}
+
+static bool shape_activate(gnn_call *c)
+{
+    c->out = shaped(c->in[0].n_rows, c->in[0].width);
+    return !c->in[0].rows && is_bias(&c->in[1], c->in[0].width) && can_finish(c);
+}
+
+static bool has_heads(const gnn_call *c)
+{
+    return !c->in[0].rows && c->args.heads > 0 && c->in[0].width % c->args.heads == 0;
+}
+
+static bool shape_head_dot(gnn_call *c)
+{
+    c->out = shaped(c->in[0].n_rows, c->args.heads);
+    return has_heads(c) && is_dense(&c->in[1], 1, c->in[0].width);
+}
+
+static bool shape_attend(gnn_call *c)
+{
+    if (!shape_dst_rows(c) || !has_heads(c)) return false;
+    const gnn_block *g = c->args.block;
+    c->saved = shaped(g->n_edges, 2 * c->args.heads);
+    return is_dense(&c->in[1], g->n_src, c->args.heads) && is_dense(&c->in[2], g->n_dst, c->args.heads);
+}
+
+static bool shape_cross_entropy(gnn_call *c)
+{
+    c->out = shaped(1, 1);
+    c->saved = shaped(c->in[0].n_rows, 2);
+    return !c->in[0].rows && (c->args.labels || !c->in[0].n_rows);
+}
+
+static const struct {
+    const char *name;
+    bool (*shape)(gnn_call *c);
+} ops[GNN_OP_COUNT] = {
+#define GNN_OP(name, gradient, tolerance) {#name, shape_##name},
+#include "nn/ops.def"
+#undef GNN_OP
+};
+
+const char *gnn_op_name(gnn_op op)
+{
+    return ops[op].name;
+}
+
+bool gnn_op_shape(gnn_call *c)
+{
+    c->saved = shaped(0, 0);
+    return c->in[0].width > 0 && ops[c->op].shape(c);
+}

@@ -1,0 +1,66 @@
+#include "nn/params.h"
+
+#include <assert.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { ALIGN_FLOATS = 64, N_ARRAYS = 4 };
+
+const gnn_param *gnn_params_add(gnn_params *p, int32_t n_rows, int32_t width, double bound, const char *name_format,
+                                ...)
+{
+    assert(p->n < GNN_MAX_PARAMS && !p->device);
+    gnn_param *param = &p->list[p->n++];
+    *param = (gnn_param){.n_rows = n_rows, .width = width, .bound = (float)bound, .offset = p->n_floats};
+    va_list args;
+    va_start(args, name_format);
+    vsnprintf(param->name, sizeof param->name, name_format, args);
+    va_end(args);
+    p->n_floats += gnn_ceil_div((int64_t)n_rows * width, ALIGN_FLOATS) * ALIGN_FLOATS;
+    return param;
+}
+
+static void initialise(const gnn_params *p, uint64_t seed, float *weights)
+{
+    for (int k = 0; k < p->n; k++) {
+        const gnn_param *param = &p->list[k];
+        gnn_key key = gnn_key_fold(gnn_key_for(seed, GNN_FOR_WEIGHTS), (uint64_t)k);
+        for (int64_t i = 0; i < (int64_t)param->n_rows * param->width && param->bound > 0; i++)
+            weights[param->offset + i] = (float)(param->bound * (2 * gnn_unit(gnn_key_fold(key, (uint64_t)i)) - 1));
+    }
+}
+
+gnn_status gnn_params_place(gnn_params *p, gnn_device *d, uint64_t seed, gnn_error *err)
+{
+    p->device = d;
+    gnn_buffer start = {0};
+    gnn_status rc = gnn_buffer_alloc(&start, (size_t)p->n_floats, N_ARRAYS * sizeof(float), err);
+    if (!rc) rc = d->backend->alloc(d, GNN_DEVICE_MEMORY, start.capacity, &p->memory, err);
+    if (!rc) {
+        p->weights = p->memory.data;
+        p->grads = p->weights + p->n_floats;
+        p->mean = p->grads + p->n_floats;
+        p->square = p->mean + p->n_floats;
+        initialise(p, seed, start.data);
+        rc = gnn_device_write(d, p->memory.data, start.data, start.capacity, err);
+    }
+    gnn_buffer_free(&start);
+    return rc;
+}
+
+void gnn_params_release(gnn_params *p)
+{
+    if (p->device) p->device->backend->release(p->device, GNN_DEVICE_MEMORY, &p->memory);
+}
+
+gnn_status gnn_params_update(gnn_params *p, double learning_rate, double weight_decay, gnn_error *err)
+{
+    gnn_adam_step step = {.n = p->n_floats,
+                          .weights = p->weights,
+                          .mean = p->mean,
+                          .square = p->square,
+                          .grads = p->grads,
+                          .weight_decay = (float)weight_decay};
+    gnn_adam_schedule(&step, learning_rate, ++p->n_updates);
+    return p->device->backend->adam(p->device, &step, err);
+}

@@ -1,0 +1,39 @@
+/* A model's parameters, their gradients and their optimizer state, each as one flat array on the device, so that an
+ * update, a snapshot or an all-reduce is one call. */
+#ifndef GNN_NN_PARAMS_H
+#define GNN_NN_PARAMS_H
+
+#include "nn/device.h"
+
+#define GNN_MAX_PARAMS 128
+
+typedef struct gnn_param {
+    char name[64]; /* as PyTorch Geometric names it */
+    int32_t n_rows, width;
+    float bound;    /* it starts uniform in (-bound, bound) */
+    int64_t offset; /* in the flat arrays */
+} gnn_param;
+
+/* Start from the zero value, add the parameters, then place them. */
+typedef struct gnn_params {
+    gnn_param list[GNN_MAX_PARAMS];
+    int n;
+    int64_t n_floats; /* with the padding that aligns each, which stays 0 */
+
+    gnn_device *device;
+    gnn_buffer memory;
+    float *weights, *grads, *mean, *square;
+    int64_t n_updates;
+} gnn_params;
+
+const gnn_param *gnn_params_add(gnn_params *p, int32_t n_rows, int32_t width, double bound, const char *name_format,
+                                ...) __attribute__((format(printf, 5, 6)));
+
+/* Allocates them on the device, with starting values that depend only on the seed. */
+gnn_status gnn_params_place(gnn_params *p, gnn_device *d, uint64_t seed, gnn_error *err);
+void gnn_params_release(gnn_params *p);
+
+/* Queues one step of Adam. */
+gnn_status gnn_params_update(gnn_params *p, double learning_rate, double weight_decay, gnn_error *err);
+
+#endif

@@ -1,0 +1,112 @@
+#include "nn/reference.h"
+
+static double kept(const gnn_dropout *d, gnn_node node, int64_t counter)
+{
+    double p = d->threshold / 4294967296.0;
+    return gnn_random32(gnn_key_fold(d->key, node), (uint32_t)counter) < d->threshold ? 0 : 1 / (1 - p);
+}
+
+static double finish(const gnn_call *c, int64_t row, int64_t column, double x)
+{
+    if (c->args.activation == GNN_RELU) x = fmax(x, 0);
+    if (c->args.activation == GNN_ELU && x < 0) x = exp(x) - 1;
+    return c->args.dropout.threshold ? x * kept(&c->args.dropout, c->args.nodes[row], column) : x;
+}
+
+static double dot(const double *a, const double *b, int64_t n)
+{
+    double sum = 0;
+    for (int64_t i = 0; i < n; i++) sum += a[i] * b[i];
+    return sum;
+}
+
+/* Each function below gives element (i, j) of its op's output. */
+
+static double ref_load(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    int64_t d = c->out.width;
+    double norm = 0;
+    for (int64_t k = 0; k < d; k++) norm += fabs(in[0][i * d + k]);
+    return in[0][i * d + j] / (c->args.normalize ? fmax(norm, GNN_MIN_ROW_NORM) : 1);
+}
+
+static double ref_dst_rows(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    return in[0][(int64_t)c->args.block->dst_in_src[i] * c->out.width + j];
+}
+
+static double ref_neighbor_mean(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    const gnn_block *g = c->args.block;
+    double mean = 0;
+    for (int32_t e = g->offsets[i]; e < g->offsets[i + 1]; e++)
+        mean += in[0][(int64_t)g->src[e] * c->out.width + j] / (g->offsets[i + 1] - g->offsets[i]);
+    return mean;
+}
+
+static double ref_neighbor_sum(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    const gnn_block *g = c->args.block;
+    double sum = 0;
+    for (int32_t e = g->offsets[i]; e < g->offsets[i + 1]; e++)
+        sum += g->coefficients[e] * in[0][(int64_t)g->src[e] * c->out.width + j];
+    return sum;
+}
+
+static double ref_linear(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    int64_t d = c->in[0].width, d2 = c->in[2].width;
+    double sum = dot(in[0] + i * d, in[1] + j * d, d);
+    if (in[2]) sum += dot(in[2] + i * d2, in[3] + j * d2, d2);
+    return finish(c, i, j, sum + (in[4] ? in[4][j] : 0));
+}
+
+static double ref_activate(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    return finish(c, i, j, in[0][i * c->out.width + j] + (in[1] ? in[1][j] : 0));
+}
+
+static double ref_head_dot(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    int64_t d = c->in[0].width / c->args.heads;
+    return dot(in[0] + i * c->in[0].width + j * d, in[1] + j * d, d);
+}
+
+static double ref_attend(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    const gnn_block *g = c->args.block;
+    int64_t heads = c->args.heads, h = j / (c->out.width / heads);
+    double sum = 0, total = 0;
+    for (int64_t e = g->offsets[i]; e < g->offsets[i + 1]; e++) {
+        double score = in[1][g->src[e] * heads + h] + in[2][i * heads + h];
+        double weight = exp(score > 0 ? score : 0.2 * score);
+        double factor = kept(&c->args.dropout, g->dst_nodes[i], (e - g->offsets[i]) * heads + h);
+        total += weight;
+        sum += weight * factor * in[0][(int64_t)g->src[e] * c->out.width + j];
+    }
+    return total > 0 ? sum / total : 0;
+}
+
+static double ref_cross_entropy(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    (void)i, (void)j;
+    double loss = 0;
+    for (int64_t row = 0; row < c->in[0].n_rows; row++) {
+        const double *logits = in[0] + row * c->in[0].width;
+        double total = 0;
+        for (int32_t k = 0; k < c->in[0].width; k++) total += exp(logits[k]);
+        loss += log(total) - logits[c->args.labels[row]];
+    }
+    return loss * c->args.scale;
+}
+
+void gnn_reference(const gnn_call *c, double *const *in, double *out)
+{
+    static double (*const element[GNN_OP_COUNT])(const gnn_call *, double *const *, int64_t, int64_t) = {
+#define GNN_OP(name, gradient, tolerance) ref_##name,
+#include "nn/ops.def"
+#undef GNN_OP
+    };
+    for (int64_t i = 0; i < c->out.n_rows; i++)
+        for (int64_t j = 0; j < c->out.width; j++) out[i * c->out.width + j] = element[c->op](c, in, i, j);
+}

@@ -1,0 +1,37 @@
+/* The tape. Ops run at once and record themselves, and the backward pass replays them in reverse, so a model is only
+ * its forward pass. The first error sticks to the tape and later ops do nothing: check once, with gnn_tape_status.
+ *
+ * The k-th tensor of a step reuses the k-th buffer of the step before, so shapes are free to change, and allocation
+ * stops once the largest batch has been seen. */
+#ifndef GNN_NN_TAPE_H
+#define GNN_NN_TAPE_H
+
+#include "nn/params.h"
+
+typedef struct gnn_tape gnn_tape;
+
+/* A tensor on the tape, valid until the next reset. The zero value is an absent input. */
+typedef struct gnn_var {
+    int id;
+} gnn_var;
+
+/* Borrows the placed parameters, and runs on their device. */
+gnn_status gnn_tape_create(const gnn_params *params, gnn_tape **out, gnn_error *err);
+void gnn_tape_destroy(gnn_tape *t);
+
+/* Starts a step. The blocks that its ops name must last until its backward pass. */
+void gnn_tape_reset(gnn_tape *t);
+gnn_status gnn_tape_status(const gnn_tape *t, gnn_error *err);
+
+/* A tensor that needs no gradient. */
+gnn_var gnn_tape_input(gnn_tape *t, gnn_tensor tensor);
+gnn_var gnn_tape_param(gnn_tape *t, const gnn_param *param);
+const gnn_tensor *gnn_tape_value(const gnn_tape *t, gnn_var v);
+
+/* Runs an op of ops.def on up to GNN_MAX_INPUTS inputs. Models use the wrappers of layers.h. */
+gnn_var gnn_tape_apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var in[GNN_MAX_INPUTS]);
+
+/* Overwrites the gradient of every parameter that the (1, 1) tensor `loss` depends on. */
+void gnn_tape_backward(gnn_tape *t, gnn_var loss);
+
+#endif

@@ -1,0 +1,182 @@
+#include "tests/nn/cases.h"
+
+#include "tests/check.h"
+
+const test_case test_cases[] = {
+    {"empty block", 0, 0, 0, 0, 2, 8, 4},        {"no dst", 5, 0, 0, 0, 1, 3, 2},
+    {"no edges", 7, 4, 0, 0, 2, 8, 8},           {"one column", 9, 6, 3, 0, 1, 1, 1},
+    {"isolated nodes", 40, 25, 2, 0, 4, 16, 12}, {"odd width", 23, 11, 5, 0, 3, 87, 71},
+    {"wide", 12, 7, 4, 0, 2, 264, 136},          {"hub", 150, 120, 3, 300, 2, 12, 5},
+    {"several tiles", 1700, 820, 2, 0, 2, 6, 3},
+};
+const int n_test_cases = sizeof test_cases / sizeof *test_cases;
+
+static void *blocks[1 << 12];
+static size_t n_blocks;
+
+void *case_memory(size_t count, size_t size)
+{
+    require(n_blocks < sizeof blocks / sizeof *blocks, "too many allocations");
+    void *memory = blocks[n_blocks++] = calloc(count ? count : 1, size);
+    require(memory, "out of memory");
+    return memory;
+}
+
+void release_case_memory(void)
+{
+    while (n_blocks) free(blocks[--n_blocks]);
+}
+
+static int32_t draw(uint64_t what, int64_t i, int32_t n)
+{
+    return (int32_t)gnn_below(gnn_key_fold(gnn_mix(what), (uint64_t)i), (uint64_t)n);
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return *(const int32_t *)a - *(const int32_t *)b;
+}
+
+static void add_edges(gnn_block *g, const test_case *tc)
+{
+    size_t most = (size_t)tc->n_dst * (size_t)tc->max_degree + (size_t)tc->hub_degree;
+    int32_t *offsets = case_memory((size_t)g->n_dst + 1, 4), *src = case_memory(most, 4);
+    float *coefficients = case_memory(most, 4);
+    for (int32_t v = 0; v < g->n_dst; v++) {
+        int32_t degree = tc->hub_degree && v == g->n_dst - 1 ? tc->hub_degree : draw(1, v, tc->max_degree + 1);
+        offsets[v + 1] = offsets[v] + degree;
+        for (int32_t e = offsets[v]; e < offsets[v + 1]; e++) {
+            src[e] = tc->hub_degree && e == offsets[v] && v % 3 ? 0 : draw(2, e, g->n_src);
+            coefficients[e] = 0.1f + (float)draw(3, e, 100) / 100;
+        }
+        qsort(src + offsets[v], (size_t)degree, sizeof *src, ascending);
+    }
+    g->n_edges = offsets[g->n_dst];
+    g->offsets = offsets, g->src = src, g->coefficients = coefficients;
+}
+
+static void add_transpose(gnn_block *g)
+{
+    int32_t *offsets = case_memory((size_t)g->n_src + 1, 4), n = 0;
+    int32_t *edge = case_memory((size_t)g->n_edges, 4), *dst = case_memory((size_t)g->n_edges, 4);
+    for (int32_t u = 0; u < g->n_src; offsets[++u] = n)
+        for (int32_t v = 0; v < g->n_dst; v++)
+            for (int32_t e = g->offsets[v]; e < g->offsets[v + 1]; e++)
+                if (g->src[e] == u) edge[n] = e, dst[n++] = v;
+    g->out_offsets = offsets, g->out_edge = edge, g->out_dst = dst;
+}
+
+const gnn_block *make_block(const test_case *tc)
+{
+    gnn_block *g = case_memory(1, sizeof *g);
+    g->n_src = tc->n_src, g->n_dst = tc->n_dst;
+    gnn_node *src_nodes = case_memory((size_t)g->n_src, 4), *dst_nodes = case_memory((size_t)g->n_dst, 4);
+    int32_t *dst_in_src = case_memory((size_t)g->n_dst, 4);
+    for (int32_t u = 0; u < g->n_src; u++) src_nodes[u] = 2500000u * (gnn_node)u + 7; /* Past 2^31 in the large case. */
+    for (int32_t v = 0; v < g->n_dst; v++) {
+        dst_in_src[v] = (v + 1) * g->n_src / g->n_dst - 1;
+        dst_nodes[v] = src_nodes[dst_in_src[v]];
+    }
+    g->src_nodes = src_nodes, g->dst_nodes = dst_nodes, g->dst_in_src = dst_in_src;
+    add_edges(g, tc);
+    add_transpose(g);
+    return g;
+}
+
+static void set_input(example *x, int i, int32_t n_rows, int32_t width)
+{
+    x->call.in[i] = (gnn_tensor){.n_rows = n_rows, .width = width};
+}
+
+/* Dense, then scattered in each of the three types. */
+static bool example_dst_rows(const test_case *tc, int variant, example *x)
+{
+    static const gnn_dtype dtypes[] = {GNN_F32, GNN_F32, GNN_F16, GNN_BF16};
+    set_input(x, 0, tc->n_src, tc->width);
+    x->scattered = x->no_grad[0] = variant % 4 > 0;
+    x->call.in[0].dtype = dtypes[variant % 4];
+    return variant < 4;
+}
+
+#define example_neighbor_mean example_dst_rows
+#define example_neighbor_sum example_dst_rows
+
+static bool example_load(const test_case *tc, int variant, example *x)
+{
+    x->call.args.normalize = variant >= 4;
+    example_dst_rows(tc, variant, x);
+    return variant < 8;
+}
+
+/* Each activation, without and with dropout. */
+static bool set_ending(int variant, example *x)
+{
+    x->call.args.activation = (gnn_activation)(variant % 3);
+    if (variant >= 3) {
+        x->call.args.dropout = gnn_dropout_make(gnn_mix(11), 0.4);
+        x->call.args.nodes = x->call.args.block->src_nodes;
+    }
+    return variant < 6;
+}
+
+static bool example_linear(const test_case *tc, int variant, example *x)
+{
+    set_input(x, 0, tc->n_src, tc->width);
+    set_input(x, 1, tc->out_width, tc->width);
+    if (variant % 2) {
+        set_input(x, 2, tc->n_src, tc->width + variant - 1);
+        set_input(x, 3, tc->out_width, tc->width + variant - 1);
+    }
+    if (variant != 0 && variant != 5) set_input(x, 4, 1, tc->out_width);
+    x->no_grad[0] = x->no_grad[2] = variant == 3; /* As in a first layer. */
+    return set_ending(variant, x);
+}
+
+static bool example_activate(const test_case *tc, int variant, example *x)
+{
+    set_input(x, 0, tc->n_src, tc->width);
+    if (variant != 1 && variant != 3) set_input(x, 1, 1, tc->width);
+    x->no_grad[0] = variant == 2;
+    return set_ending(variant, x);
+}
+
+static bool example_head_dot(const test_case *tc, int variant, example *x)
+{
+    set_input(x, 0, tc->n_src, tc->width);
+    set_input(x, 1, 1, tc->width);
+    x->call.args.heads = variant ? 1 : tc->heads;
+    return variant < 2;
+}
+
+static bool example_attend(const test_case *tc, int variant, example *x)
+{
+    int32_t heads = x->call.args.heads = variant == 2 ? 1 : tc->heads;
+    set_input(x, 0, tc->n_src, tc->width);
+    set_input(x, 1, tc->n_src, heads);
+    set_input(x, 2, tc->n_dst, heads);
+    if (variant == 1) x->call.args.dropout = gnn_dropout_make(gnn_mix(12), 0.6);
+    if (variant == 3) x->spread = 60; /* Overflows a softmax that does not subtract its maximum. */
+    return variant < 4;
+}
+
+static bool example_cross_entropy(const test_case *tc, int variant, example *x)
+{
+    set_input(x, 0, tc->n_src, tc->width);
+    int32_t *labels = case_memory((size_t)tc->n_src, sizeof *labels);
+    for (int32_t i = 0; i < tc->n_src; i++) labels[i] = draw(4, i, tc->width);
+    x->call.args.labels = labels;
+    x->call.args.scale = 1.0f / (float)(tc->n_src + 1);
+    if (variant == 1) x->spread = 100;
+    return variant < 2;
+}
+
+bool make_example(gnn_op op, const test_case *tc, const gnn_block *g, int variant, example *out)
+{
+    static bool (*const makers[GNN_OP_COUNT])(const test_case *, int, example *) = {
+#define GNN_OP(name, gradient, tolerance) example_##name,
+#include "nn/ops.def"
+#undef GNN_OP
+    };
+    *out = (example){.call = {.op = op, .args.block = g}, .spread = 1};
+    return makers[op](tc, variant, out);
+}
