@@ -6,12 +6,15 @@
 
 enum { ALIGN_FLOATS = 64, N_ARRAYS = 4 };
 
-const gnn_param *gnn_params_add(gnn_params *p, int32_t n_rows, int32_t width, double bound, const char *name_format,
-                                ...)
+const gnn_param *gnn_params_add(gnn_params *p, gnn_shape shape, double bound, const char *name_format, ...)
 {
     assert(p->n < GNN_MAX_PARAMS && !p->device);
     gnn_param *param = &p->list[p->n++];
-    *param = (gnn_param){.n_rows = n_rows, .width = width, .bound = (float)bound, .offset = p->n_floats};
+    const int32_t *sizes = shape.sizes;
+    assert(!sizes[2] || sizes[0] == 1);
+    int32_t n_rows = sizes[1] ? sizes[0] : 1, width = sizes[2] ? sizes[1] * sizes[2] : sizes[1] ? sizes[1] : sizes[0];
+    *param =
+        (gnn_param){.shape = shape, .n_rows = n_rows, .width = width, .bound = (float)bound, .offset = p->n_floats};
     va_list args;
     va_start(args, name_format);
     vsnprintf(param->name, sizeof param->name, name_format, args);

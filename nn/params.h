@@ -7,11 +7,18 @@
 
 #define GNN_MAX_PARAMS 128
 
+/* Up to three sizes, as PyTorch would have them; the rest are 0. */
+typedef struct gnn_shape {
+    int32_t sizes[3];
+} gnn_shape;
+#define GNN_SHAPE(...) ((gnn_shape){{__VA_ARGS__}})
+
 typedef struct gnn_param {
     char name[64]; /* as PyTorch Geometric names it */
-    int32_t n_rows, width;
-    float bound;    /* it starts uniform in (-bound, bound) */
-    int64_t offset; /* in the flat arrays */
+    gnn_shape shape;
+    int32_t n_rows, width; /* as ops see it: a matrix keeps its shape, and anything else is one row */
+    float bound;           /* it starts uniform in (-bound, bound) */
+    int64_t offset;        /* in the flat arrays */
 } gnn_param;
 
 /* Start from the zero value, add the parameters, then place them. */
@@ -26,8 +33,8 @@ typedef struct gnn_params {
     int64_t n_updates;
 } gnn_params;
 
-const gnn_param *gnn_params_add(gnn_params *p, int32_t n_rows, int32_t width, double bound, const char *name_format,
-                                ...) __attribute__((format(printf, 5, 6)));
+const gnn_param *gnn_params_add(gnn_params *p, gnn_shape shape, double bound, const char *name_format, ...)
+    __attribute__((format(printf, 4, 5)));
 
 /* Allocates them on the device, with starting values that depend only on the seed. */
 gnn_status gnn_params_place(gnn_params *p, gnn_device *d, uint64_t seed, gnn_error *err);

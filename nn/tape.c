@@ -20,6 +20,8 @@ struct gnn_tape {
     int n_vars;
     gnn_buffer buffers[MAX_BUFFERS];
     int n_buffers;
+    bool rehearsing;
+    size_t step_bytes;
     gnn_status status;
     gnn_error error;
 };
@@ -51,6 +53,19 @@ void gnn_tape_reset(gnn_tape *t)
 {
     t->n_vars = 1; /* Number 0 is the absent tensor. */
     t->n_buffers = 0;
+    t->step_bytes = 0;
+}
+
+void gnn_tape_begin_rehearsal(gnn_tape *t)
+{
+    gnn_tape_reset(t);
+    t->rehearsing = true;
+}
+
+size_t gnn_tape_end_rehearsal(gnn_tape *t)
+{
+    t->rehearsing = false;
+    return t->step_bytes;
 }
 
 gnn_status gnn_tape_status(const gnn_tape *t, gnn_error *err)
@@ -64,7 +79,8 @@ static float *take_buffer(gnn_tape *t, const gnn_tensor *shape)
     if (!shape->width || t->status) return NULL;
     gnn_buffer *b = &t->buffers[t->n_buffers++];
     size_t bytes = (size_t)shape->n_rows * (size_t)shape->width * sizeof(float);
-    t->status = gnn_device_reserve(t->device, GNN_DEVICE_MEMORY, b, bytes, &t->error);
+    t->step_bytes += bytes;
+    if (!t->rehearsing) t->status = gnn_device_reserve(t->device, GNN_DEVICE_MEMORY, b, bytes, &t->error);
     return b->data;
 }
 
@@ -109,7 +125,7 @@ gnn_var gnn_tape_apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var i
         t->status = gnn_fail(&t->error, GNN_EUSAGE, "the model gives %s inputs that do not fit it", gnn_op_name(op));
     c->out.data = take_buffer(t, &c->out);
     c->saved.data = take_buffer(t, &c->saved);
-    if (!t->status) t->status = t->device->backend->forward[op](t->device, c, &t->error);
+    if (!t->status && !t->rehearsing) t->status = t->device->backend->forward[op](t->device, c, &t->error);
     return t->status ? (gnn_var){0} : push(t, &result);
 }
 
@@ -120,12 +136,12 @@ static void run_backward(gnn_tape *t, var *result)
     for (int i = 0; i < GNN_MAX_INPUTS; i++) {
         var *input = &t->vars[result->inputs[i].id];
         if (!input->wants_grad) continue;
-        if (!input->grad) input->grad = take_buffer(t, &input->call.out);
+        if (!input->param && !input->has_grad) input->grad = take_buffer(t, &input->call.out);
         c->grad_in[i] = input->grad;
         c->add[i] = input->has_grad;
         input->has_grad = true;
     }
-    if (!t->status) t->status = t->device->backend->backward[c->op](t->device, c, &t->error);
+    if (!t->status && !t->rehearsing) t->status = t->device->backend->backward[c->op](t->device, c, &t->error);
 }
 
 void gnn_tape_backward(gnn_tape *t, gnn_var loss)

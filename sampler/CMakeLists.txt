@@ -1,0 +1,5 @@
+add_library(gnn_sampler STATIC draw.c node_set.c sampler.c)
+target_link_libraries(gnn_sampler PUBLIC gnn_store)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  target_compile_options(gnn_sampler PRIVATE -mpopcnt)
+endif()

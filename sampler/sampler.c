@@ -1,0 +1,269 @@
+#include "sampler/sampler.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "sampler/draw.h"
+#include "sampler/node_set.h"
+
+typedef struct span {
+    int64_t first, end;
+} span;
+
+struct gnn_sampler {
+    const gnn_graph *graph;
+    gnn_sampling how;
+    gnn_reader *reader;
+    gnn_node_set set;
+    gnn_buffer rows;    /* int64_t: what to read next */
+    gnn_buffer spans;   /* span: each node's edges */
+    gnn_buffer words;   /* uint32_t: sources before self-loops are put in, or counts of loops */
+    gnn_buffer degrees; /* float */
+};
+
+gnn_status gnn_sampler_create(const gnn_graph *graph, const gnn_sampling *how, gnn_reader *reader, gnn_sampler **out,
+                              gnn_error *err)
+{
+    *out = NULL;
+    gnn_sampler *s = gnn_calloc(1, sizeof *s);
+    if (!s) return gnn_fail(err, GNN_ENOMEM, "out of memory");
+    *s = (gnn_sampler){.graph = graph, .how = *how, .reader = reader};
+    gnn_status rc = gnn_node_set_create(&s->set, graph->n_nodes, err);
+    if (rc) gnn_sampler_destroy(s);
+    else *out = s;
+    return rc;
+}
+
+void gnn_sampler_destroy(gnn_sampler *s)
+{
+    if (!s) return;
+    gnn_node_set_destroy(&s->set);
+    gnn_buffer *buffers[] = {&s->rows, &s->spans, &s->words, &s->degrees};
+    for (size_t i = 0; i < GNN_COUNT_OF(buffers); i++) gnn_buffer_free(buffers[i]);
+    gnn_free(s);
+}
+
+void gnn_batch_free(gnn_batch *batch)
+{
+    for (gnn_block_memory *m = batch->memory; m < batch->memory + GNN_MAX_LAYERS; m++) {
+        gnn_buffer *buffers[] = {&m->src_nodes,    &m->dst_in_src,  &m->offsets,  &m->src,
+                                 &m->coefficients, &m->out_offsets, &m->out_edge, &m->out_dst};
+        for (size_t i = 0; i < GNN_COUNT_OF(buffers); i++) gnn_buffer_free(buffers[i]);
+    }
+}
+
+size_t gnn_sampler_bytes(int64_t n_nodes, const gnn_sampling *how, const gnn_block *blocks)
+{
+    size_t n_edges = 0, n_spans = (size_t)(how->normalize ? blocks[0].n_src : blocks[0].n_dst);
+    for (int l = 0; l < how->n_layers; l++) n_edges = (size_t)gnn_max((int64_t)n_edges, blocks[l].n_edges);
+    size_t n_rows = (size_t)gnn_max((int64_t)n_edges, 2 * (int64_t)n_spans);
+    return gnn_node_set_bytes(n_nodes) + 8 * n_rows + sizeof(span) * n_spans + (how->self_loops ? 4 * n_edges : 0) +
+           (how->normalize ? 8 * n_spans : 0);
+}
+
+size_t gnn_batch_bytes(const gnn_sampling *how, const gnn_block *blocks)
+{
+    size_t n_words = 0;
+    for (int l = 0; l < how->n_layers; l++) {
+        size_t n_src = (size_t)blocks[l].n_src, n_edges = (size_t)blocks[l].n_edges;
+        n_words += n_src + 2 * (size_t)blocks[l].n_dst + n_edges * (how->normalize ? 2 : 1);
+        if (l > 0 || how->input_gradient) n_words += n_src + 2 * n_edges;
+    }
+    return 4 * n_words;
+}
+
+static gnn_status damaged(const gnn_sampler *s, const char *array, gnn_error *err)
+{
+    return gnn_fail(err, GNN_ECORRUPT, "%s: the store is damaged: its %s are out of range; run gnn-info --verify",
+                    s->graph->path, array);
+}
+
+static gnn_status read_spans(gnn_sampler *s, const gnn_node *nodes, int64_t n, gnn_error *err)
+{
+    gnn_status rc = gnn_buffer_reserve(&s->rows, (size_t)n, 2 * sizeof(int64_t), err);
+    if (!rc) rc = gnn_buffer_reserve(&s->spans, (size_t)n, sizeof(span), err);
+    if (rc) return rc;
+    int64_t *rows = s->rows.data;
+    for (int64_t i = 0; i < n; i++) rows[2 * i] = nodes[i], rows[2 * i + 1] = (int64_t)nodes[i] + 1;
+    rc = gnn_reader_gather(s->reader, s->graph->offsets, rows, 2 * n, s->spans.data, err);
+    if (rc) return rc;
+
+    const span *spans = s->spans.data;
+    int64_t reached = 0;
+    bool ascending = true;
+    for (int64_t i = 0; i < n; reached = spans[i++].end)
+        ascending &= reached <= spans[i].first && spans[i].first <= spans[i].end;
+    return ascending && reached <= s->graph->n_edges ? GNN_OK : damaged(s, "offsets", err);
+}
+
+/* Fills the block's offsets. This is the one place where a batch's counts are narrowed to 32 bits. */
+static gnn_status count_edges(const span *spans, int32_t fanout, gnn_block *g, gnn_block_memory *m, gnn_error *err)
+{
+    gnn_status rc = gnn_buffer_reserve(&m->offsets, (size_t)g->n_dst + 1, sizeof(int32_t), err);
+    if (rc) return rc;
+    int32_t *offsets = m->offsets.data;
+    int64_t most = fanout == GNN_ALL_NEIGHBORS ? INT64_MAX : fanout, total = 0;
+    offsets[0] = 0;
+    for (int32_t v = 0; v < g->n_dst; v++)
+        offsets[v + 1] = (int32_t)(total += gnn_min(spans[v].end - spans[v].first, most));
+    if (total + g->n_dst >= INT32_MAX - 2)
+        return gnn_fail(err, GNN_ERANGE,
+                        "a batch reaches %" PRId64
+                        " edges in one layer, past the limit of 2^31; lower --batch-size or --fanout",
+                        total);
+    g->offsets = offsets;
+    g->n_edges = (int32_t)total;
+    return GNN_OK;
+}
+
+static void draw_positions(const span *spans, const gnn_block *g, gnn_key key, int64_t *positions)
+{
+    for (int32_t v = 0; v < g->n_dst; v++) {
+        int64_t *out = positions + g->offsets[v], degree = spans[v].end - spans[v].first;
+        int32_t k = g->offsets[v + 1] - g->offsets[v];
+        if (k < degree) gnn_draw_sorted(gnn_key_fold(key, g->dst_nodes[v]), spans[v].first, degree, k, out);
+        else
+            for (int32_t i = 0; i < k; i++) out[i] = spans[v].first + i;
+    }
+}
+
+static gnn_status read_sources(gnn_sampler *s, const gnn_block *g, gnn_key key, gnn_buffer *out, gnn_error *err)
+{
+    gnn_status rc = gnn_buffer_reserve(&s->rows, (size_t)g->n_edges, sizeof(int64_t), err);
+    if (!rc) rc = gnn_buffer_reserve(out, (size_t)g->n_edges, sizeof(gnn_node), err);
+    if (rc) return rc;
+    draw_positions(s->spans.data, g, key, s->rows.data);
+    rc = gnn_reader_gather(s->reader, s->graph->sources, s->rows.data, g->n_edges, out->data, err);
+    if (rc) return rc;
+    const gnn_node *sources = out->data;
+    bool known = true;
+    for (int32_t e = 0; e < g->n_edges; e++) known &= sources[e] < s->graph->n_nodes;
+    return known ? GNN_OK : damaged(s, "edges", err);
+}
+
+/* Copies the drawn sources into the block, with each dst once among its own, where the order has it. */
+static gnn_status add_self_loops(const gnn_node *drawn, gnn_block *g, gnn_block_memory *m, gnn_error *err)
+{
+    gnn_status rc = gnn_buffer_reserve(&m->src, (size_t)g->n_edges + (size_t)g->n_dst, sizeof(gnn_node), err);
+    if (rc) return rc;
+    gnn_node *sources = m->src.data;
+    int32_t *offsets = m->offsets.data, n = 0;
+    for (int32_t v = 0, e = 0; v < g->n_dst; offsets[++v] = n) {
+        gnn_node self = g->dst_nodes[v];
+        for (; e < offsets[v + 1] && drawn[e] < self; e++) sources[n++] = drawn[e];
+        sources[n++] = self;
+        for (; e < offsets[v + 1]; e++)
+            if (drawn[e] != self) sources[n++] = drawn[e];
+    }
+    g->n_edges = n;
+    return GNN_OK;
+}
+
+/* Lists the src nodes, and turns the nodes in m->src into indices of that list. */
+static gnn_status number_sources(gnn_node_set *set, gnn_block *g, gnn_block_memory *m, gnn_error *err)
+{
+    gnn_node_set_add(set, g->dst_nodes, g->n_dst);
+    gnn_node_set_add(set, m->src.data, g->n_edges);
+    g->n_src = (int32_t)gnn_node_set_count(set);
+    gnn_status rc = gnn_buffer_reserve(&m->src_nodes, (size_t)g->n_src, sizeof(gnn_node), err);
+    if (!rc) rc = gnn_buffer_reserve(&m->dst_in_src, (size_t)g->n_dst, sizeof(int32_t), err);
+    if (!rc) {
+        gnn_node_set_list(set, m->src_nodes.data);
+        gnn_node_set_rank(set, g->dst_nodes, g->n_dst, m->dst_in_src.data);
+        gnn_node_set_rank(set, m->src.data, g->n_edges, m->src.data);
+    }
+    gnn_node_set_clear(set);
+    g->src_nodes = m->src_nodes.data;
+    g->dst_in_src = m->dst_in_src.data;
+    g->src = m->src.data;
+    return rc;
+}
+
+/* Each src node's in-degree, without the stored loops if they are being replaced. */
+static gnn_status read_degrees(gnn_sampler *s, const gnn_block *g, gnn_error *err)
+{
+    bool has_loops = s->how.self_loops && s->graph->loops;
+    gnn_status rc = read_spans(s, g->src_nodes, g->n_src, err);
+    if (!rc) rc = gnn_buffer_reserve(&s->degrees, (size_t)g->n_src, sizeof(float), err);
+    if (!rc && has_loops) rc = gnn_buffer_reserve(&s->words, (size_t)g->n_src, sizeof(uint32_t), err);
+    if (!rc && has_loops) {
+        int64_t *rows = s->rows.data;
+        for (int32_t u = 0; u < g->n_src; u++) rows[u] = g->src_nodes[u];
+        rc = gnn_reader_gather(s->reader, s->graph->loops, rows, g->n_src, s->words.data, err);
+    }
+    const span *spans = s->spans.data;
+    const uint32_t *loops = s->words.data;
+    float *degrees = s->degrees.data;
+    for (int32_t u = 0; u < g->n_src && !rc; u++)
+        degrees[u] = (float)gnn_max(0, spans[u].end - spans[u].first - (has_loops ? loops[u] : 0));
+    return rc;
+}
+
+static gnn_status add_coefficients(gnn_sampler *s, gnn_block *g, gnn_block_memory *m, gnn_error *err)
+{
+    gnn_status rc = read_degrees(s, g, err);
+    if (!rc) rc = gnn_buffer_reserve(&m->coefficients, (size_t)g->n_edges, sizeof(float), err);
+    if (rc) return rc;
+    const float *degrees = s->degrees.data;
+    float *coefficients = m->coefficients.data, loop = s->how.self_loops ? 1 : 0;
+    for (int32_t v = 0; v < g->n_dst; v++) {
+        int32_t self = g->dst_in_src[v];
+        float n_drawn = (float)(g->offsets[v + 1] - g->offsets[v]) - loop;
+        float stands_for = n_drawn > 0 ? degrees[self] / n_drawn : 1;
+        for (int32_t e = g->offsets[v]; e < g->offsets[v + 1]; e++) {
+            float product = (degrees[g->src[e]] + loop > 0 ? degrees[g->src[e]] + loop : 1) * (degrees[self] + loop);
+            coefficients[e] = (s->how.self_loops && g->src[e] == self ? 1 : stands_for) / sqrtf(product);
+        }
+    }
+    g->coefficients = coefficients;
+    return GNN_OK;
+}
+
+/* A counting sort by src. The counts are kept two places up, so that filling leaves them as the offsets. */
+static gnn_status transpose(gnn_block *g, gnn_block_memory *m, gnn_error *err)
+{
+    gnn_status rc = gnn_buffer_reserve(&m->out_offsets, (size_t)g->n_src + 2, sizeof(int32_t), err);
+    if (!rc) rc = gnn_buffer_reserve(&m->out_edge, (size_t)g->n_edges, sizeof(int32_t), err);
+    if (!rc) rc = gnn_buffer_reserve(&m->out_dst, (size_t)g->n_edges, sizeof(int32_t), err);
+    if (rc) return rc;
+    int32_t *offsets = memset(m->out_offsets.data, 0, ((size_t)g->n_src + 2) * sizeof *offsets);
+    int32_t *edge = m->out_edge.data, *dst = m->out_dst.data;
+    for (int32_t e = 0; e < g->n_edges; e++) offsets[g->src[e] + 2]++;
+    for (int32_t u = 0; u < g->n_src; u++) offsets[u + 2] += offsets[u + 1];
+    for (int32_t v = 0; v < g->n_dst; v++)
+        for (int32_t e = g->offsets[v]; e < g->offsets[v + 1]; e++) {
+            int32_t at = offsets[g->src[e] + 1]++;
+            edge[at] = e;
+            dst[at] = v;
+        }
+    g->out_offsets = offsets, g->out_edge = edge, g->out_dst = dst;
+    return GNN_OK;
+}
+
+/* Completes a block whose dst nodes are set. */
+static gnn_status sample_hop(gnn_sampler *s, int32_t fanout, gnn_key key, gnn_block *g, gnn_block_memory *m,
+                             gnn_error *err)
+{
+    gnn_status rc = read_spans(s, g->dst_nodes, g->n_dst, err);
+    if (!rc) rc = count_edges(s->spans.data, fanout, g, m, err);
+    if (!rc) rc = read_sources(s, g, key, s->how.self_loops ? &s->words : &m->src, err);
+    if (!rc && s->how.self_loops) rc = add_self_loops(s->words.data, g, m, err);
+    if (!rc) rc = number_sources(&s->set, g, m, err);
+    if (!rc && s->how.normalize) rc = add_coefficients(s, g, m, err);
+    return rc;
+}
+
+gnn_status gnn_sampler_sample(gnn_sampler *s, const gnn_node *seeds, int32_t n_seeds, gnn_key key, bool training,
+                              gnn_batch *batch, gnn_error *err)
+{
+    batch->n_layers = s->how.n_layers;
+    gnn_status rc = GNN_OK;
+    for (int hop = 0; hop < s->how.n_layers && !rc; hop++) {
+        int layer = s->how.n_layers - 1 - hop;
+        gnn_block *g = &batch->blocks[layer];
+        *g = (gnn_block){.n_dst = hop ? g[1].n_src : n_seeds, .dst_nodes = hop ? g[1].src_nodes : seeds};
+        rc = sample_hop(s, s->how.fanout[hop], gnn_key_fold(key, (uint64_t)hop), g, &batch->memory[layer], err);
+        if (!rc && training && (layer > 0 || s->how.input_gradient)) rc = transpose(g, &batch->memory[layer], err);
+    }
+    return rc;
+}

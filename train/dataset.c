@@ -1,0 +1,134 @@
+#include "train/dataset.h"
+
+#include <inttypes.h>
+
+static const char *const part_names[GNN_N_PARTS] = {GNN_TRAIN, GNN_VALID, GNN_TEST};
+
+static const gnn_array *node_array(const gnn_dataset *d, const char *name)
+{
+    return gnn_store_array(d->store, GNN_OF_TYPE, 0, name);
+}
+
+static const gnn_array *edge_array(const gnn_dataset *d, const char *name)
+{
+    return gnn_store_array(d->store, GNN_OF_RELATION, 0, name);
+}
+
+static gnn_status read_schema(gnn_dataset *d, gnn_error *err)
+{
+    const char *path = gnn_store_path(d->store);
+    if (gnn_store_n_types(d->store) != 1 || gnn_store_n_relations(d->store) != 1)
+        return gnn_fail(err, GNN_EINPUT, "%s: these models need one node type and one relation", path);
+    d->feature_array = node_array(d, GNN_FEATURES);
+    const gnn_array *train = node_array(d, GNN_TRAIN);
+    const char *lacking = !d->feature_array                              ? "features"
+                          : !node_array(d, GNN_LABELS)                   ? "labels"
+                          : !train || !gnn_array_describe(train)->n_rows ? "training nodes"
+                                                                         : NULL;
+    if (lacking)
+        return gnn_fail(err, GNN_EINPUT, "%s: the store has no %s, which node classification needs", path, lacking);
+    d->graph.path = path;
+    d->graph.n_nodes = gnn_store_type(d->store, 0)->n_nodes;
+    d->graph.n_edges = gnn_store_relation(d->store, 0)->n_edges;
+    d->n_classes = gnn_store_type(d->store, 0)->n_classes;
+    d->dtype = gnn_array_describe(d->feature_array)->dtype;
+    d->n_features = gnn_array_describe(d->feature_array)->width;
+    d->row_bytes = gnn_array_row_bytes(d->feature_array);
+    return GNN_OK;
+}
+
+static gnn_status read_split(gnn_dataset *d, gnn_part part, gnn_error *err)
+{
+    const gnn_array *array = node_array(d, part_names[part]);
+    if (!array) return GNN_OK;
+    gnn_split *s = &d->splits[part];
+    s->n = gnn_array_describe(array)->n_rows;
+    gnn_status rc = gnn_buffer_alloc(&s->nodes, (size_t)s->n, sizeof(gnn_node), err);
+    if (!rc) rc = gnn_buffer_alloc(&s->labels, (size_t)s->n, sizeof(int32_t), err);
+    if (!rc) rc = gnn_array_load(d->reader, array, 0, s->n, s->nodes.data, err);
+    const gnn_node *nodes = s->nodes.data;
+    for (int64_t i = 0; i < s->n && !rc; i++)
+        if (nodes[i] >= d->graph.n_nodes || (i && nodes[i] <= nodes[i - 1]))
+            rc =
+                gnn_fail(err, GNN_ECORRUPT, "%s: the store is damaged: row %" PRId64 " of its %s split is out of order",
+                         d->graph.path, i, part_names[part]);
+    return rc;
+}
+
+typedef struct label_scan {
+    gnn_dataset *dataset;
+    int64_t next[GNN_N_PARTS];
+} label_scan;
+
+static gnn_status pick_labels(void *context, int64_t first, int64_t n, const void *rows, gnn_error *err)
+{
+    label_scan *scan = context;
+    gnn_dataset *d = scan->dataset;
+    for (int part = 0; part < GNN_N_PARTS; part++) {
+        const gnn_node *nodes = d->splits[part].nodes.data;
+        int32_t *labels = d->splits[part].labels.data;
+        for (int64_t *i = &scan->next[part]; *i < d->splits[part].n && nodes[*i] < first + n; ++*i) {
+            labels[*i] = ((const int32_t *)rows)[nodes[*i] - first];
+            if (labels[*i] < 0 || labels[*i] >= d->n_classes)
+                return gnn_fail(err, GNN_EINPUT, "%s: a node of the %s split has no label", d->graph.path,
+                                part_names[part]);
+        }
+    }
+    return GNN_OK;
+}
+
+static gnn_status reopen_table(gnn_dataset *d, const gnn_array *a, int64_t first, int64_t n_cached,
+                               const gnn_observer *observer, gnn_table **table, gnn_error *err)
+{
+    gnn_table_close(*table);
+    *table = NULL;
+    return a ? gnn_table_open(d->reader, a, first, n_cached, observer, table, err) : GNN_OK;
+}
+
+gnn_status gnn_dataset_open(gnn_dataset *d, const char *path, gnn_engine engine, const gnn_observer *observer,
+                            gnn_error *err)
+{
+    *d = (gnn_dataset){0};
+    gnn_status rc = gnn_store_open(path, &d->store, err);
+    if (!rc) rc = read_schema(d, err);
+    if (!rc) rc = gnn_reader_open(d->store, engine, observer, &d->reader, err);
+    for (gnn_part part = 0; part < GNN_N_PARTS && !rc; part++) rc = read_split(d, part, err);
+    if (rc) return rc;
+    gnn_graph *g = &d->graph;
+    rc = gnn_array_scan(d->reader, node_array(d, GNN_LABELS), 0, g->n_nodes, pick_labels, &(label_scan){.dataset = d},
+                        err);
+    if (!rc) rc = reopen_table(d, edge_array(d, GNN_OFFSETS), 0, g->n_nodes + 1, observer, &g->offsets, err);
+    if (!rc) rc = reopen_table(d, edge_array(d, GNN_LOOPS), 0, g->n_nodes, observer, &g->loops, err);
+    return rc ? rc : gnn_dataset_place(d, (gnn_placement){0}, observer, err);
+}
+
+gnn_status gnn_dataset_place(gnn_dataset *d, gnn_placement placement, const gnn_observer *observer, gnn_error *err)
+{
+    d->placement = placement;
+    gnn_status rc =
+        reopen_table(d, edge_array(d, GNN_SOURCES), 0, placement.n_host_edges, observer, &d->graph.sources, err);
+    if (rc) return rc;
+    return reopen_table(d, d->feature_array, placement.n_device_rows, placement.n_host_rows, observer, &d->features,
+                        err);
+}
+
+void gnn_dataset_close(gnn_dataset *d)
+{
+    for (int part = 0; part < GNN_N_PARTS; part++) {
+        gnn_buffer_free(&d->splits[part].nodes);
+        gnn_buffer_free(&d->splits[part].labels);
+    }
+    gnn_table_close(d->features);
+    gnn_table_close(d->graph.offsets);
+    gnn_table_close(d->graph.sources);
+    gnn_table_close(d->graph.loops);
+    gnn_reader_close(d->reader);
+    gnn_store_close(d->store);
+}
+
+size_t gnn_dataset_bytes(const gnn_dataset *d)
+{
+    size_t bytes = GNN_READER_BYTES + (size_t)d->graph.n_nodes * (d->graph.loops ? 12 : 8);
+    for (int part = 0; part < GNN_N_PARTS; part++) bytes += 8 * (size_t)d->splits[part].n;
+    return bytes;
+}

@@ -1,0 +1,46 @@
+/* A store as node classification sees it: one graph, its features, and three lists of labelled nodes. */
+#ifndef GNN_TRAIN_DATASET_H
+#define GNN_TRAIN_DATASET_H
+
+#include "sampler/sampler.h"
+
+typedef enum gnn_part { GNN_PART_TRAIN, GNN_PART_VALID, GNN_PART_TEST, GNN_N_PARTS } gnn_part;
+
+typedef struct gnn_split {
+    int64_t n;
+    gnn_buffer nodes;  /* gnn_node, ascending */
+    gnn_buffer labels; /* int32_t */
+} gnn_split;
+
+/* Which rows are held where. Nodes are numbered hot first, so each tier is one range. */
+typedef struct gnn_placement {
+    int64_t n_device_rows; /* features [0, this) */
+    int64_t n_host_rows;   /* the features after those */
+    int64_t n_host_edges;  /* adjacency [0, this) */
+} gnn_placement;
+
+typedef struct gnn_dataset {
+    gnn_store *store;
+    gnn_reader *reader; /* for the thread that opened it */
+    gnn_graph graph;
+    const gnn_array *feature_array;
+    gnn_table *features;
+    gnn_dtype dtype;
+    int32_t n_features, n_classes;
+    size_t row_bytes;
+    gnn_split splits[GNN_N_PARTS];
+    gnn_placement placement;
+} gnn_dataset;
+
+/* Reads the schema, the offsets and the splits, and caches nothing else yet. Close `d` after a failure too. Fails with
+ * GNN_EINPUT if the store lacks what the task needs. */
+gnn_status gnn_dataset_open(gnn_dataset *d, const char *path, gnn_engine engine, const gnn_observer *observer,
+                            gnn_error *err);
+/* Fills the host's caches. No sampler may be running. */
+gnn_status gnn_dataset_place(gnn_dataset *d, gnn_placement placement, const gnn_observer *observer, gnn_error *err);
+void gnn_dataset_close(gnn_dataset *d);
+
+/* What gnn_dataset_open holds in memory. */
+size_t gnn_dataset_bytes(const gnn_dataset *d);
+
+#endif

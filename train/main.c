@@ -1,0 +1,82 @@
+/* gnn-train. */
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/budget.h"
+#include "base/cli.h"
+#include "train/train.h"
+
+static gnn_short_text size_of(const json_t *plan, const char *key)
+{
+    return gnn_size_text((size_t)gnn_event_number(plan, key));
+}
+
+static double accuracy(const json_t *event, const char *split)
+{
+    return gnn_event_number(json_object_get(event, split), "accuracy");
+}
+
+static void print_start(const json_t *e)
+{
+    const json_t *plan = json_object_get(e, "plan");
+    printf("Training %s on %s: %.0f nodes, %.0f edges, %.0f training nodes\n",
+           gnn_event_text(json_object_get(e, "model"), "name"), gnn_event_text(e, "device"),
+           gnn_event_number(e, "nodes"), gnn_event_number(e, "edges"), gnn_event_number(e, "train_nodes"));
+    printf("Memory %s: working %s, adjacency %s of %s, features %s of %s", size_of(plan, "memory_bytes").text,
+           size_of(plan, "working_bytes").text, size_of(plan, "adjacency_cache_bytes").text,
+           size_of(plan, "adjacency_bytes").text, size_of(plan, "host_cache_bytes").text,
+           size_of(plan, "feature_bytes").text);
+    if (gnn_event_number(plan, "gpu_cache_bytes") > 0)
+        printf("; features on the GPU %s", size_of(plan, "gpu_cache_bytes").text);
+    printf("\n");
+}
+
+static void print_epoch(const json_t *e)
+{
+    const json_t *stages = json_object_get(e, "stage_seconds");
+    printf("epoch %3.0f  loss %.4f", gnn_event_number(e, "epoch"), gnn_event_number(e, "loss"));
+    if (!isnan(accuracy(e, "valid"))) printf("  valid %.4f", accuracy(e, "valid"));
+    printf("  %.2f s (sample %.2f, read %.2f, compute %.2f, wait %.2f)\n", gnn_event_number(e, "train_seconds"),
+           gnn_event_number(stages, "sample"), gnn_event_number(stages, "read"), gnn_event_number(stages, "compute"),
+           gnn_event_number(stages, "wait"));
+}
+
+static void print_summary(const json_t *e)
+{
+    printf("%.0f steps in %.1f s, %.0f seeds/s%s\n", gnn_event_number(e, "steps"), gnn_event_number(e, "train_seconds"),
+           gnn_event_number(e, "seeds_per_s"),
+           json_is_true(json_object_get(e, "stopped_early")) ? "; validation stopped improving" : "");
+    if (!isnan(accuracy(e, "valid")))
+        printf("Validation accuracy %.4f, at epoch %.0f\n", accuracy(e, "valid"), gnn_event_number(e, "best_epoch"));
+    if (!isnan(accuracy(e, "test"))) printf("Test accuracy %.4f\n", accuracy(e, "test"));
+}
+
+static void print(const json_t *e)
+{
+    const char *kind = gnn_event_text(e, "event");
+    if (!strcmp(kind, "start")) print_start(e);
+    else if (!strcmp(kind, "step"))
+        printf("step %.0f  loss %.6f\n", gnn_event_number(e, "step"), gnn_event_number(e, "loss"));
+    else if (!strcmp(kind, "epoch")) print_epoch(e);
+    else print_summary(e);
+}
+
+static gnn_status run(const char *const *operands, const void *options, const gnn_observer *observer, json_t *summary,
+                      gnn_error *err)
+{
+    return gnn_train(operands[0], options, observer, summary, err);
+}
+
+int main(int argc, char **argv)
+{
+    static const gnn_program program = {
+        .name = "gnn-train",
+        .operands = "STORE",
+        .about = "Trains a graph neural network on a store made by gnn-ingest, and tests its best epoch.",
+        .table = gnn_train_option_table,
+        .run = run,
+        .print = print,
+    };
+    return gnn_program_main(&program, &(gnn_train_options){0}, argc, argv);
+}

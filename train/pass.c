@@ -1,0 +1,53 @@
+#include "train/pass.h"
+
+#include <stdlib.h>
+
+#include "sampler/draw.h"
+
+gnn_pass gnn_pass_over(const gnn_dataset *d, gnn_part part, uint64_t seed, int64_t epoch, int32_t batch_size)
+{
+    const gnn_split *split = &d->splits[part];
+    return (gnn_pass){split, part == GNN_PART_TRAIN, seed, epoch, batch_size, gnn_ceil_div(split->n, batch_size)};
+}
+
+gnn_key gnn_pass_key(const gnn_pass *pass, gnn_purpose purpose, int64_t index)
+{
+    if (!pass->training) return gnn_key_for(pass->seed, GNN_FOR_EVALUATION);
+    return gnn_key_fold(gnn_key_fold(gnn_key_for(pass->seed, purpose), (uint64_t)pass->epoch), (uint64_t)index);
+}
+
+static int ascending(const void *a, const void *b)
+{
+    uint32_t x = *(const uint32_t *)a, y = *(const uint32_t *)b;
+    return (x > y) - (x < y);
+}
+
+gnn_status gnn_pass_sample(const gnn_pass *pass, int64_t index, gnn_sampler *sampler, gnn_sample *out, gnn_error *err)
+{
+    const gnn_split *split = pass->split;
+    int64_t first = index * pass->batch_size;
+    int32_t n = out->n_seeds = (int32_t)gnn_min(pass->batch_size, split->n - first);
+    gnn_status rc = gnn_buffer_reserve(&out->seeds, (size_t)n, sizeof(gnn_node), err);
+    if (!rc) rc = gnn_buffer_reserve(&out->labels, (size_t)n, sizeof(int32_t), err);
+    if (rc) return rc;
+
+    /* The seeds start as positions in the split, which ascend as its nodes do. */
+    gnn_node *seeds = out->seeds.data;
+    gnn_key shuffle = gnn_pass_key(pass, GNN_FOR_SHUFFLE, 0);
+    for (int32_t i = 0; i < n; i++)
+        seeds[i] = (gnn_node)(pass->training ? gnn_shuffled(shuffle, split->n, first + i) : first + i);
+    qsort(seeds, (size_t)n, sizeof *seeds, ascending);
+    for (int32_t i = 0; i < n; i++) {
+        ((int32_t *)out->labels.data)[i] = ((const int32_t *)split->labels.data)[seeds[i]];
+        seeds[i] = ((const gnn_node *)split->nodes.data)[seeds[i]];
+    }
+    return gnn_sampler_sample(sampler, seeds, n, gnn_pass_key(pass, GNN_FOR_SAMPLING, index), pass->training,
+                              &out->batch, err);
+}
+
+void gnn_sample_free(gnn_sample *sample)
+{
+    gnn_buffer_free(&sample->seeds);
+    gnn_buffer_free(&sample->labels);
+    gnn_batch_free(&sample->batch);
+}

@@ -1,0 +1,31 @@
+/* A pass is a run of batches over one split. Any batch follows from (seed, pass, index) alone, so threads can make them
+ * in any order. Training shuffles, and samples afresh at each step; evaluation sees the same samples every time. */
+#ifndef GNN_TRAIN_PASS_H
+#define GNN_TRAIN_PASS_H
+
+#include "train/dataset.h"
+
+typedef struct gnn_pass {
+    const gnn_split *split;
+    bool training;
+    uint64_t seed;
+    int64_t epoch;
+    int32_t batch_size;
+    int64_t n_batches; /* at most all of them */
+} gnn_pass;
+
+/* A whole pass. */
+gnn_pass gnn_pass_over(const gnn_dataset *d, gnn_part part, uint64_t seed, int64_t epoch, int32_t batch_size);
+gnn_key gnn_pass_key(const gnn_pass *pass, gnn_purpose purpose, int64_t index);
+
+/* One batch with its seeds. Start from the zero value, and reuse it. */
+typedef struct gnn_sample {
+    int32_t n_seeds;
+    gnn_buffer seeds, labels; /* gnn_node, ascending; int32_t */
+    gnn_batch batch;
+} gnn_sample;
+
+gnn_status gnn_pass_sample(const gnn_pass *pass, int64_t index, gnn_sampler *sampler, gnn_sample *out, gnn_error *err);
+void gnn_sample_free(gnn_sample *sample);
+
+#endif

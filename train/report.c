@@ -1,0 +1,128 @@
+#include "train/report.h"
+
+#include <inttypes.h>
+
+#include "base/budget.h"
+#include "train/run.h"
+
+#define INTEGER(value) json_integer((json_int_t)(value))
+
+void gnn_history_add(gnn_history *h, const gnn_pass_result *epoch)
+{
+    gnn_pass_result *total = &h->training;
+    h->n_epochs++;
+    total->n_seeds += epoch->n_seeds;
+    total->last_loss = epoch->last_loss;
+    total->seconds += epoch->seconds;
+    total->counts.sample_seconds += epoch->counts.sample_seconds;
+    total->counts.read_seconds += epoch->counts.read_seconds;
+    total->counts.wait_seconds += epoch->counts.wait_seconds;
+    total->counts.n_rows += epoch->counts.n_rows;
+    total->counts.n_device_rows += epoch->counts.n_device_rows;
+    total->counts.n_host_rows += epoch->counts.n_host_rows;
+}
+
+/* Jansson takes over each value, and copes with a NULL object or value. */
+static void put(json_t *object, const char *key, json_t *value)
+{
+    json_object_set_new(object, key, value);
+}
+
+static json_t *hash_json(uint64_t hash)
+{
+    return json_sprintf("%016" PRIx64, hash);
+}
+
+static json_t *model_json(const gnn_trainer *t)
+{
+    const gnn_model_config *m = &t->model.config;
+    const gnn_sampling *how = &t->settings.sampling;
+    json_t *fanout = json_array();
+    for (int hop = 0; hop < how->n_layers; hop++) json_array_append_new(fanout, INTEGER(how->fanout[hop]));
+    return json_pack("{ss so si si si si ss sb sb}", "name", m->kind->name, "fanout", fanout, "features", m->n_inputs,
+                     "hidden", m->hidden, "classes", m->n_outputs, "heads", m->heads, "activation",
+                     m->activation == GNN_ELU ? "elu" : "relu", "self_loops", how->self_loops, "normalize",
+                     m->normalize);
+}
+
+static json_t *plan_json(const gnn_trainer *t)
+{
+    const gnn_placement *p = &t->plan.placement;
+    json_t *plan = json_object();
+    put(plan, "memory_bytes", INTEGER(t->plan.budget_bytes));
+    put(plan, "working_bytes", INTEGER(t->plan.working_bytes));
+    put(plan, "adjacency_cache_bytes", INTEGER((size_t)p->n_host_edges * sizeof(gnn_node)));
+    put(plan, "adjacency_bytes", INTEGER((size_t)t->dataset.graph.n_edges * sizeof(gnn_node)));
+    put(plan, "host_cache_bytes", INTEGER((size_t)p->n_host_rows * t->dataset.row_bytes));
+    put(plan, "gpu_cache_bytes", INTEGER((size_t)p->n_device_rows * t->dataset.row_bytes));
+    put(plan, "feature_bytes", INTEGER((size_t)t->dataset.graph.n_nodes * t->dataset.row_bytes));
+    return plan;
+}
+
+static json_t *stages_json(const gnn_pass_result *r)
+{
+    const gnn_pipeline_counts *c = &r->counts;
+    return json_pack("{sf sf sf sf}", "sample", c->sample_seconds, "read", c->read_seconds, "compute",
+                     r->seconds - c->wait_seconds, "wait", c->wait_seconds);
+}
+
+static json_t *hit_rate_json(const gnn_trainer *t, const gnn_pipeline_counts *c)
+{
+    double n_rows = (double)c->n_rows;
+    double gpu = t->device->backend->is_host ? NAN : (double)c->n_device_rows / n_rows;
+    /* What the map serves may or may not be in the page cache. */
+    double host = t->settings.engine == GNN_IO_MMAP ? NAN : (double)c->n_host_rows / n_rows;
+    return json_pack("{so so}", "gpu", gnn_json_number(gpu), "host", gnn_json_number(host));
+}
+
+void gnn_report_start(const gnn_trainer *t)
+{
+    static const char *const engines[] = {"auto", "uring", "pread", "mmap"};
+    json_t *event = json_pack("{ss}", "event", "start");
+    put(event, "device", json_string(t->device->name));
+    put(event, "io", json_string(engines[gnn_reader_engine(t->dataset.reader)]));
+    put(event, "nodes", INTEGER(t->dataset.graph.n_nodes));
+    put(event, "edges", INTEGER(t->dataset.graph.n_edges));
+    put(event, "train_nodes", INTEGER(t->dataset.splits[GNN_PART_TRAIN].n));
+    put(event, "model", model_json(t));
+    put(event, "plan", plan_json(t));
+    gnn_event(t->observer, event);
+}
+
+void gnn_report_epoch(const gnn_trainer *t, const gnn_history *h, const gnn_pass_result *training,
+                      const gnn_pass_result *valid)
+{
+    json_t *event = json_pack("{ss}", "event", "epoch");
+    put(event, "epoch", INTEGER(h->n_epochs));
+    put(event, "steps", INTEGER(t->params.n_updates));
+    put(event, "loss", gnn_json_number(training->mean_loss));
+    put(event, "valid", gnn_score_json(&valid->score));
+    put(event, "train_seconds", gnn_json_number(training->seconds));
+    put(event, "stage_seconds", stages_json(training));
+    put(event, "valid_seconds", gnn_json_number(valid->score.n ? valid->seconds : NAN));
+    gnn_event(t->observer, event);
+}
+
+gnn_status gnn_report_summary(const gnn_trainer *t, const gnn_history *h, json_t *summary, gnn_error *err)
+{
+    const gnn_pass_result *total = &h->training;
+    put(summary, "valid", gnn_score_json(&h->valid));
+    put(summary, "test", gnn_score_json(&h->test));
+    put(summary, "loss", gnn_json_number(total->last_loss));
+    put(summary, "steps", INTEGER(t->params.n_updates));
+    put(summary, "epochs", INTEGER(h->n_epochs));
+    put(summary, "best_epoch", h->best_epoch ? INTEGER(h->best_epoch) : json_null());
+    put(summary, "stopped_early", json_boolean(h->stopped_early));
+    put(summary, "train_seconds", gnn_json_number(total->seconds));
+    put(summary, "seeds_per_s", gnn_json_number((double)total->n_seeds / total->seconds));
+    put(summary, "stage_seconds", stages_json(total));
+    put(summary, "weights_hash", hash_json(h->weights_hash));
+    put(summary, "disk_read_bytes", INTEGER(gnn_disk_read_bytes()));
+    put(summary, "hit_rate", hit_rate_json(t, &total->counts));
+    put(summary, "device", json_string(t->device->name));
+    put(summary, "model", model_json(t));
+    put(summary, "store_fingerprint", hash_json(gnn_store_fingerprint(t->dataset.store)));
+    if (json_object_set_new(summary, "run_version", INTEGER(GNN_RUN_VERSION)))
+        return gnn_fail(err, GNN_ENOMEM, "out of memory");
+    return GNN_OK;
+}

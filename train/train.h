@@ -1,0 +1,28 @@
+/* train/ joins the store, the sampler and the network:
+ *
+ *     dataset -> pipeline (sample, read) -> feed (to the device) -> model and task (on the tape) -> loop -> run folder
+ *
+ * options.c settles what to do, plan.c divides the memory, and trainer.c opens the parts. This header is the way in. */
+#ifndef GNN_TRAIN_TRAIN_H
+#define GNN_TRAIN_TRAIN_H
+
+#include "base/options.h"
+#include "base/progress.h"
+
+/* The zero value of a field is its default. gnn_train_option_table describes each. */
+typedef struct gnn_train_options {
+    const char *out, *model, *fanout, *devices;
+    int task, activation, self_loops, io; /* positions among the table's choices */
+    int64_t hidden, heads, batch_size, epochs, max_steps, patience, seed, threads, log_every;
+    gnn_real dropout, input_dropout, attention_dropout, lr, weight_decay;
+    gnn_size memory, host_cache, gpu_cache;
+    bool normalize, no_eval, force;
+} gnn_train_options;
+
+extern const gnn_option gnn_train_option_table[];
+
+/* Trains on a store, reports "start", "step" and "epoch" events, writes the run folder and fills `summary`. */
+gnn_status gnn_train(const char *store_path, const gnn_train_options *options, const gnn_observer *observer,
+                     json_t *summary, gnn_error *err);
+
+#endif
