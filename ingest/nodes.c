@@ -92,7 +92,10 @@ gnn_status gnn_build_read_nodes(gnn_build *b, gnn_error *err)
     if (!rc && b->data->shares[0] > 0) draw_splits(b);
     for (gnn_role role = GNN_ROLE_TRAIN; !rc && role < GNN_ROLE_COUNT; role++) {
         gnn_scan scan = {GNN_CELL_INTEGER, "reading splits", .visit = tag_split, .context = &(split_reader){b, role}};
-        if (streams[role]) rc = gnn_stream_scan(streams[role], &scan, b->job.observer, err);
+        if (!streams[role]) continue;
+        rc = gnn_stream_scan(streams[role], &scan, b->job.observer, err);
+        if (!rc && !b->n_in_split[role - GNN_ROLE_TRAIN])
+            gnn_note(b->job.observer, "%s holds no nodes", streams[role]->name);
     }
     return rc;
 }

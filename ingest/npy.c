@@ -161,8 +161,8 @@ static gnn_status parse_type(npy_stream *a, const char *descr, gnn_error *err)
     if (known && descr[1] == 'f') known = bytes > 1 && bytes <= (long)sizeof(long double);
     else if (known) known = descr[1] == 'b' ? bytes == 1 : strchr("iu", descr[1]) && bytes <= 8;
     if (!known)
-        return gnn_fail(err, GNN_EINPUT, "%s: the type '%.*s' is not an integer, float or bool", a->base.name,
-                        (int)gnn_min((int64_t)strcspn(descr, "'\""), 16), descr);
+        return gnn_fail(err, GNN_EINPUT, "%s: the type '%s' is not an integer, float or bool", a->base.name,
+                        gnn_excerpt(descr, strcspn(descr, "'\"")).text);
     a->kind = descr[1];
     a->item_bytes = (int)bytes;
     a->swapped = descr[0] == (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '>' : '<');
@@ -182,8 +182,8 @@ static gnn_status parse_shape(npy_stream *a, const char *shape, gnn_error *err)
     a->base.n_rows = sizes[0];
     a->base.width = sizes[1];
     if (*shape == '(' && *p == ')') return GNN_OK;
-    return gnn_fail(err, GNN_EINPUT, "%s: expected a shape of one or two sizes, not %.*s", a->base.name,
-                    (int)gnn_min((int64_t)strcspn(shape, ")") + 1, 64), shape);
+    return gnn_fail(err, GNN_EINPUT, "%s: expected a shape of one or two sizes, not %s", a->base.name,
+                    gnn_excerpt(shape, strcspn(shape, ")") + (strchr(shape, ')') != NULL)).text);
 }
 
 static gnn_status check_size(const npy_stream *a, gnn_error *err)

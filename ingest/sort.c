@@ -1,5 +1,6 @@
 #include "ingest/sort.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/parallel.h"
@@ -173,6 +174,7 @@ static gnn_status merge_runs(gnn_sorter *s, gnn_spill *spill, int64_t first, int
                              gnn_keys_fn *visit, void *context, gnn_error *err)
 {
     merge m = {.spill = spill, .n_runs = gnn_ceil_div(last - first, s->run_keys)};
+    assert(m.n_runs >= 1 && m.n_runs <= MAX_FAN_IN);
     m.window_keys = gnn_min(s->capacity / m.n_runs, GNN_KEY_BATCH);
     gnn_status rc = GNN_OK;
     for (int64_t i = 0; !rc && i < m.n_runs; i++) {

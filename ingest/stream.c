@@ -30,6 +30,14 @@ void gnn_stream_close(gnn_stream *s)
     if (s) s->close(s);
 }
 
+gnn_short_text gnn_excerpt(const char *bytes, size_t length)
+{
+    gnn_short_text excerpt = {""};
+    for (size_t i = 0; i < length && i + 1 < sizeof excerpt.text; i++)
+        excerpt.text[i] = bytes[i] >= ' ' && bytes[i] <= '~' ? bytes[i] : '?';
+    return excerpt;
+}
+
 static gnn_status fail_count(const gnn_stream *s, const char *bound, int64_t n_rows, int64_t n_expected,
                              const char *expected_from, gnn_error *err)
 {

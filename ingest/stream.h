@@ -63,6 +63,9 @@ gnn_status gnn_stream_check_rows(const gnn_stream *s, int64_t n_expected, const 
 gnn_status gnn_text_open(const char *path, bool pairs, const gnn_observer *observer, gnn_stream **out, gnn_error *err);
 gnn_status gnn_npy_open(const char *path, bool pairs, const gnn_observer *observer, gnn_stream **out, gnn_error *err);
 
+/* The start of a file's bytes for a message, with '?' for each that is not printable ASCII. */
+gnn_short_text gnn_excerpt(const char *bytes, size_t length);
+
 static inline void gnn_cell_set_integer(gnn_cell_type type, void *cells, int64_t i, int64_t value)
 {
     if (type == GNN_CELL_FLOAT) ((float *)cells)[i] = (float)value;

@@ -1,5 +1,6 @@
 /* Tables of numbers as text, plain or gzip. The first row settles the separator and the width. The buffer is only ever
  * parsed up to the end of its last whole line, so the parser needs no bounds checks: a line end stops every loop. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,7 +13,7 @@
 
 #define MAX_LINE_BYTES (2 * GNN_MIB)
 #define READ_BYTES (256 * GNN_KIB)
-enum { MAX_DEFLATE_RATIO = 1032, MAX_QUOTED_BYTES = 40 };
+enum { MAX_DEFLATE_RATIO = 1032 };
 
 typedef struct text_stream {
     gnn_stream base;
@@ -71,6 +72,15 @@ static void finish_line(text_stream *t, const char *end)
     t->line++;
 }
 
+/* A spreadsheet's #N/A, #REF! or #NAME? is a bad value, which must not be skipped. */
+static bool starts_comment(const char *p)
+{
+    if (*p != '#') return false;
+    const char *end = p + 1;
+    while (isupper((unsigned char)*end) || *end == '/' || *end == '0') end++;
+    return end - p < 4 || (*end != '!' && *end != '?' && p[2] != '/');
+}
+
 /* Moves `next` past comments and, unless they are wanted, past lines without a value. */
 static gnn_status seek_row(text_stream *t, bool blanks_wanted, bool *found, gnn_error *err)
 {
@@ -80,7 +90,7 @@ static gnn_status seek_row(text_stream *t, bool blanks_wanted, bool *found, gnn_
         if (!*found) return rc;
         const char *p = t->next;
         while (*p == ' ' || *p == '\t' || *p == ',' || *p == ';' || *p == '"') p++;
-        if (*p != '#' && (blanks_wanted || !ends_line(*p))) return GNN_OK;
+        if (!starts_comment(p) && (blanks_wanted || !ends_line(*p))) return GNN_OK;
     }
 }
 
@@ -96,15 +106,15 @@ static const char *field_end(const text_stream *t, const char *p)
     return p;
 }
 
-/* The start of the field after the one that ends at p, or NULL when that was the last. */
+/* The start of the field after the one that ends at p, or NULL after the last. A separator may end a line. */
 static const char *next_field(const text_stream *t, const char *p)
 {
     if (ends_line(*p)) return NULL;
     p = skip_blanks(t, p + 1);
-    return t->separator == ' ' && ends_line(*p) ? NULL : p;
+    return ends_line(*p) ? NULL : p;
 }
 
-/* Returns the field's end, or NULL if it is not a number. An empty field, or R's NA, is NaN. */
+/* Returns the field's end, or NULL if it is not a number. An empty field, NA or N/A is NaN. */
 static inline const char *parse_field(const text_stream *t, const char *p, gnn_decimal *value)
 {
     bool quoted = *p == '"';
@@ -112,7 +122,7 @@ static inline const char *parse_field(const text_stream *t, const char *p, gnn_d
     const char *end = gnn_decimal_parse(p, value);
     if (end == p) {
         *value = (gnn_decimal){.real = NAN};
-        if (p[0] == 'N' && p[1] == 'A') end += 2;
+        end += !strncmp(p, "NA", 2) ? 2 : !strncasecmp(p, "N/A", 3) ? 3 : 0;
     }
     if (quoted) {
         end = skip_blanks(t, end);
@@ -122,14 +132,14 @@ static inline const char *parse_field(const text_stream *t, const char *p, gnn_d
     return field_end(t, end) == end ? end : NULL;
 }
 
-/* Counts the fields of the next line, and those that are numbers. */
+/* Counts the fields of the next line, and those that are numbers or failed attempts at one. */
 static int64_t count_fields(const text_stream *t, int64_t *n_numbers)
 {
     int64_t n_fields = *n_numbers = 0;
     for (const char *p = skip_blanks(t, t->next); p; p = next_field(t, field_end(t, p)), n_fields++) {
         gnn_decimal value;
         const char *end = parse_field(t, p, &value);
-        *n_numbers += (end && end > p) || (unsigned)(*p - '0') < 10;
+        *n_numbers += (end && end > p) || isdigit((unsigned char)*p) || *p == '#';
     }
     return n_fields;
 }
@@ -144,9 +154,9 @@ static gnn_status fail_width(const text_stream *t, gnn_error *err)
 
 static gnn_status fail_field(const text_stream *t, const char *p, int64_t column, const char *problem, gnn_error *err)
 {
-    int length = (int)gnn_min(field_end(t, p) - p, MAX_QUOTED_BYTES);
-    return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ", column %" PRId64 ": '%.*s' %s", t->base.name, t->line,
-                    column + 1, length, p, length ? problem : "is empty, where a number belongs");
+    size_t length = (size_t)(field_end(t, p) - p);
+    return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ", column %" PRId64 ": '%s' %s", t->base.name, t->line,
+                    column + 1, gnn_excerpt(p, length).text, length ? problem : "is empty, where a number belongs");
 }
 
 static gnn_status parse_row(text_stream *t, gnn_cell_type type, void *cells, int64_t first_cell, gnn_error *err)
@@ -211,16 +221,26 @@ static char guess_separator(const char *line)
     return ' ';
 }
 
-static bool names_destination(const char *field)
+/* Whether the next line's first word is one of `words`, a list that ends with NULL. */
+static bool starts_with_word(const text_stream *t, const char *const *words)
 {
-    static const char *const names[] = {"dst", "dest", "target", "to"};
-    field += strspn(field, " \t\"");
-    for (size_t i = 0; i < GNN_COUNT_OF(names); i++) {
-        size_t length = strlen(names[i]);
-        if (!strncasecmp(field, names[i], length) && (length > 2 || (unsigned)((field[2] | 0x20) - 'a') >= 26))
-            return true;
-    }
+    const char *p = t->next + strspn(t->next, " \"");
+    size_t length = 0;
+    while (isalpha((unsigned char)p[length])) length++;
+    for (; *words; words++)
+        if (strlen(*words) == length && !strncasecmp(p, *words, length)) return true;
     return false;
+}
+
+/* Columns are read by position, so a header that says otherwise is refused rather than ignored. */
+static gnn_status check_header(const text_stream *t, bool pairs, gnn_error *err)
+{
+    static const char *const destinations[] = {"dst", "dest", "destination", "target", "to", NULL};
+    static const char *const row_keys[] = {"", "unnamed", "index", "id", "node", NULL};
+    if (t->base.width < 2 || !starts_with_word(t, pairs ? destinations : row_keys)) return GNN_OK;
+    return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": %s", t->base.name, t->line,
+                    pairs ? "the header puts the destination first; expected the source, then the destination"
+                          : "the header starts with a column of ids; expected values only, with row i for node i");
 }
 
 /* Takes the separator and the width from the next line with a value, and counts the numbers on it. */
@@ -256,10 +276,8 @@ static gnn_status read_shape(text_stream *t, bool pairs, const gnn_observer *obs
     gnn_status rc = rewind_to(t, 1, err);
     if (!rc) rc = measure_row(t, &n_numbers, err);
     if (!rc && t->base.width && !n_numbers) {
-        if (pairs && names_destination(t->next))
-            return gnn_fail(err, GNN_EINPUT,
-                            "%s: line %" PRId64 ": the header puts the destination first; expected src, dst",
-                            t->base.name, t->line);
+        rc = check_header(t, pairs, err);
+        if (rc) return rc;
         gnn_note(observer, "%s: line %" PRId64 " is taken as a header", t->base.name, t->line);
         finish_line(t, line_end(t->next));
         first_line = t->line;

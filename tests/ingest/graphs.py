@@ -1,0 +1,113 @@
+"""Writes graphs as users have them, reads stores back, and says with NumPy what a store should hold.
+
+A graph is a dict of arrays under the names of a .npy folder, with its edges as (E, 2).
+"""
+
+import gzip
+import re
+import subprocess
+
+import numpy as np
+from programs import BUILD, failure, summary
+
+SPLITS = ("train", "valid", "test")
+OGB_FILES = {"edges": "raw/edge", "features": "raw/node-feat", "labels": "raw/node-label"}
+OGB_FILES |= {name: f"split/time/{name}" for name in SPLITS}
+DTYPES = {"f32": "<f4", "i32": "<i4", "u32": "<u4", "i64": "<i8"}
+
+
+def random_graph(nodes=60, edges=400, dim=5, seed=0):
+    """Skewed, with repeats, self-loops, isolated last nodes and unlabelled nodes."""
+    rng = np.random.default_rng(seed)
+    order, tenth = rng.permutation(nodes), nodes // 10
+    labels = rng.integers(4, size=nodes)
+    labels[order[6 * tenth :: 2]] = -1
+    return {
+        "edges": rng.permutation(nodes - 2)[(rng.random((edges, 2)) ** 2 * (nodes - 2)).astype(np.int64)],
+        "features": (rng.integers(-400, 400, (nodes, dim)) / 8).astype(np.float32),
+        "labels": labels,
+        "train": order[: 2 * tenth],
+        "valid": order[2 * tenth : 3 * tenth],
+        "test": order[3 * tenth : 6 * tenth],
+    }
+
+
+def write_npy(folder, graph):
+    folder.mkdir(exist_ok=True)
+    for name, array in graph.items():
+        np.save(folder / f"{name}.npy", array)
+    return folder
+
+
+def as_text(array):
+    return "".join(",".join(map(str, np.atleast_1d(row).tolist())) + "\n" for row in array)
+
+
+def write_table(folder, name, text):
+    path = folder / f"{name}.csv.gz"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(gzip.compress(text.encode()))
+    return path
+
+
+def write_ogb(folder, graph):
+    for name, array in graph.items():
+        write_table(folder, OGB_FILES[name], as_text(array))
+    write_table(folder, "raw/num-node-list", f"{len(graph['labels'])}\n")
+    write_table(folder, "raw/num-edge-list", f"{len(graph['edges'])}\n")
+    return folder
+
+
+def read_store(store, report):
+    """Verifies the store, and returns its arrays as they are, in internal numbers."""
+    specs = report["schema"]["arrays"]
+    command = [BUILD / "tests" / "dump_store", store, *(spec["name"] for spec in specs)]
+    data = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+    arrays, offset = {}, 0
+    for spec in specs:
+        array = np.frombuffer(data, DTYPES[spec["dtype"]], spec["rows"] * spec["width"], offset)
+        arrays[spec["name"]] = array.reshape(-1, spec["width"]) if spec["name"] == "features" else array
+        offset += array.nbytes
+    return arrays
+
+
+def sorted_edges(edges):
+    return edges[np.lexsort(edges.T)]
+
+
+def under_user_ids(arrays):
+    ids, by_id = arrays["ids"], arrays["by_id"]
+    np.testing.assert_array_equal(ids[by_id], np.arange(len(ids)))
+    graph = {"edges": sorted_edges(np.stack([ids[arrays["sources"]], np.repeat(ids, np.diff(arrays["offsets"]))], 1))}
+    graph |= {name: arrays[name][by_id] for name in ("features", "labels") if name in arrays}
+    return graph | {name: np.sort(ids[arrays[name]]) for name in SPLITS if name in arrays}
+
+
+def stored_edges(edges, undirected):
+    if not undirected:
+        return sorted_edges(edges)
+    src, dst = np.concatenate([edges, edges[:, ::-1]]).T
+    keys = np.unique(dst << 32 | src)
+    return np.stack([keys & 0xFFFFFFFF, keys >> 32], 1)
+
+
+def ingest(source, store, *flags):
+    report = summary("gnn-ingest", source, store, "--force", *flags)
+    return report, read_store(store, report)
+
+
+def assert_ingests_as(graph, source, store, *flags):
+    report, arrays = ingest(source, store, *flags)
+    expected = graph | {"edges": stored_edges(graph["edges"], "--undirected" in flags)}
+    expected |= {name: np.sort(graph[name]) for name in SPLITS if name in graph}
+    found = under_user_ids(arrays)
+    assert found.keys() == expected.keys()
+    for name, array in expected.items():
+        np.testing.assert_array_equal(found[name], array, name)
+    assert report["edges"] == len(expected["edges"])
+    return report, arrays
+
+
+def least_memory(program, *args):
+    """The budget that a program names when it is given too little."""
+    return re.search(r"--memory (\d+M) works", failure(program, *args, "--memory", "1M"))[1]
