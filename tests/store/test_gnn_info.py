@@ -5,7 +5,6 @@ import struct
 from pathlib import Path
 
 import pytest
-
 from programs import failure, run, summary
 
 
