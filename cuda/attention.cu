@@ -96,27 +96,36 @@ struct Softmax {
     }
 };
 
+/* The softmax's gradient, once the weights have become the edges' shares. The mean that it subtracts is summed from
+ * those very shares, so that the two cancel cleanly where one edge has all the weight. */
+__device__ float unsoftmax(const Edges &edges, int64_t v, int64_t h, float all_shares)
+{
+    float total = 0;
+    for (int64_t e = edges.offsets[v], end = edges.offsets[v + 1]; e < end; e++) {
+        float &alpha = edges.alpha(e, h);
+        alpha = (edges.weight(e, h) - alpha * all_shares) * leaky_slope(edges.raw_score(v, e, h));
+        total += alpha;
+    }
+    return total;
+}
+
 struct Messages {
-    const float *z, *out, *grad_out;
+    const float *z, *grad_out;
     int32_t d;
 };
 
-/* The softmax's gradient needs the mean gain of a dst's edges, which is the dot product of `out` with its gradient. */
+/* An edge's share is its weight times the dot product of its message with the output's gradient. */
 template <int N> __global__ void score_grads(int64_t n_pairs, Edges edges, Messages m, float *grad_dst_scores, bool add)
 {
     int64_t pair = team_row();
     if (pair >= n_pairs) return;
     int64_t v = pair / edges.heads, h = pair % edges.heads;
-    const float *grad = m.grad_out + pair * m.d;
-    float mean_gain = team_dot<N>(grad, m.out + pair * m.d, m.d), total = 0;
+    float all_shares = 0;
     for (int64_t e = edges.offsets[v], end = edges.offsets[v + 1]; e < end; e++) {
-        float gain = team_dot<N>(grad, m.z + (edges.src[e] * edges.heads + h) * m.d, m.d);
-        if (threadIdx.x != 0) continue;
-        float &alpha = edges.alpha(e, h);
-        alpha = (edges.weight(e, h) * gain - alpha * mean_gain) * leaky_slope(edges.raw_score(v, e, h));
-        total += alpha;
+        float dot = team_dot<N>(m.grad_out + pair * m.d, m.z + (edges.src[e] * edges.heads + h) * m.d, m.d);
+        if (threadIdx.x == 0) all_shares += edges.weight(e, h) *= dot;
     }
-    if (threadIdx.x == 0) store(grad_dst_scores + pair, Pack<1>{{total}}, add);
+    if (threadIdx.x == 0) store(grad_dst_scores + pair, Pack<1>{{unsoftmax(edges, v, h, all_shares)}}, add);
 }
 
 int32_t head_width(const gnn_call &c)
@@ -176,13 +185,13 @@ void attend_forward(Gpu &gpu, const gnn_call &c)
 
 void attend_backward(Gpu &gpu, const gnn_call &c)
 {
-    Messages m = {c.in[0].data, c.out.data, c.grad_out, head_width(c)};
+    gather_weighted(gpu, c, over_out_edges(c)); /* First, as score_grads overwrites the weights. */
+    Messages m = {c.in[0].data, c.grad_out, head_width(c)};
     int64_t n_pairs = int64_t(c.out.n_rows) * c.args.heads;
-    with_pack_size(m.d, {m.z, m.out, m.grad_out}, [&](auto size) {
+    with_pack_size(m.d, {m.z, m.grad_out}, [&](auto size) {
         constexpr int N = decltype(size)::value;
         dim3 block = teams_for(m.d / N, warp_threads);
         LAUNCH_TEAMS(gpu, score_grads<N>, n_pairs, block, Edges(c), m, c.grad_in[2], c.add[2]);
     });
     gather_src_score_grads(gpu, c);
-    gather_weighted(gpu, c, over_out_edges(c));
 }
