@@ -1,0 +1,161 @@
+#!/usr/bin/env bash
+# Tests and times gnnstream on this host's first GPU. It installs nothing.
+#
+# Usage: run.sh [--rebuild] [FOLDER]
+#   FOLDER           keeps the logs (default: ./gnnstream-gpu-results); graphs and runs are removed at the end
+#   --rebuild        compile the plugin with this host's nvcc, even if the packed one loads
+#   GNN_CUDA_PLUGIN  test this plugin in place of the packed one
+set -uo pipefail
+
+root=$(dirname "$(realpath "$0")")
+launcher=()
+n_failed=0
+left_out=()
+
+die() {
+    echo "run.sh: $*" >&2
+    exit 1
+}
+
+program() {
+    "${launcher[@]}" "$root/bin/$1" "${@:2}"
+}
+
+# check NAME COMMAND...: runs it with its output in NAME.log.
+check() {
+    if "${@:2}" >"$logs/$1.log" 2>&1; then
+        echo "passed: $1"
+    else
+        echo "FAILED: $1"
+        tail -n 15 "$logs/$1.log" | sed 's/^/    /'
+        n_failed=$((n_failed + 1))
+        return 1
+    fi
+}
+
+nvcc_path() {
+    command -v nvcc || command -v /usr/local/cuda/bin/nvcc
+}
+
+# Every cuBLAS on this host: the toolkit's first, since it matches nvcc, then those that came with PyTorch.
+find_cublas() {
+    local nvcc packages files=()
+    nvcc=$(nvcc_path) && files+=("$(dirname "$(realpath "$nvcc")")"/../{lib64,lib}/libcublas.so.??)
+    packages=$(python3 -c 'from importlib.util import find_spec; print(find_spec("torch").origin)' 2>/dev/null) &&
+        files+=("${packages%/*/*}"/{nvidia/*,torch}/lib/libcublas.so.??)
+    for file in "${files[@]}"; do [[ -f $file ]] && echo "$file"; done
+}
+
+# Only our programs see our libraries, which the host's own tools may be too old for.
+choose_launcher() {
+    local path
+    path=$root/lib:$(find_cublas | sed 's|/[^/]*$|:|' | tr -d '\n')${LD_LIBRARY_PATH:-}
+    launcher=(env "LD_LIBRARY_PATH=${path%:}")
+    program gnn-train --help &>/dev/null && return
+    echo "This host's C or C++ library is too old for the programs; using the packed ones."
+    launcher=("$root/lib/system/ld.so" --library-path "$root/lib/system:${path%:}")
+    program gnn-train --help >/dev/null || die "the programs do not start on this host"
+}
+
+rebuild_plugin() {
+    local nvcc cublas
+    nvcc=$(nvcc_path) || die "there is no nvcc to rebuild the plugin with"
+    cublas=$(find_cublas | head -n 1)
+    [[ $cublas ]] || die "found no cuBLAS, either beside nvcc or in PyTorch's packages"
+    echo "Rebuilding the plugin with $nvcc and $cublas"
+    export GNN_CUDA_PLUGIN=$scratch/libgnn-cuda.so
+    # Relative paths, because nvcc splits the options that it passes on at spaces.
+    (cd "$root/src" && "$nvcc" -std=c++17 -O2 -lineinfo -arch=native -shared -I . cuda/*.cu -o "$GNN_CUDA_PLUGIN" \
+        -Xcompiler "-fPIC,-idirafter,${cublas%/*}/../include" -Xlinker --version-script=cuda/exports.map \
+        -L "${cublas%/*}" -Xlinker "-l:${cublas##*/}") || die "the plugin does not compile here"
+}
+
+# train STORE DEVICE MODEL STEPS: prints the summary.
+train() {
+    program gnn-train "$scratch/$1" --out "$scratch/run" --force --devices "$2" --model "$3" --max-steps "$4" \
+        --fanout 15,10,5 --hidden 256 --batch-size "$batch_size" --no-eval --json | tail -n 1
+}
+
+number() {
+    grep -oP "\"$1\": *\K-?[0-9][0-9.eE+-]*"
+}
+
+# A conformance test that skips has found no GPU to open, and says why.
+why_no_gpu() {
+    local text
+    text=$(unset GNN_REQUIRE_GPU && program test_conformance cuda:0 2>&1)
+    [[ $? == 77 ]] && echo "$text"
+}
+
+choose_plugin() {
+    local reason
+    if ((rebuild)); then
+        rebuild_plugin
+    elif [[ ! ${GNN_CUDA_PLUGIN:-} ]]; then
+        export GNN_CUDA_PLUGIN=$root/lib/libgnn-cuda.so
+        reason=$(why_no_gpu) || return 0
+        [[ $reason == *"no NVIDIA"* ]] && die "$reason"
+        echo "The packed plugin does not load: $reason"
+        rebuild_plugin
+    fi
+}
+
+sanitize() {
+    local sanitizer tool
+    if ((simulated)); then
+        left_out+=("compute-sanitizer (it needs a real GPU)")
+    elif sanitizer=$(PATH=$PATH:$(dirname "$(realpath "$(nvcc_path)")") command -v compute-sanitizer); then
+        for tool in memcheck racecheck initcheck synccheck; do
+            check "$tool" "$sanitizer" --tool "$tool" --error-exitcode 1 --target-processes all \
+                "${launcher[@]}" "$root/bin/test_conformance" cuda:0
+        done
+    else
+        left_out+=("compute-sanitizer (this host has none)")
+    fi
+}
+
+losses_agree() {
+    local steps cpu gpu batch_size=64
+    for steps in 1 5; do
+        cpu=$(train small cpu "$1" $steps | number loss) && gpu=$(train small cuda:0 "$1" $steps | number loss) || return
+        echo "step $steps: cpu $cpu, cuda:0 $gpu"
+        awk -v a="$cpu" -v b="$gpu" 'BEGIN { exit !(a - b < 1e-3 && b - a < 1e-3) }' || return
+    done
+}
+
+generate() {
+    [[ -e $scratch/$1 ]] || check "generate-$1" program gnn-bench generate --preset "$1" --store "$scratch/$1"
+}
+
+benchmark() {
+    local batch_size=1024 steps=200
+    generate "$1" && check "benchmark-$1" train "$1" cuda:0 sage $steps &&
+        echo "    $(number seeds_per_s <"$logs/benchmark-$1.log") seeds/s over $steps steps, with no warm-up"
+}
+
+rebuild=0
+[[ ${1:-} == --rebuild ]] && rebuild=1 && shift
+[[ $# -le 1 && ${1:-} != -* ]] || die "usage: run.sh [--rebuild] [FOLDER]"
+logs=$(realpath -m "${1:-gnnstream-gpu-results}")
+mkdir -p "$logs" && scratch=$(mktemp -d "$logs/scratch.XXXXXX") || exit
+trap 'rm -rf "$scratch"' EXIT
+
+nvidia-smi --query-gpu=name,driver_version,memory.total --format=csv,noheader 2>/dev/null | tee "$logs/gpu.log"
+choose_launcher
+choose_plugin
+simulated=$(grep -c -m 1 libgnn-simulator "$GNN_CUDA_PLUGIN")
+
+export GNN_REQUIRE_GPU=1
+check conformance program test_conformance cuda:0 || die "the GPU is absent or computes wrongly; see $logs"
+sanitize
+generate small || die "cannot go on without a graph"
+for model in sage gcn gat; do check "loss-$model" losses_agree $model; done
+if ((simulated)); then
+    left_out+=("the benchmark (the simulator's speed means nothing)")
+else
+    for preset in small medium; do benchmark $preset; done
+fi
+
+for item in "${left_out[@]}"; do echo "NOT RUN: $item"; done
+((n_failed == 0)) || die "$n_failed checks failed; see $logs"
+echo "Every check that ran has passed. Logs are in $logs"
