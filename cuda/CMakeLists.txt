@@ -10,6 +10,7 @@ target_compile_options(gnn-cuda PRIVATE -lineinfo -Xcompiler=-Wall,-Wextra -Xptx
 if(GNN_WERROR)
   target_compile_options(gnn-cuda PRIVATE -Werror=all-warnings)
 endif()
-target_link_options(gnn-cuda PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map LINKER:--no-undefined)
+target_link_options(gnn-cuda PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LINKER:--no-undefined)
 set_target_properties(gnn-cuda PROPERTIES CUDA_STANDARD 17 CUDA_RUNTIME_LIBRARY Static
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -117,7 +117,8 @@ sanitize() {
 losses_agree() {
     local steps cpu gpu batch_size=64
     for steps in 1 5; do
-        cpu=$(train small cpu "$1" $steps | number loss) && gpu=$(train small cuda:0 "$1" $steps | number loss) || return
+        cpu=$(train small cpu "$1" $steps | number loss) || return
+        gpu=$(train small cuda:0 "$1" $steps | number loss) || return
         echo "step $steps: cpu $cpu, cuda:0 $gpu"
         awk -v a="$cpu" -v b="$gpu" 'BEGIN { exit !(a - b < 1e-3 && b - a < 1e-3) }' || return
     done
