@@ -1,1 +1,1 @@
-gnn_add_program(gnn-bench SOURCES main.c generate.c synthetic.c LIBRARIES gnn_ingest gnn_ingest_report)
+gnn_add_program(gnn-bench SOURCES main.c generate.c sample.c synthetic.c LIBRARIES gnn_ingest gnn_ingest_report gnn_train)

@@ -4,5 +4,6 @@
 #define GNN_BENCH_COMMANDS_H
 
 int gnn_bench_generate(int argc, char **argv);
+int gnn_bench_sample(int argc, char **argv);
 
 #endif

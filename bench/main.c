@@ -11,6 +11,7 @@ static const struct {
     const char *help;
 } commands[] = {
     {"generate", gnn_bench_generate, "build a store of a synthetic graph"},
+    {"sample", gnn_bench_sample, "time the sampler alone"},
 };
 
 static void print_help(void)

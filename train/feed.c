@@ -10,7 +10,7 @@ typedef struct stage {
 } stage;
 
 struct gnn_feed {
-    const gnn_dataset *dataset;
+    const gnn_data *data;
     gnn_pipeline *pipeline;
     gnn_device *device;
     int n_threads;
@@ -23,20 +23,20 @@ struct gnn_feed {
 static gnn_status cache_rows(void *context, int64_t first, int64_t n, const void *rows, gnn_error *err)
 {
     gnn_feed *f = context;
-    size_t row_bytes = f->dataset->row_bytes;
+    size_t row_bytes = f->data->row_bytes;
     char *to = (char *)f->cache.data + (size_t)first * row_bytes;
     gnn_status rc = gnn_device_write(f->device, to, rows, (size_t)n * row_bytes, err);
     return rc ? rc
-              : gnn_progress(f->observer, "filling the GPU cache", first + n, f->dataset->placement.n_device_rows, err);
+              : gnn_progress(f->observer, "filling the GPU cache", first + n, f->data->placement.n_device_rows, err);
 }
 
-gnn_status gnn_feed_create(const gnn_dataset *d, gnn_pipeline *pipeline, gnn_device *device, int n_threads,
+gnn_status gnn_feed_create(const gnn_data *d, gnn_pipeline *pipeline, gnn_device *device, int n_threads,
                            const gnn_observer *observer, gnn_feed **out, gnn_error *err)
 {
     *out = NULL;
     gnn_feed *f = gnn_calloc(1, sizeof *f);
     if (!f) return gnn_fail(err, GNN_ENOMEM, "out of memory");
-    *f = (gnn_feed){.dataset = d, .pipeline = pipeline, .device = device, .n_threads = n_threads, .observer = observer};
+    *f = (gnn_feed){.data = d, .pipeline = pipeline, .device = device, .n_threads = n_threads, .observer = observer};
     int64_t n_rows = d->placement.n_device_rows;
     gnn_status rc = GNN_OK;
     if (n_rows) rc = device->backend->alloc(device, GNN_DEVICE_MEMORY, (size_t)n_rows * d->row_bytes, &f->cache, err);
@@ -111,7 +111,7 @@ static void pack_rows(void *context, int64_t task, int thread)
     const row_job *job = context;
     const gnn_block *g = &job->slot->sample.batch.blocks[0];
     const void *const *where = job->slot->where.data;
-    size_t row_bytes = job->feed->dataset->row_bytes;
+    size_t row_bytes = job->feed->data->row_bytes;
     int64_t end = gnn_min((task + 1) * PACK_TASK_ROWS, g->n_src);
     for (int64_t i = task * PACK_TASK_ROWS; i < end; i++) {
         int64_t miss = i - job->slot->n_on_device;
@@ -133,7 +133,7 @@ static size_t pack_batch(const gnn_feed *f, const gnn_slot *slot, const stage *i
     size_t addresses_at = p.used;
     input->features.rows = pack(&p, NULL, (size_t)n_src * sizeof(void *));
     size_t rows_at = p.used;
-    const char *device_rows = pack(&p, NULL, (size_t)(n_src - slot->n_on_device) * f->dataset->row_bytes);
+    const char *device_rows = pack(&p, NULL, (size_t)(n_src - slot->n_on_device) * f->data->row_bytes);
     if (into) {
         char *pinned = into->pinned.data;
         row_job job = {f, slot, (const void **)(pinned + addresses_at), pinned + rows_at, device_rows};
@@ -167,8 +167,7 @@ static gnn_status stage_next(gnn_feed *f, gnn_error *err)
     memcpy(input->blocks, slot->sample.batch.blocks, sizeof input->blocks);
     input->n_seeds = slot->sample.n_seeds;
     input->labels = input->host_labels = slot->sample.labels.data;
-    input->features =
-        (gnn_tensor){input->blocks[0].n_src, f->dataset->n_features, NULL, slot->where.data, f->dataset->dtype};
+    input->features = (gnn_tensor){input->blocks[0].n_src, f->data->n_features, NULL, slot->where.data, f->data->dtype};
     return f->device->backend->is_host ? GNN_OK : send(f, slot, k, err);
 }
 

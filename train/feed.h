@@ -18,8 +18,8 @@ typedef struct gnn_input {
     const int32_t *host_labels;
 } gnn_input;
 
-/* Fills the device's cache as the dataset's placement says. Borrows its arguments. */
-gnn_status gnn_feed_create(const gnn_dataset *d, gnn_pipeline *pipeline, gnn_device *device, int n_threads,
+/* Fills the device's cache as the data's placement says. Borrows its arguments. */
+gnn_status gnn_feed_create(const gnn_data *d, gnn_pipeline *pipeline, gnn_device *device, int n_threads,
                            const gnn_observer *observer, gnn_feed **out, gnn_error *err);
 void gnn_feed_destroy(gnn_feed *f);
 

@@ -22,7 +22,7 @@ typedef struct loop {
 
 static gnn_pass pass_over(const gnn_trainer *t, gnn_part part, int64_t epoch)
 {
-    return gnn_pass_over(&t->dataset, part, t->settings.seed, epoch, t->settings.batch_size);
+    return gnn_pass_over(&t->data, part, t->settings.seed, epoch, t->settings.batch_size);
 }
 
 static limits choose_limits(const gnn_trainer *t)

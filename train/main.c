@@ -37,16 +37,19 @@ static void print_epoch(const json_t *e)
     const json_t *stages = json_object_get(e, "stage_seconds");
     printf("epoch %3.0f  loss %.4f", gnn_event_number(e, "epoch"), gnn_event_number(e, "loss"));
     if (!isnan(accuracy(e, "valid"))) printf("  valid %.4f", accuracy(e, "valid"));
-    printf("  %.2f s (sample %.2f, read %.2f, compute %.2f, wait %.2f)\n", gnn_event_number(e, "train_seconds"),
-           gnn_event_number(stages, "sample"), gnn_event_number(stages, "read"), gnn_event_number(stages, "compute"),
-           gnn_event_number(stages, "wait"));
+    if (!isnan(gnn_event_number(e, "train_seconds")))
+        printf("  %.2f s (sample %.2f, read %.2f, compute %.2f, wait %.2f)", gnn_event_number(e, "train_seconds"),
+               gnn_event_number(stages, "sample"), gnn_event_number(stages, "read"),
+               gnn_event_number(stages, "compute"), gnn_event_number(stages, "wait"));
+    printf("\n");
 }
 
 static void print_summary(const json_t *e)
 {
-    printf("%.0f steps in %.1f s, %.0f seeds/s%s\n", gnn_event_number(e, "steps"), gnn_event_number(e, "train_seconds"),
-           gnn_event_number(e, "seeds_per_s"),
-           json_is_true(json_object_get(e, "stopped_early")) ? "; validation stopped improving" : "");
+    printf("%.0f steps", gnn_event_number(e, "steps"));
+    if (!isnan(gnn_event_number(e, "train_seconds")))
+        printf(" in %.1f s, %.0f seeds/s", gnn_event_number(e, "train_seconds"), gnn_event_number(e, "seeds_per_s"));
+    printf("%s\n", json_is_true(json_object_get(e, "stopped_early")) ? "; validation stopped improving" : "");
     if (!isnan(accuracy(e, "valid")))
         printf("Validation accuracy %.4f, at epoch %.0f\n", accuracy(e, "valid"), gnn_event_number(e, "best_epoch"));
     if (!isnan(accuracy(e, "test"))) printf("Test accuracy %.4f\n", accuracy(e, "test"));

@@ -23,7 +23,7 @@ const gnn_option gnn_train_option_table[] = {
     {"input-dropout", GNN_OPT_REAL, AT(input_dropout), "P", "on the features (default 0)", 0, MAX_DROPOUT},
     {"attention-dropout", GNN_OPT_REAL, AT(attention_dropout), "P", "on attention (gat; default 0)", 0, MAX_DROPOUT},
     {"lr", GNN_OPT_REAL, AT(lr), "X", "Adam's learning rate (default 0.003)", 0, 3e38},
-    {"weight-decay", GNN_OPT_REAL, AT(weight_decay), "X", "L2 penalty on all parameters (default 0)", 0, 3e38},
+    {"weight-decay", GNN_OPT_REAL, AT(weight_decay), "X", "L2 penalty (default 0.2 / training nodes)", 0, 3e38},
     {"batch-size", GNN_OPT_INT, AT(batch_size), "N", "seeds a step (default 1024)", 1, 1 << 30},
     {"epochs", GNN_OPT_INT, AT(epochs), "N", "default: until validation stops improving", 1, 1e9},
     {"max-steps", GNN_OPT_INT, AT(max_steps), "N", "stop after this many steps", 1, 1e15},
@@ -42,7 +42,7 @@ const gnn_option gnn_train_option_table[] = {
 
 enum { SELF_LOOPS_AUTO, SELF_LOOPS_ON };
 
-static gnn_status parse_fanout(const char *text, gnn_sampling *how, gnn_error *err)
+gnn_status gnn_parse_fanout(const char *text, gnn_sampling *how, gnn_error *err)
 {
     for (const char *at = text;; at++) {
         char *end;
@@ -88,14 +88,14 @@ gnn_status gnn_settings_resolve(const gnn_train_options *options, gnn_settings *
     *out = (gnn_settings){
         .batch_size = o->batch_size ? (int32_t)o->batch_size : 1024,
         .learning_rate = gnn_real_or(o->lr, 0.003),
-        .weight_decay = gnn_real_or(o->weight_decay, 0),
+
         .seed = (uint64_t)o->seed,
         .n_threads = o->threads ? (int)o->threads : gnn_available_threads(),
         .device = o->devices ? o->devices : "auto",
         .engine = (gnn_engine)o->io,
     };
     gnn_status rc = resolve_model(o, &out->model, err);
-    if (!rc) rc = parse_fanout(o->fanout ? o->fanout : "15,10,5", &out->sampling, err);
+    if (!rc) rc = gnn_parse_fanout(o->fanout ? o->fanout : "15,10,5", &out->sampling, err);
     if (rc) return rc;
     const gnn_model_kind *kind = out->model.kind;
     out->model.n_layers = out->sampling.n_layers;

@@ -4,7 +4,7 @@
 
 #include "sampler/draw.h"
 
-gnn_pass gnn_pass_over(const gnn_dataset *d, gnn_part part, uint64_t seed, int64_t epoch, int32_t batch_size)
+gnn_pass gnn_pass_over(const gnn_data *d, gnn_part part, uint64_t seed, int64_t epoch, int32_t batch_size)
 {
     const gnn_split *split = &d->splits[part];
     return (gnn_pass){split, part == GNN_PART_TRAIN, seed, epoch, batch_size, gnn_ceil_div(split->n, batch_size)};

@@ -3,7 +3,7 @@
 #ifndef GNN_TRAIN_PASS_H
 #define GNN_TRAIN_PASS_H
 
-#include "train/dataset.h"
+#include "train/data.h"
 
 typedef struct gnn_pass {
     const gnn_split *split;
@@ -15,7 +15,7 @@ typedef struct gnn_pass {
 } gnn_pass;
 
 /* A whole pass. */
-gnn_pass gnn_pass_over(const gnn_dataset *d, gnn_part part, uint64_t seed, int64_t epoch, int32_t batch_size);
+gnn_pass gnn_pass_over(const gnn_data *d, gnn_part part, uint64_t seed, int64_t epoch, int32_t batch_size);
 gnn_key gnn_pass_key(const gnn_pass *pass, gnn_purpose purpose, int64_t index);
 
 /* One batch with its seeds. Start from the zero value, and reuse it. */

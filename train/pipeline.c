@@ -20,7 +20,7 @@ typedef struct worker {
 } worker;
 
 struct gnn_pipeline {
-    const gnn_dataset *dataset;
+    const gnn_data *data;
     gnn_pipeline_shape shape;
     slot *slots;     /* batch i is in slot i % n_slots */
     worker *workers; /* the samplers, then the reader */
@@ -57,7 +57,7 @@ static gnn_status sample_next(worker *w, gnn_error *err)
 
 static gnn_status locate_rows(worker *w, slot *s, gnn_error *err)
 {
-    const gnn_dataset *d = w->pipeline->dataset;
+    const gnn_data *d = w->pipeline->data;
     const gnn_block *g = &s->public.sample.batch.blocks[0];
     int32_t skipped = 0;
     while (skipped < g->n_src && g->src_nodes[skipped] < d->placement.n_device_rows) skipped++;
@@ -117,7 +117,7 @@ static void *work(void *context)
 
 static gnn_status start_worker(gnn_pipeline *p, worker *w, const gnn_sampling *how, gnn_error *err)
 {
-    const gnn_dataset *d = p->dataset;
+    const gnn_data *d = p->data;
     w->pipeline = p;
     gnn_status rc = gnn_reader_open(d->store, gnn_reader_engine(d->reader), NULL, &w->reader, err);
     if (!rc && how) rc = gnn_sampler_create(&d->graph, how, w->reader, &w->sampler, err);
@@ -127,13 +127,13 @@ static gnn_status start_worker(gnn_pipeline *p, worker *w, const gnn_sampling *h
     return cause ? gnn_fail(err, GNN_ENOMEM, "cannot start a thread: %s", strerror(cause)) : GNN_OK;
 }
 
-gnn_status gnn_pipeline_create(const gnn_dataset *d, const gnn_sampling *how, gnn_pipeline_shape shape,
-                               gnn_pipeline **out, gnn_error *err)
+gnn_status gnn_pipeline_create(const gnn_data *d, const gnn_sampling *how, gnn_pipeline_shape shape, gnn_pipeline **out,
+                               gnn_error *err)
 {
     *out = NULL;
     gnn_pipeline *p = gnn_calloc(1, sizeof *p);
     if (!p) return gnn_fail(err, GNN_ENOMEM, "out of memory");
-    *p = (gnn_pipeline){.dataset = d,
+    *p = (gnn_pipeline){.data = d,
                         .shape = shape,
                         .slots = gnn_calloc((size_t)shape.n_slots, sizeof *p->slots),
                         .workers = gnn_calloc((size_t)shape.n_samplers + 1, sizeof *p->workers),

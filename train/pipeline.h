@@ -27,9 +27,9 @@ typedef struct gnn_pipeline_counts {
     int64_t n_rows, n_device_rows, n_host_rows;
 } gnn_pipeline_counts;
 
-/* Borrows the dataset, whose placement must stay as it is. */
-gnn_status gnn_pipeline_create(const gnn_dataset *d, const gnn_sampling *how, gnn_pipeline_shape shape,
-                               gnn_pipeline **out, gnn_error *err);
+/* Borrows the data, whose placement must stay as it is. */
+gnn_status gnn_pipeline_create(const gnn_data *d, const gnn_sampling *how, gnn_pipeline_shape shape, gnn_pipeline **out,
+                               gnn_error *err);
 /* Allowed at any time. */
 void gnn_pipeline_destroy(gnn_pipeline *p);
 

@@ -18,9 +18,9 @@ static gnn_status probe_shape(gnn_trainer *t, gnn_input *shape, gnn_error *err)
     const gnn_settings *s = &t->settings;
     gnn_sampler *sampler;
     gnn_sample sample = {0};
-    gnn_status rc = gnn_sampler_create(&t->dataset.graph, &s->sampling, t->dataset.reader, &sampler, err);
+    gnn_status rc = gnn_sampler_create(&t->data.graph, &s->sampling, t->data.reader, &sampler, err);
     for (gnn_part part = 0; part < (t->options->no_eval ? 1 : GNN_N_PARTS) && !rc; part++) {
-        gnn_pass pass = gnn_pass_over(&t->dataset, part, s->seed, 0, s->batch_size);
+        gnn_pass pass = gnn_pass_over(&t->data, part, s->seed, 0, s->batch_size);
         if (pass.n_batches) rc = gnn_pass_sample(&pass, 0, sampler, &sample, err);
         for (int l = 0; l < s->sampling.n_layers && !rc; l++) {
             gnn_block *most = &shape->blocks[l];
@@ -39,7 +39,7 @@ static size_t rehearse_step(gnn_trainer *t, gnn_input *shape)
 {
     static const void *const unread[1]; /* Shape rules ask that arrays exist, and nothing reads them. */
     for (gnn_block *g = shape->blocks; g < shape->blocks + GNN_MAX_LAYERS; g++) g->coefficients = (const float *)unread;
-    shape->features = (gnn_tensor){shape->blocks[0].n_src, t->dataset.n_features, NULL, unread, t->dataset.dtype};
+    shape->features = (gnn_tensor){shape->blocks[0].n_src, t->data.n_features, NULL, unread, t->data.dtype};
     shape->labels = (const int32_t *)unread;
     shape->n_seeds = shape->blocks[t->model.config.n_layers - 1].n_dst;
     gnn_tape_begin_rehearsal(t->tape);
@@ -48,19 +48,19 @@ static size_t rehearse_step(gnn_trainer *t, gnn_input *shape)
     return gnn_tape_end_rehearsal(t->tape);
 }
 
-static int64_t rows_within(const gnn_dataset *d, size_t bytes, int64_t n_available)
+static int64_t rows_within(const gnn_data *d, size_t bytes, int64_t n_available)
 {
     return gnn_min((int64_t)(bytes / d->row_bytes), n_available);
 }
 
-static size_t all_feature_bytes(const gnn_dataset *d)
+static size_t all_feature_bytes(const gnn_data *d)
 {
     return (size_t)d->graph.n_nodes * d->row_bytes;
 }
 
 static gnn_status plan_device_cache(gnn_trainer *t, size_t step_bytes, gnn_plan *plan, gnn_error *err)
 {
-    const gnn_dataset *d = &t->dataset;
+    const gnn_data *d = &t->data;
     size_t free_bytes, needed = gnn_with_headroom(step_bytes) + DEVICE_SPARE_BYTES;
     gnn_status rc = t->device->backend->free_bytes(t->device, &free_bytes, err);
     if (rc) return rc;
@@ -74,7 +74,7 @@ static gnn_status plan_device_cache(gnn_trainer *t, size_t step_bytes, gnn_plan 
  * feature is left on the disk. Returns the bytes that are missing. */
 static size_t plan_host_caches(const gnn_trainer *t, int64_t spare, int64_t pack_bytes, gnn_plan *plan)
 {
-    const gnn_dataset *d = &t->dataset;
+    const gnn_data *d = &t->data;
     gnn_size asked = t->options->host_cache;
     int64_t row_bytes = (int64_t)d->row_bytes, edge_bytes = d->graph.n_edges * (int64_t)sizeof(gnn_node);
     int64_t n_left = d->graph.n_nodes - plan->placement.n_device_rows, n_rows = n_left;
@@ -91,7 +91,7 @@ static size_t plan_host_caches(const gnn_trainer *t, int64_t spare, int64_t pack
 gnn_status gnn_plan_make(gnn_trainer *t, gnn_plan *plan, gnn_error *err)
 {
     const gnn_settings *s = &t->settings;
-    const gnn_dataset *d = &t->dataset;
+    const gnn_data *d = &t->data;
     gnn_input shape = {0};
     gnn_status rc = probe_shape(t, &shape, err);
     if (rc) return rc;
@@ -106,7 +106,7 @@ gnn_status gnn_plan_make(gnn_trainer *t, gnn_plan *plan, gnn_error *err)
     size_t batch_bytes = gnn_batch_bytes(&s->sampling, shape.blocks) + n_src * sizeof(void *);
     size_t staged_bytes = 2 * (batch_bytes + n_src * d->row_bytes);
     size_t sampler_bytes = gnn_sampler_bytes(d->graph.n_nodes, &s->sampling, shape.blocks) + GNN_READER_BYTES;
-    plan->working_bytes = PROGRAM_BYTES + gnn_dataset_bytes(d) + t->params.memory.capacity * 3 / 2 +
+    plan->working_bytes = PROGRAM_BYTES + gnn_data_bytes(d) + t->params.memory.capacity * 3 / 2 +
                           (size_t)(n_samplers + 1) * sampler_bytes + (size_t)plan->pipeline.n_slots * batch_bytes +
                           (is_host ? step_bytes : staged_bytes);
     if (!is_host) rc = plan_device_cache(t, step_bytes + staged_bytes, plan, err);

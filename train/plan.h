@@ -12,7 +12,7 @@ typedef struct gnn_plan {
 
 struct gnn_trainer;
 
-/* For a trainer whose dataset, model and tape are open. Fails with GNN_ENOMEM, naming a budget that would do. */
+/* For a trainer whose data, model and tape are open. Fails with GNN_ENOMEM, naming a budget that would do. */
 gnn_status gnn_plan_make(struct gnn_trainer *t, gnn_plan *plan, gnn_error *err);
 
 #endif

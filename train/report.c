@@ -28,6 +28,12 @@ static void put(json_t *object, const char *key, json_t *value)
     json_object_set_new(object, key, value);
 }
 
+/* The simulator's speed says nothing of any GPU's. */
+static json_t *timing_json(const gnn_trainer *t, double value)
+{
+    return gnn_json_number(strstr(t->device->name, "simulated") ? NAN : value);
+}
+
 static json_t *hash_json(uint64_t hash)
 {
     return json_sprintf("%016" PRIx64, hash);
@@ -52,18 +58,19 @@ static json_t *plan_json(const gnn_trainer *t)
     put(plan, "memory_bytes", INTEGER(t->plan.budget_bytes));
     put(plan, "working_bytes", INTEGER(t->plan.working_bytes));
     put(plan, "adjacency_cache_bytes", INTEGER((size_t)p->n_host_edges * sizeof(gnn_node)));
-    put(plan, "adjacency_bytes", INTEGER((size_t)t->dataset.graph.n_edges * sizeof(gnn_node)));
-    put(plan, "host_cache_bytes", INTEGER((size_t)p->n_host_rows * t->dataset.row_bytes));
-    put(plan, "gpu_cache_bytes", INTEGER((size_t)p->n_device_rows * t->dataset.row_bytes));
-    put(plan, "feature_bytes", INTEGER((size_t)t->dataset.graph.n_nodes * t->dataset.row_bytes));
+    put(plan, "adjacency_bytes", INTEGER((size_t)t->data.graph.n_edges * sizeof(gnn_node)));
+    put(plan, "host_cache_bytes", INTEGER((size_t)p->n_host_rows * t->data.row_bytes));
+    put(plan, "gpu_cache_bytes", INTEGER((size_t)p->n_device_rows * t->data.row_bytes));
+    put(plan, "feature_bytes", INTEGER((size_t)t->data.graph.n_nodes * t->data.row_bytes));
     return plan;
 }
 
-static json_t *stages_json(const gnn_pass_result *r)
+static json_t *stages_json(const gnn_trainer *t, const gnn_pass_result *r)
 {
     const gnn_pipeline_counts *c = &r->counts;
-    return json_pack("{sf sf sf sf}", "sample", c->sample_seconds, "read", c->read_seconds, "compute",
-                     r->seconds - c->wait_seconds, "wait", c->wait_seconds);
+    return json_pack("{so so so so}", "sample", timing_json(t, c->sample_seconds), "read",
+                     timing_json(t, c->read_seconds), "compute", timing_json(t, r->seconds - c->wait_seconds), "wait",
+                     timing_json(t, c->wait_seconds));
 }
 
 static json_t *hit_rate_json(const gnn_trainer *t, const gnn_pipeline_counts *c)
@@ -80,10 +87,10 @@ void gnn_report_start(const gnn_trainer *t)
     static const char *const engines[] = {"auto", "uring", "pread", "mmap"};
     json_t *event = json_pack("{ss}", "event", "start");
     put(event, "device", json_string(t->device->name));
-    put(event, "io", json_string(engines[gnn_reader_engine(t->dataset.reader)]));
-    put(event, "nodes", INTEGER(t->dataset.graph.n_nodes));
-    put(event, "edges", INTEGER(t->dataset.graph.n_edges));
-    put(event, "train_nodes", INTEGER(t->dataset.splits[GNN_PART_TRAIN].n));
+    put(event, "io", json_string(engines[gnn_reader_engine(t->data.reader)]));
+    put(event, "nodes", INTEGER(t->data.graph.n_nodes));
+    put(event, "edges", INTEGER(t->data.graph.n_edges));
+    put(event, "train_nodes", INTEGER(t->data.splits[GNN_PART_TRAIN].n));
     put(event, "model", model_json(t));
     put(event, "plan", plan_json(t));
     gnn_event(t->observer, event);
@@ -97,9 +104,9 @@ void gnn_report_epoch(const gnn_trainer *t, const gnn_history *h, const gnn_pass
     put(event, "steps", INTEGER(t->params.n_updates));
     put(event, "loss", gnn_json_number(training->mean_loss));
     put(event, "valid", gnn_score_json(&valid->score));
-    put(event, "train_seconds", gnn_json_number(training->seconds));
-    put(event, "stage_seconds", stages_json(training));
-    put(event, "valid_seconds", gnn_json_number(valid->score.n ? valid->seconds : NAN));
+    put(event, "train_seconds", timing_json(t, training->seconds));
+    put(event, "stage_seconds", stages_json(t, training));
+    put(event, "valid_seconds", timing_json(t, valid->score.n ? valid->seconds : NAN));
     gnn_event(t->observer, event);
 }
 
@@ -113,15 +120,15 @@ gnn_status gnn_report_summary(const gnn_trainer *t, const gnn_history *h, json_t
     put(summary, "epochs", INTEGER(h->n_epochs));
     put(summary, "best_epoch", h->best_epoch ? INTEGER(h->best_epoch) : json_null());
     put(summary, "stopped_early", json_boolean(h->stopped_early));
-    put(summary, "train_seconds", gnn_json_number(total->seconds));
-    put(summary, "seeds_per_s", gnn_json_number((double)total->n_seeds / total->seconds));
-    put(summary, "stage_seconds", stages_json(total));
+    put(summary, "train_seconds", timing_json(t, total->seconds));
+    put(summary, "seeds_per_s", timing_json(t, (double)total->n_seeds / total->seconds));
+    put(summary, "stage_seconds", stages_json(t, total));
     put(summary, "weights_hash", hash_json(h->weights_hash));
     put(summary, "disk_read_bytes", INTEGER(gnn_disk_read_bytes()));
     put(summary, "hit_rate", hit_rate_json(t, &total->counts));
     put(summary, "device", json_string(t->device->name));
     put(summary, "model", model_json(t));
-    put(summary, "store_fingerprint", hash_json(gnn_store_fingerprint(t->dataset.store)));
+    put(summary, "store_fingerprint", hash_json(gnn_store_fingerprint(t->data.store)));
     if (json_object_set_new(summary, "run_version", INTEGER(GNN_RUN_VERSION)))
         return gnn_fail(err, GNN_ENOMEM, "out of memory");
     return GNN_OK;

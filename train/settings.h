@@ -10,14 +10,16 @@ typedef struct gnn_settings {
     gnn_model_config model; /* without n_inputs and n_outputs */
     gnn_sampling sampling;
     int32_t batch_size;
-    double learning_rate, weight_decay;
+    double learning_rate;
+    double weight_decay; /* set once the store is open */
     uint64_t seed;
     int n_threads;
     const char *device;
     gnn_engine engine;
 } gnn_settings;
 
-/* Fails with GNN_EUSAGE. */
+/* Both fail with GNN_EUSAGE. */
+gnn_status gnn_parse_fanout(const char *text, gnn_sampling *how, gnn_error *err);
 gnn_status gnn_settings_resolve(const gnn_train_options *options, gnn_settings *out, gnn_error *err);
 
 #endif

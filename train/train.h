@@ -1,6 +1,6 @@
 /* train/ joins the store, the sampler and the network:
  *
- *     dataset -> pipeline (sample, read) -> feed (to the device) -> model and task (on the tape) -> loop -> run folder
+ *     data -> pipeline (sample, read) -> feed (to the device) -> model and task (on the tape) -> loop -> run folder
  *
  * options.c settles what to do, plan.c divides the memory, and trainer.c opens the parts. This header is the way in. */
 #ifndef GNN_TRAIN_TRAIN_H

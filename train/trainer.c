@@ -4,10 +4,16 @@
 
 #include "base/budget.h"
 
+/* A fixed prior on the weights counts for less beside the mean loss as labels grow in number. So the default decay
+ * regularises a few dozen labels firmly, and all but vanishes for a large training set. */
+#define DECAY_PER_LABEL 0.2
+
 static gnn_status build_model(gnn_trainer *t, gnn_error *err)
 {
-    t->settings.model.n_inputs = t->dataset.n_features;
-    t->settings.model.n_outputs = t->dataset.n_classes;
+    double n_labels = (double)t->data.splits[GNN_PART_TRAIN].n;
+    t->settings.weight_decay = gnn_real_or(t->options->weight_decay, DECAY_PER_LABEL / n_labels);
+    t->settings.model.n_inputs = t->data.n_features;
+    t->settings.model.n_outputs = t->data.n_classes;
     gnn_model_declare(&t->model, &t->settings.model, &t->params);
     gnn_status rc = gnn_params_place(&t->params, t->device, t->settings.seed, err);
     return rc ? rc : gnn_tape_create(&t->params, &t->tape, err);
@@ -18,12 +24,12 @@ static gnn_status open_parts(gnn_trainer *t, const char *store_path, gnn_error *
     const gnn_settings *s = &t->settings;
     gnn_status rc = gnn_settings_resolve(t->options, &t->settings, err);
     if (!rc) rc = gnn_device_open(s->device, s->n_threads, &t->device, err);
-    if (!rc) rc = gnn_dataset_open(&t->dataset, store_path, s->engine, t->observer, err);
+    if (!rc) rc = gnn_data_open(&t->data, store_path, s->engine, t->observer, err);
     if (!rc) rc = build_model(t, err);
     if (!rc) rc = gnn_plan_make(t, &t->plan, err);
-    if (!rc) rc = gnn_dataset_place(&t->dataset, t->plan.placement, t->observer, err);
-    if (!rc) rc = gnn_pipeline_create(&t->dataset, &s->sampling, t->plan.pipeline, &t->pipeline, err);
-    if (!rc) rc = gnn_feed_create(&t->dataset, t->pipeline, t->device, s->n_threads, t->observer, &t->feed, err);
+    if (!rc) rc = gnn_data_place(&t->data, t->plan.placement, t->observer, err);
+    if (!rc) rc = gnn_pipeline_create(&t->data, &s->sampling, t->plan.pipeline, &t->pipeline, err);
+    if (!rc) rc = gnn_feed_create(&t->data, t->pipeline, t->device, s->n_threads, t->observer, &t->feed, err);
     return rc;
 }
 
@@ -50,7 +56,7 @@ void gnn_trainer_close(gnn_trainer *t)
     gnn_params_release(&t->params);
     if (t->device) t->device->backend->release(t->device, GNN_PINNED_MEMORY, &t->result);
     gnn_device_close(t->device);
-    gnn_dataset_close(&t->dataset);
+    gnn_data_close(&t->data);
     gnn_free(t);
 }
 

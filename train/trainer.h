@@ -10,7 +10,7 @@ typedef struct gnn_trainer {
     const gnn_train_options *options;
     const gnn_observer *observer;
     gnn_settings settings;
-    gnn_dataset dataset;
+    gnn_data data;
     gnn_device *device;
     gnn_params params;
     gnn_model model;

@@ -2,7 +2,7 @@
  * backward pass replaces by the gradients of the scores. */
 #include "nn/cpu/cpu.h"
 
-static void head_dot_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+static void head_dot_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     (void)partial;
     const gnn_call *c = job->call;
@@ -14,11 +14,11 @@ static void head_dot_tile(const gnn_job *job, int64_t first, int64_t end, float 
 gnn_status gnn_cpu_head_dot(gnn_device *d, const gnn_call *c, gnn_error *err)
 {
     (void)err;
-    gnn_cpu_map(&(gnn_job){(gnn_cpu *)d, c, NULL}, c->out.n_rows, head_dot_tile);
+    gnn_cpu_map(&(gnn_cpu_job){(gnn_cpu *)d, c, NULL}, c->out.n_rows, head_dot_tile);
     return GNN_OK;
 }
 
-static void head_dot_backward_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+static void head_dot_backward_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     const gnn_call *c = job->call;
     const gnn_vector_kernels *vector = job->cpu->vector;
@@ -32,7 +32,7 @@ static void head_dot_backward_tile(const gnn_job *job, int64_t first, int64_t en
 
 gnn_status gnn_cpu_head_dot_backward(gnn_device *d, const gnn_call *c, gnn_error *err)
 {
-    gnn_job job = {(gnn_cpu *)d, c, NULL};
+    gnn_cpu_job job = {(gnn_cpu *)d, c, NULL};
     const float *sums;
     gnn_status rc = gnn_cpu_reduce(&job, c->out.n_rows, head_dot_backward_tile, c->in[0].width, &sums, err);
     if (!rc && c->grad_in[1]) job.cpu->vector->axpy(c->grad_in[1], 1, sums, c->in[0].width, c->add[1]);
@@ -55,6 +55,14 @@ static float raw_score(const gnn_call *c, int64_t v, int64_t e, int32_t h)
     return c->in[1].data[c->args.block->src[e] * heads + h] + c->in[2].data[v * heads + h];
 }
 
+static float kept(const gnn_call *c, int64_t v, int64_t e, int32_t h)
+{
+    const gnn_block *g = c->args.block;
+    if (!c->args.dropout.threshold) return 1;
+    gnn_key key = gnn_key_fold(c->args.dropout.key, g->dst_nodes[v]);
+    return gnn_dropout_factor(c->args.dropout, key, (uint32_t)((e - g->offsets[v]) * c->args.heads + h));
+}
+
 static void softmax(const gnn_call *c, int64_t v, int32_t h)
 {
     const gnn_block *g = c->args.block;
@@ -66,12 +74,7 @@ static void softmax(const gnn_call *c, int64_t v, int32_t h)
         if (score > highest) highest = score;
     }
     for (int64_t e = first; e < end; e++) total += *alpha_at(c, e, h) = expf(*alpha_at(c, e, h) - highest);
-    gnn_key key = gnn_key_fold(c->args.dropout.key, g->dst_nodes[v]);
-    for (int64_t e = first; e < end; e++) {
-        *alpha_at(c, e, h) /= total;
-        *weight_at(c, e, h) =
-            *alpha_at(c, e, h) * gnn_dropout_factor(c->args.dropout, key, (uint32_t)((e - first) * c->args.heads + h));
-    }
+    for (int64_t e = first; e < end; e++) *weight_at(c, e, h) = (*alpha_at(c, e, h) /= total) * kept(c, v, e, h);
 }
 
 static gnn_sum with_weights(const gnn_call *c, gnn_sum sum)
@@ -82,7 +85,7 @@ static gnn_sum with_weights(const gnn_call *c, gnn_sum sum)
     return sum;
 }
 
-static void attend_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+static void attend_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     (void)partial;
     const gnn_call *c = job->call;
@@ -95,7 +98,7 @@ static void attend_tile(const gnn_job *job, int64_t first, int64_t end, float *p
 gnn_status gnn_cpu_attend(gnn_device *d, const gnn_call *c, gnn_error *err)
 {
     (void)err;
-    gnn_cpu_map(&(gnn_job){(gnn_cpu *)d, c, NULL}, c->out.n_rows, attend_tile);
+    gnn_cpu_map(&(gnn_cpu_job){(gnn_cpu *)d, c, NULL}, c->out.n_rows, attend_tile);
     return GNN_OK;
 }
 
@@ -104,28 +107,35 @@ static void store_grad(const gnn_call *c, int input, int64_t at, float grad)
     c->grad_in[input][at] = c->add[input] ? c->grad_in[input][at] + grad : grad;
 }
 
-/* With g the output's gradient, a score's is weight (g . z[u]) - alpha (g . out[v]), times LeakyReLU's slope. */
-static void score_grads_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+/* With share = weight (grad . z[u]), a score's gradient is share - alpha sum(shares), times LeakyReLU's slope. Summing
+ * the very shares keeps that difference exact when one edge takes all the attention. Returns the sum over v's edges. */
+static float score_grads(const gnn_cpu_job *job, int64_t v, int32_t h)
 {
-    (void)partial;
     const gnn_call *c = job->call;
     const gnn_block *g = c->args.block;
-    int32_t heads = c->args.heads, d = c->out.width / heads;
-    for (int64_t i = first * heads; i < end * heads; i++) {
-        int64_t v = i / heads;
-        int32_t h = (int32_t)(i % heads);
-        const float *grad = c->grad_out + i * d;
-        float expected = job->cpu->vector->dot(grad, c->out.data + i * d, d), total = 0;
-        for (int64_t e = g->offsets[v]; e < g->offsets[v + 1]; e++) {
-            float gain = job->cpu->vector->dot(grad, c->in[0].data + ((int64_t)g->src[e] * heads + h) * d, d);
-            float slope = raw_score(c, v, e, h) > 0 ? 1 : GNN_ATTENTION_SLOPE;
-            total += *alpha_at(c, e, h) = (*weight_at(c, e, h) * gain - *alpha_at(c, e, h) * expected) * slope;
-        }
-        store_grad(c, 2, i, total);
+    int64_t heads = c->args.heads, first = g->offsets[v], end = g->offsets[v + 1];
+    int32_t d = c->out.width / c->args.heads;
+    const float *grad = c->grad_out + (v * heads + h) * d;
+    float shares = 0, total = 0;
+    for (int64_t e = first; e < end; e++)
+        shares += *weight_at(c, e, h) *= job->cpu->vector->dot(grad, c->in[0].data + (g->src[e] * heads + h) * d, d);
+    for (int64_t e = first; e < end; e++) {
+        float alpha = *alpha_at(c, e, h), slope = raw_score(c, v, e, h) > 0 ? 1 : GNN_ATTENTION_SLOPE;
+        total += *alpha_at(c, e, h) = (*weight_at(c, e, h) - alpha * shares) * slope;
+        *weight_at(c, e, h) = alpha * kept(c, v, e, h);
     }
+    return total;
 }
 
-static void src_grads_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+static void score_grads_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
+{
+    (void)partial;
+    int32_t heads = job->call->args.heads;
+    for (int64_t v = first; v < end; v++)
+        for (int32_t h = 0; h < heads; h++) store_grad(job->call, 2, v * heads + h, score_grads(job, v, h));
+}
+
+static void src_grads_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     (void)partial;
     const gnn_call *c = job->call;
@@ -144,7 +154,7 @@ static void src_grads_tile(const gnn_job *job, int64_t first, int64_t end, float
 gnn_status gnn_cpu_attend_backward(gnn_device *d, const gnn_call *c, gnn_error *err)
 {
     (void)err;
-    gnn_job job = {(gnn_cpu *)d, c, NULL};
+    gnn_cpu_job job = {(gnn_cpu *)d, c, NULL};
     gnn_cpu_map(&job, c->out.n_rows, score_grads_tile);
     gnn_cpu_map(&job, c->in[0].n_rows, src_grads_tile);
     return GNN_OK;

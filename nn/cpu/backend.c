@@ -77,7 +77,7 @@ static gnn_status cpu_wait(gnn_device *d, int fence, gnn_error *err)
     return cpu_fence(d, GNN_COMPUTE_STREAM, fence, err);
 }
 
-static void adam_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+static void adam_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     (void)partial;
     const gnn_adam_step *step = job->extra;
@@ -87,7 +87,7 @@ static void adam_tile(const gnn_job *job, int64_t first, int64_t end, float *par
 static gnn_status cpu_adam(gnn_device *d, const gnn_adam_step *step, gnn_error *err)
 {
     (void)err;
-    gnn_cpu_map(&(gnn_job){(gnn_cpu *)d, NULL, step}, gnn_ceil_div(step->n, 64), adam_tile); /* As rows of 64. */
+    gnn_cpu_map(&(gnn_cpu_job){(gnn_cpu *)d, NULL, step}, gnn_ceil_div(step->n, 64), adam_tile); /* As rows of 64. */
     return GNN_OK;
 }
 

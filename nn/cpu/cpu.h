@@ -17,18 +17,18 @@ typedef struct gnn_cpu {
 } gnn_cpu;
 
 /* What a kernel's tiles share. */
-typedef struct gnn_job {
+typedef struct gnn_cpu_job {
     gnn_cpu *cpu;
     const gnn_call *call;
     const void *extra;
-} gnn_job;
+} gnn_cpu_job;
 
 /* Works on rows [first, end). Under gnn_cpu_reduce, it adds its share of the sums to `partial`. */
-typedef void gnn_tile_fn(const gnn_job *job, int64_t first, int64_t end, float *partial);
+typedef void gnn_tile_fn(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial);
 
-void gnn_cpu_map(const gnn_job *job, int64_t n_rows, gnn_tile_fn *tile);
+void gnn_cpu_map(const gnn_cpu_job *job, int64_t n_rows, gnn_tile_fn *tile);
 /* Sets *sums to n_sums totals over all rows, which are valid until the workspace is used again. */
-gnn_status gnn_cpu_reduce(const gnn_job *job, int64_t n_rows, gnn_tile_fn *tile, int64_t n_sums, const float **sums,
+gnn_status gnn_cpu_reduce(const gnn_cpu_job *job, int64_t n_rows, gnn_tile_fn *tile, int64_t n_sums, const float **sums,
                           gnn_error *err);
 /* Computes n_rows rows of a gathered sum. */
 void gnn_cpu_sum(gnn_device *d, const gnn_sum *sum, int64_t n_rows);

@@ -40,7 +40,7 @@ static int64_t part_at(const gnn_call *c, int k)
     return (int64_t)c->out.width * ((k > 0 ? c->in[0].width : 0) + (k > 2 ? c->in[2].width : 0));
 }
 
-static void linear_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+static void linear_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     (void)partial;
     const gnn_call *c = job->call;
@@ -61,11 +61,11 @@ gnn_status gnn_cpu_linear(gnn_device *d, const gnn_call *c, gnn_error *err)
     for (int k = 0; k < BIAS && c->in[k].width; k += 2)
         transpose(transposed + part_at(c, k), c->in[k + 1].data, c->out.width, c->in[k].width, false);
     product p = {transposed, &(atomic_bool){false}};
-    gnn_cpu_map(&(gnn_job){cpu, c, &p}, c->out.n_rows, linear_tile);
+    gnn_cpu_map(&(gnn_cpu_job){cpu, c, &p}, c->out.n_rows, linear_tile);
     return sgemm_status(&p, err);
 }
 
-static void linear_backward_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+static void linear_backward_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     const gnn_call *c = job->call;
     const float *grad = c->grad_out + first * c->out.width;
@@ -85,7 +85,7 @@ static void linear_backward_tile(const gnn_job *job, int64_t first, int64_t end,
 gnn_status gnn_cpu_linear_backward(gnn_device *d, const gnn_call *c, gnn_error *err)
 {
     product p = {NULL, &(atomic_bool){false}};
-    gnn_job job = {(gnn_cpu *)d, c, &p};
+    gnn_cpu_job job = {(gnn_cpu *)d, c, &p};
     const float *sums;
     gnn_status rc =
         gnn_cpu_reduce(&job, c->out.n_rows, linear_backward_tile, part_at(c, BIAS) + c->out.width, &sums, err);
@@ -98,7 +98,7 @@ gnn_status gnn_cpu_linear_backward(gnn_device *d, const gnn_call *c, gnn_error *
     return sgemm_status(&p, err);
 }
 
-static void activate_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+static void activate_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     (void)partial;
     job->cpu->vector->finish(job->call, job->call->in[0].data, job->call->in[1].data, first, end);
@@ -107,11 +107,11 @@ static void activate_tile(const gnn_job *job, int64_t first, int64_t end, float 
 gnn_status gnn_cpu_activate(gnn_device *d, const gnn_call *c, gnn_error *err)
 {
     (void)err;
-    gnn_cpu_map(&(gnn_job){(gnn_cpu *)d, c, NULL}, c->out.n_rows, activate_tile);
+    gnn_cpu_map(&(gnn_cpu_job){(gnn_cpu *)d, c, NULL}, c->out.n_rows, activate_tile);
     return GNN_OK;
 }
 
-static void activate_backward_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+static void activate_backward_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     const gnn_call *c = job->call;
     int64_t at = first * c->out.width;
@@ -122,7 +122,7 @@ static void activate_backward_tile(const gnn_job *job, int64_t first, int64_t en
 
 gnn_status gnn_cpu_activate_backward(gnn_device *d, const gnn_call *c, gnn_error *err)
 {
-    gnn_job job = {(gnn_cpu *)d, c, NULL};
+    gnn_cpu_job job = {(gnn_cpu *)d, c, NULL};
     const float *sums;
     gnn_status rc = gnn_cpu_reduce(&job, c->out.n_rows, activate_backward_tile, c->out.width, &sums, err);
     if (!rc && c->grad_in[1]) job.cpu->vector->axpy(c->grad_in[1], 1, sums, c->out.width, c->add[1]);

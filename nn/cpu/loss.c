@@ -1,7 +1,7 @@
 /* Losses. For each row, `saved` holds its highest logit and the sum of exp(logit - highest). */
 #include "nn/cpu/cpu.h"
 
-static void cross_entropy_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+static void cross_entropy_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     const gnn_call *c = job->call;
     int32_t n_classes = c->in[0].width;
@@ -22,12 +22,12 @@ gnn_status gnn_cpu_cross_entropy(gnn_device *d, const gnn_call *c, gnn_error *er
 {
     const float *sum;
     gnn_status rc =
-        gnn_cpu_reduce(&(gnn_job){(gnn_cpu *)d, c, NULL}, c->in[0].n_rows, cross_entropy_tile, 1, &sum, err);
+        gnn_cpu_reduce(&(gnn_cpu_job){(gnn_cpu *)d, c, NULL}, c->in[0].n_rows, cross_entropy_tile, 1, &sum, err);
     if (!rc) *c->out.data = *sum * c->args.scale;
     return rc;
 }
 
-static void cross_entropy_backward_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+static void cross_entropy_backward_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     (void)partial;
     const gnn_call *c = job->call;
@@ -45,6 +45,6 @@ static void cross_entropy_backward_tile(const gnn_job *job, int64_t first, int64
 gnn_status gnn_cpu_cross_entropy_backward(gnn_device *d, const gnn_call *c, gnn_error *err)
 {
     (void)err;
-    gnn_cpu_map(&(gnn_job){(gnn_cpu *)d, c, NULL}, c->in[0].n_rows, cross_entropy_backward_tile);
+    gnn_cpu_map(&(gnn_cpu_job){(gnn_cpu *)d, c, NULL}, c->in[0].n_rows, cross_entropy_backward_tile);
     return GNN_OK;
 }

@@ -2,7 +2,7 @@
  * backward pass is a gather too, over the transposed block. */
 #include "nn/cpu/cpu.h"
 
-static void load_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+static void load_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     (void)partial;
     const gnn_call *c = job->call;
@@ -18,7 +18,7 @@ static void load_tile(const gnn_job *job, int64_t first, int64_t end, float *par
 gnn_status gnn_cpu_load(gnn_device *d, const gnn_call *c, gnn_error *err)
 {
     (void)err;
-    gnn_cpu_map(&(gnn_job){(gnn_cpu *)d, c, NULL}, c->out.n_rows, load_tile);
+    gnn_cpu_map(&(gnn_cpu_job){(gnn_cpu *)d, c, NULL}, c->out.n_rows, load_tile);
     return GNN_OK;
 }
 
@@ -29,14 +29,14 @@ gnn_status gnn_cpu_dst_rows(gnn_device *d, const gnn_call *c, gnn_error *err)
     return GNN_OK;
 }
 
-static void clear_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+static void clear_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     (void)partial;
     int64_t width = job->call->out.width;
     memset(job->call->grad_in[0] + first * width, 0, (size_t)((end - first) * width) * sizeof(float));
 }
 
-static void scatter_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+static void scatter_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     (void)partial;
     const gnn_call *c = job->call;
@@ -49,7 +49,7 @@ static void scatter_tile(const gnn_job *job, int64_t first, int64_t end, float *
 gnn_status gnn_cpu_dst_rows_backward(gnn_device *d, const gnn_call *c, gnn_error *err)
 {
     (void)err;
-    gnn_job job = {(gnn_cpu *)d, c, NULL};
+    gnn_cpu_job job = {(gnn_cpu *)d, c, NULL};
     if (!c->add[0]) gnn_cpu_map(&job, c->in[0].n_rows, clear_tile);
     gnn_cpu_map(&job, c->out.n_rows, scatter_tile); /* No two dst share a src row. */
     return GNN_OK;

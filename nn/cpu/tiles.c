@@ -2,6 +2,17 @@
 #include "base/parallel.h"
 #include "nn/cpu/cpu.h"
 
+/* Weight decay drives unused weights towards 0, through subnormal numbers, which some CPUs compute a hundred times more
+ * slowly. So tiles flush such results to 0, and then restore the thread's mode. */
+#ifdef __x86_64__
+#define GET_FLOAT_MODE() __builtin_ia32_stmxcsr()
+#define SET_FLOAT_MODE(mode) __builtin_ia32_ldmxcsr(mode)
+#else
+#define GET_FLOAT_MODE() 0u
+#define SET_FLOAT_MODE(mode) (void)(mode)
+#endif
+#define FLUSH_TO_ZERO 0x8000u
+
 enum {
     TILE_ROWS = 384,     /* with 256 columns, a tile's input and output fit in L2, and sgemm is near its peak */
     MIN_GROUP_TILES = 2, /* so that clearing and combining partial sums costs little beside computing them */
@@ -11,7 +22,7 @@ enum {
 };
 
 typedef struct plan {
-    const gnn_job *job;
+    const gnn_cpu_job *job;
     gnn_tile_fn *tile;
     int64_t n_rows, n_tiles, n_groups;
     float *partials; /* (n_groups, stride) */
@@ -23,8 +34,11 @@ static void run_group(void *context, int64_t group, int thread)
     (void)thread;
     const plan *p = context;
     float *partial = p->partials ? memset(p->partials + group * p->stride, 0, (size_t)p->stride * sizeof(float)) : NULL;
+    unsigned mode = GET_FLOAT_MODE();
+    SET_FLOAT_MODE(mode | FLUSH_TO_ZERO);
     for (int64_t t = group * p->n_tiles / p->n_groups; t < (group + 1) * p->n_tiles / p->n_groups; t++)
         p->tile(p->job, t * TILE_ROWS, gnn_min((t + 1) * TILE_ROWS, p->n_rows), partial);
+    SET_FLOAT_MODE(mode);
 }
 
 static void combine(void *context, int64_t task, int thread)
@@ -36,14 +50,14 @@ static void combine(void *context, int64_t task, int thread)
     for (int64_t g = 1; g < p->n_groups; g++) p->job->cpu->vector->axpy(total, 1, total + g * p->stride, n, true);
 }
 
-void gnn_cpu_map(const gnn_job *job, int64_t n_rows, gnn_tile_fn *tile)
+void gnn_cpu_map(const gnn_cpu_job *job, int64_t n_rows, gnn_tile_fn *tile)
 {
     int64_t n_tiles = gnn_ceil_div(n_rows, TILE_ROWS);
     plan p = {job, tile, n_rows, n_tiles, n_tiles, NULL, 0};
     gnn_parallel_for(job->cpu->n_threads, p.n_groups, run_group, &p);
 }
 
-gnn_status gnn_cpu_reduce(const gnn_job *job, int64_t n_rows, gnn_tile_fn *tile, int64_t n_sums, const float **sums,
+gnn_status gnn_cpu_reduce(const gnn_cpu_job *job, int64_t n_rows, gnn_tile_fn *tile, int64_t n_sums, const float **sums,
                           gnn_error *err)
 {
     plan p = {job, tile, n_rows, gnn_ceil_div(n_rows, TILE_ROWS), 0, NULL, gnn_ceil_div(n_sums, 16) * 16};
@@ -58,7 +72,7 @@ gnn_status gnn_cpu_reduce(const gnn_job *job, int64_t n_rows, gnn_tile_fn *tile,
     return GNN_OK;
 }
 
-static void sum_tile(const gnn_job *job, int64_t first, int64_t end, float *partial)
+static void sum_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     (void)partial;
     job->cpu->vector->sum(job->extra, first, end);
@@ -66,5 +80,5 @@ static void sum_tile(const gnn_job *job, int64_t first, int64_t end, float *part
 
 void gnn_cpu_sum(gnn_device *d, const gnn_sum *sum, int64_t n_rows)
 {
-    gnn_cpu_map(&(gnn_job){(gnn_cpu *)d, NULL, sum}, n_rows, sum_tile);
+    gnn_cpu_map(&(gnn_cpu_job){(gnn_cpu *)d, NULL, sum}, n_rows, sum_tile);
 }

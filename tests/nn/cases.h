@@ -11,6 +11,7 @@ typedef struct test_case {
     int32_t hub_degree;   /* of the last dst, and the first src feeds half of the others */
     int32_t heads, width; /* width is a multiple of heads */
     int32_t out_width;
+    bool misaligned; /* tensors start 4 bytes past an aligned address */
 } test_case;
 
 extern const test_case test_cases[];

@@ -22,6 +22,7 @@ static char context[128];
 static gnn_buffer buffers[64];
 static size_t n_buffers;
 static uint64_t n_draws;
+static size_t shift_bytes; /* of each tensor, from its aligned place */
 
 static size_t size_of(const gnn_tensor *t)
 {
@@ -65,7 +66,7 @@ static float *as_floats(const double *values, size_t n)
 /* A tensor that a kernel writes. It starts as `values`, or as NaN. */
 static float *place_guarded(const double *values, size_t n)
 {
-    return place(as_floats(values, n), n * sizeof(float), GUARD_BYTES, GUARD_BYTES);
+    return place(as_floats(values, n), n * sizeof(float), GUARD_BYTES + shift_bytes, GUARD_BYTES);
 }
 
 static const float *fetch_guarded(const float *data, size_t n)
@@ -88,7 +89,7 @@ static void encode(char *to, gnn_dtype dtype, float x)
     else memcpy(to, &half, sizeof half);
 }
 
-/* Rows in reverse order; in every other case, one element off their natural alignment. */
+/* Rows in reverse order; in some cases, one element off their natural alignment. */
 static const void *const *place_scattered(const gnn_tensor *t, const double *values)
 {
     size_t element = gnn_dtype_bytes(t->dtype), row_bytes = element * (size_t)t->width, n = (size_t)t->n_rows;
@@ -127,7 +128,7 @@ static gnn_call place_call(const example *x, double *const *in)
     for (int i = 0; i < GNN_MAX_INPUTS; i++) {
         size_t n = size_of(&c.in[i]);
         if (i == 0 && x->scattered) c.in[i].rows = place_scattered(&c.in[i], in[i]);
-        else if (in[i]) c.in[i].data = place(as_floats(in[i], n), n * sizeof(float), 0, 0);
+        else if (in[i]) c.in[i].data = place(as_floats(in[i], n), n * sizeof(float), shift_bytes, 0);
     }
     c.out.data = place_guarded(NULL, size_of(&c.out));
     c.saved.data = place_guarded(NULL, size_of(&c.saved));
@@ -259,6 +260,7 @@ static void op_matches_its_reference(void **state)
     for (int k = 0; k < n_test_cases; k++)
         for (int variant = 0, more = 1; more; variant++) {
             trial t = {0};
+            shift_bytes = test_cases[k].misaligned ? sizeof(float) : 0;
             snprintf(context, sizeof context, "%s, %s, variant %d", gnn_op_name(op), test_cases[k].name, variant);
             more = make_example(op, &test_cases[k], make_block(&test_cases[k]), variant, &t.x);
             if (more) check_example(&t);

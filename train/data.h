@@ -1,6 +1,6 @@
 /* A store as node classification sees it: one graph, its features, and three lists of labelled nodes. */
-#ifndef GNN_TRAIN_DATASET_H
-#define GNN_TRAIN_DATASET_H
+#ifndef GNN_TRAIN_DATA_H
+#define GNN_TRAIN_DATA_H
 
 #include "sampler/sampler.h"
 
@@ -19,7 +19,7 @@ typedef struct gnn_placement {
     int64_t n_host_edges;  /* adjacency [0, this) */
 } gnn_placement;
 
-typedef struct gnn_dataset {
+typedef struct gnn_data {
     gnn_store *store;
     gnn_reader *reader; /* for the thread that opened it */
     gnn_graph graph;
@@ -30,17 +30,17 @@ typedef struct gnn_dataset {
     size_t row_bytes;
     gnn_split splits[GNN_N_PARTS];
     gnn_placement placement;
-} gnn_dataset;
+} gnn_data;
 
 /* Reads the schema, the offsets and the splits, and caches nothing else yet. Close `d` after a failure too. Fails with
  * GNN_EINPUT if the store lacks what the task needs. */
-gnn_status gnn_dataset_open(gnn_dataset *d, const char *path, gnn_engine engine, const gnn_observer *observer,
-                            gnn_error *err);
+gnn_status gnn_data_open(gnn_data *d, const char *path, gnn_engine engine, const gnn_observer *observer,
+                         gnn_error *err);
 /* Fills the host's caches. No sampler may be running. */
-gnn_status gnn_dataset_place(gnn_dataset *d, gnn_placement placement, const gnn_observer *observer, gnn_error *err);
-void gnn_dataset_close(gnn_dataset *d);
+gnn_status gnn_data_place(gnn_data *d, gnn_placement placement, const gnn_observer *observer, gnn_error *err);
+void gnn_data_close(gnn_data *d);
 
-/* What gnn_dataset_open holds in memory. */
-size_t gnn_dataset_bytes(const gnn_dataset *d);
+/* What gnn_data_open holds in memory. */
+size_t gnn_data_bytes(const gnn_data *d);
 
 #endif

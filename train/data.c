@@ -1,20 +1,20 @@
-#include "train/dataset.h"
+#include "train/data.h"
 
 #include <inttypes.h>
 
 static const char *const part_names[GNN_N_PARTS] = {GNN_TRAIN, GNN_VALID, GNN_TEST};
 
-static const gnn_array *node_array(const gnn_dataset *d, const char *name)
+static const gnn_array *node_array(const gnn_data *d, const char *name)
 {
     return gnn_store_array(d->store, GNN_OF_TYPE, 0, name);
 }
 
-static const gnn_array *edge_array(const gnn_dataset *d, const char *name)
+static const gnn_array *edge_array(const gnn_data *d, const char *name)
 {
     return gnn_store_array(d->store, GNN_OF_RELATION, 0, name);
 }
 
-static gnn_status read_schema(gnn_dataset *d, gnn_error *err)
+static gnn_status read_schema(gnn_data *d, gnn_error *err)
 {
     const char *path = gnn_store_path(d->store);
     if (gnn_store_n_types(d->store) != 1 || gnn_store_n_relations(d->store) != 1)
@@ -37,7 +37,7 @@ static gnn_status read_schema(gnn_dataset *d, gnn_error *err)
     return GNN_OK;
 }
 
-static gnn_status read_split(gnn_dataset *d, gnn_part part, gnn_error *err)
+static gnn_status read_split(gnn_data *d, gnn_part part, gnn_error *err)
 {
     const gnn_array *array = node_array(d, part_names[part]);
     if (!array) return GNN_OK;
@@ -56,14 +56,14 @@ static gnn_status read_split(gnn_dataset *d, gnn_part part, gnn_error *err)
 }
 
 typedef struct label_scan {
-    gnn_dataset *dataset;
+    gnn_data *data;
     int64_t next[GNN_N_PARTS];
 } label_scan;
 
 static gnn_status pick_labels(void *context, int64_t first, int64_t n, const void *rows, gnn_error *err)
 {
     label_scan *scan = context;
-    gnn_dataset *d = scan->dataset;
+    gnn_data *d = scan->data;
     for (int part = 0; part < GNN_N_PARTS; part++) {
         const gnn_node *nodes = d->splits[part].nodes.data;
         int32_t *labels = d->splits[part].labels.data;
@@ -77,7 +77,7 @@ static gnn_status pick_labels(void *context, int64_t first, int64_t n, const voi
     return GNN_OK;
 }
 
-static gnn_status reopen_table(gnn_dataset *d, const gnn_array *a, int64_t first, int64_t n_cached,
+static gnn_status reopen_table(gnn_data *d, const gnn_array *a, int64_t first, int64_t n_cached,
                                const gnn_observer *observer, gnn_table **table, gnn_error *err)
 {
     gnn_table_close(*table);
@@ -85,24 +85,23 @@ static gnn_status reopen_table(gnn_dataset *d, const gnn_array *a, int64_t first
     return a ? gnn_table_open(d->reader, a, first, n_cached, observer, table, err) : GNN_OK;
 }
 
-gnn_status gnn_dataset_open(gnn_dataset *d, const char *path, gnn_engine engine, const gnn_observer *observer,
-                            gnn_error *err)
+gnn_status gnn_data_open(gnn_data *d, const char *path, gnn_engine engine, const gnn_observer *observer, gnn_error *err)
 {
-    *d = (gnn_dataset){0};
+    *d = (gnn_data){0};
     gnn_status rc = gnn_store_open(path, &d->store, err);
     if (!rc) rc = read_schema(d, err);
     if (!rc) rc = gnn_reader_open(d->store, engine, observer, &d->reader, err);
     for (gnn_part part = 0; part < GNN_N_PARTS && !rc; part++) rc = read_split(d, part, err);
     if (rc) return rc;
     gnn_graph *g = &d->graph;
-    rc = gnn_array_scan(d->reader, node_array(d, GNN_LABELS), 0, g->n_nodes, pick_labels, &(label_scan){.dataset = d},
-                        err);
+    rc =
+        gnn_array_scan(d->reader, node_array(d, GNN_LABELS), 0, g->n_nodes, pick_labels, &(label_scan){.data = d}, err);
     if (!rc) rc = reopen_table(d, edge_array(d, GNN_OFFSETS), 0, g->n_nodes + 1, observer, &g->offsets, err);
     if (!rc) rc = reopen_table(d, edge_array(d, GNN_LOOPS), 0, g->n_nodes, observer, &g->loops, err);
-    return rc ? rc : gnn_dataset_place(d, (gnn_placement){0}, observer, err);
+    return rc ? rc : gnn_data_place(d, (gnn_placement){0}, observer, err);
 }
 
-gnn_status gnn_dataset_place(gnn_dataset *d, gnn_placement placement, const gnn_observer *observer, gnn_error *err)
+gnn_status gnn_data_place(gnn_data *d, gnn_placement placement, const gnn_observer *observer, gnn_error *err)
 {
     d->placement = placement;
     gnn_status rc =
@@ -112,7 +111,7 @@ gnn_status gnn_dataset_place(gnn_dataset *d, gnn_placement placement, const gnn_
                         err);
 }
 
-void gnn_dataset_close(gnn_dataset *d)
+void gnn_data_close(gnn_data *d)
 {
     for (int part = 0; part < GNN_N_PARTS; part++) {
         gnn_buffer_free(&d->splits[part].nodes);
@@ -126,7 +125,7 @@ void gnn_dataset_close(gnn_dataset *d)
     gnn_store_close(d->store);
 }
 
-size_t gnn_dataset_bytes(const gnn_dataset *d)
+size_t gnn_data_bytes(const gnn_data *d)
 {
     size_t bytes = GNN_READER_BYTES + (size_t)d->graph.n_nodes * (d->graph.loops ? 12 : 8);
     for (int part = 0; part < GNN_N_PARTS; part++) bytes += 8 * (size_t)d->splits[part].n;

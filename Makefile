@@ -1,0 +1,36 @@
+# A thin front for CMake. `make demo` and `make test` install any packages that they miss.
+BUILD ?= build
+CMAKE_FLAGS ?=
+BIN = $(BUILD)/bin
+
+.PHONY: all everything demo test lint compare gpu-bundle clean
+
+all:
+	@sh tools/install-packages.sh build
+	cmake -S . -B $(BUILD) -G Ninja -DGNN_TESTS=OFF $(CMAKE_FLAGS)
+	cmake --build $(BUILD)
+
+everything:
+	@sh tools/install-packages.sh test
+	cmake -S . -B $(BUILD) -G Ninja -DGNN_TESTS=ON $(CMAKE_FLAGS)
+	cmake --build $(BUILD)
+
+demo: all
+	$(BIN)/gnn-bench generate --preset demo --store $(BUILD)/demo/store --force
+	$(BIN)/gnn-train $(BUILD)/demo/store --out $(BUILD)/demo/run --force --epochs 8
+
+test: everything
+	ctest --test-dir $(BUILD) --output-on-failure -j $$(nproc)
+
+lint: everything
+	@sh tools/install-packages.sh lint
+	sh tools/lint.sh $(BUILD)
+
+compare: all
+	python3 bench/compare.py --bin $(BIN)
+
+gpu-bundle: everything
+	tools/gpu-bundle/pack.sh $(BUILD)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,1 @@
+gnn_add_test(base LIBRARIES gnn_base)

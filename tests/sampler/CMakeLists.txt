@@ -1,0 +1,1 @@
+gnn_add_test(sampler LIBRARIES gnn_sampler gnn_test_store)

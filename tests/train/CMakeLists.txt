@@ -1,0 +1,15 @@
+gnn_add_test(models LIBRARIES gnn_train gnn_test_store)
+target_compile_definitions(test_models PRIVATE PYG_VALUES="${CMAKE_CURRENT_SOURCE_DIR}/pyg_values.json")
+
+foreach(name training training_errors training_on_gpu real_data real_data_on_gpu)
+  gnn_add_pytest(${name})
+endforeach()
+
+if(NOT GNN_HAVE_CUDA)
+  gnn_add_run(models_sim COMMAND sh -c "echo 'built without the CUDA toolkit' && exit 77")
+  return()
+endif()
+gnn_add_run(models_sim COMMAND test_models cuda:0 ENVIRONMENT GNN_CUDA_PLUGIN=$<TARGET_FILE:gnn-cuda-sim>)
+if(NOT GNN_SANITIZE)
+  gnn_add_run(models_checker COMMAND test_models cuda:0 ENVIRONMENT GNN_CUDA_PLUGIN=$<TARGET_FILE:gnn-cuda-check>)
+endif()

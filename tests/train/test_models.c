@@ -1,0 +1,158 @@
+/* Holds each model to what PyTorch Geometric computed (record_pyg.py): test_models cpu|cuda:N. The path is the
+ * trainer's own, from the store through the sampler and the feed. */
+#include <stdio.h>
+
+#include "tests/check.h"
+#include "tests/store/fixture.h"
+#include "train/trainer.h"
+
+enum { MAX_VALUES = 2048 };
+
+static gnn_error err;
+static const char *device;
+static json_t *recording;
+static gnn_test_path folder, store;
+
+static double number_at(const json_t *array, size_t i)
+{
+    require(json_is_number(json_array_get(array, i)), "the recording lacks a value");
+    return json_number_value(json_array_get(array, i));
+}
+
+static int write_store(void **state)
+{
+    (void)state;
+    gnn_test_edge edges[MAX_VALUES];
+    float features[MAX_VALUES];
+    int32_t labels[MAX_VALUES];
+    gnn_node seeds[MAX_VALUES];
+    gnn_test_graph g = {.edges = edges, .features = features, .labels = labels, .train = seeds, .valid = seeds};
+    size_t i;
+    const json_t *item;
+    json_array_foreach (json_object_get(recording, "edges"), i, item)
+        edges[g.n_edges++] = (gnn_test_edge){(gnn_node)number_at(item, 0), (gnn_node)number_at(item, 1)};
+    json_array_foreach (json_object_get(recording, "seeds"), i, item)
+        seeds[g.n_train++] = (gnn_node)json_integer_value(item);
+    json_array_foreach (json_object_get(recording, "labels"), i, item) {
+        labels[g.n_nodes++] = (int32_t)json_integer_value(item);
+        g.n_classes = (int32_t)gnn_max(g.n_classes, labels[i] + 1);
+    }
+    json_array_foreach (json_object_get(recording, "features"), i, item) features[i] = (float)json_number_value(item);
+    require(g.n_nodes, "the recording is empty");
+    g.dim = (int32_t)((int64_t)i / g.n_nodes);
+    g.n_valid = g.n_train;
+    folder = gnn_test_folder_create();
+    store = gnn_test_join(folder.text, "store");
+    gnn_test_store_write(store.text, &g);
+    return 0;
+}
+
+static int remove_store(void **state)
+{
+    (void)state;
+    gnn_test_folder_remove(folder.text);
+    return 0;
+}
+
+static void expect_values(const char *what, const float *got, const json_t *wanted, size_t n)
+{
+    assert_int_equal(json_array_size(wanted), n);
+    for (size_t i = 0; i < n; i++)
+        require(fabs(got[i] - number_at(wanted, i)) <= 1e-6 + 2e-5 * fabs(number_at(wanted, i)),
+                "%s[%zu] is %.9g, not %.9g", what, i, got[i], number_at(wanted, i));
+}
+
+static void set_weights(gnn_trainer *t, const json_t *expected)
+{
+    float weights[MAX_VALUES] = {0};
+    assert_in_range(t->params.n_floats, 1, MAX_VALUES);
+    assert_int_equal(json_object_size(json_object_get(expected, "weights")), t->params.n);
+    for (const gnn_param *p = t->params.list; p < t->params.list + t->params.n; p++) {
+        const json_t *shape = json_object_get(json_object_get(expected, "shapes"), p->name);
+        for (size_t k = 0; k < 3; k++)
+            assert_int_equal(p->shape.sizes[k], json_integer_value(json_array_get(shape, k)));
+        const json_t *values = json_object_get(json_object_get(expected, "weights"), p->name);
+        for (int i = 0; i < p->n_rows * p->width; i++) weights[p->offset + i] = (float)number_at(values, (size_t)i);
+    }
+    assert_ok(
+        gnn_device_write(t->device, t->params.weights, weights, (size_t)t->params.n_floats * sizeof(float), &err));
+}
+
+static void expect_gradients(gnn_trainer *t, const json_t *expected)
+{
+    float grads[MAX_VALUES];
+    assert_ok(gnn_device_read(t->device, grads, t->params.grads, (size_t)t->params.n_floats * sizeof(float), &err));
+    for (const gnn_param *p = t->params.list; p < t->params.list + t->params.n; p++)
+        expect_values(p->name, grads + p->offset, json_object_get(expected, p->name),
+                      (size_t)p->n_rows * (size_t)p->width);
+}
+
+static gnn_pass_result run_pass(gnn_trainer *t, gnn_part part, int64_t epoch)
+{
+    gnn_pass pass = gnn_pass_over(&t->data, part, 0, epoch, t->settings.batch_size);
+    gnn_pass_result result;
+    assert_ok(gnn_trainer_run(t, &pass, "test", &result, &err));
+    return result;
+}
+
+static void model_matches_pyg(void **state)
+{
+    const json_t *expected = *state, *value;
+    gnn_train_options options = {.devices = device, .gpu_cache = {.set = true, .is_percent = true, .value = 50}};
+    const char *name;
+    json_object_foreach (json_object_get(expected, "options"), name, value) {
+        const gnn_option *option;
+        assert_ok(gnn_option_find(gnn_train_option_table, name, strlen(name), &option, &err));
+        assert_ok(gnn_option_set(option, json_string_value(value), &options, &err));
+    }
+    gnn_trainer *t;
+    assert_ok(gnn_trainer_open(store.text, &options, NULL, &t, &err));
+    set_weights(t, expected);
+
+    gnn_pass_result valid = run_pass(t, GNN_PART_VALID, 0);
+    expect_values("logits", t->result.data, json_object_get(expected, "logits"),
+                  (size_t)(valid.n_seeds * t->data.n_classes));
+    const json_t *losses = json_object_get(expected, "losses");
+    assert_float_equal(valid.score.log_loss / (double)valid.n_seeds, number_at(losses, 0), 1e-5);
+    for (size_t step = 0; step < json_array_size(losses); step++) {
+        assert_float_equal(run_pass(t, GNN_PART_TRAIN, (int64_t)step).last_loss, number_at(losses, step), 1e-4);
+        if (step == 0) expect_gradients(t, json_object_get(expected, "gradients"));
+    }
+    gnn_trainer_close(t);
+}
+
+static void a_steady_run_allocates_nothing(void **state)
+{
+    gnn_train_options options = {
+        .devices = device, .model = *state, .hidden = 8, .batch_size = 2, .host_cache.set = true, .threads = 1};
+    gnn_trainer *t;
+    assert_ok(gnn_trainer_open(store.text, &options, NULL, &t, &err));
+    int64_t before = 0;
+    for (int epoch = 0; epoch < 6; epoch++) {
+        if (epoch == 3) before = gnn_allocation_count();
+        run_pass(t, GNN_PART_TRAIN, epoch);
+        run_pass(t, GNN_PART_VALID, 0);
+    }
+    assert_int_equal(gnn_allocation_count(), before);
+    gnn_trainer_close(t);
+}
+
+int main(int argc, char **argv)
+{
+    device = argc > 1 ? argv[1] : "cpu";
+    recording = json_load_file(PYG_VALUES, 0, NULL);
+    json_t *cases = json_object_get(recording, "cases");
+    const struct CMUnitTest tests[] = {
+        {"sage", model_matches_pyg, NULL, NULL, json_array_get(cases, 0)},
+        {"sage with ELU and normalised rows", model_matches_pyg, NULL, NULL, json_array_get(cases, 1)},
+        {"gcn", model_matches_pyg, NULL, NULL, json_array_get(cases, 2)},
+        {"gat", model_matches_pyg, NULL, NULL, json_array_get(cases, 3)},
+        {"gat without self-loops", model_matches_pyg, NULL, NULL, json_array_get(cases, 4)},
+        cmocka_unit_test_prestate(a_steady_run_allocates_nothing, "sage"),
+        cmocka_unit_test_prestate(a_steady_run_allocates_nothing, "gcn"),
+        cmocka_unit_test_prestate(a_steady_run_allocates_nothing, "gat"),
+    };
+    int status = cmocka_run_group_tests(tests, write_store, remove_store);
+    json_decref(recording);
+    return status;
+}
