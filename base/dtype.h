@@ -25,11 +25,14 @@ static inline float gnn_bf16_to_float(uint16_t h)
     return gnn_float_from_bits((uint32_t)h << 16);
 }
 
-/* For finite values, which are all that a store holds. Multiplying by 2^112 rebiases the exponent, subnormals too. */
+/* For finite values, which are all that a store holds: the fields are spread to a float's places, and a product then
+ * rebiases the exponent, subnormals too. Macros, so that vectors of 32-bit words can use them. */
+#define GNN_F16_SPREAD(word) (((word)&0x8000) << 16 | ((word)&0x7fff) << 13)
+#define GNN_F16_REBIAS 0x1p112f
+
 static inline float gnn_f16_to_float(uint16_t h)
 {
-    return gnn_float_from_bits((uint32_t)(h & 0x8000) << 16 | (uint32_t)(h & 0x7fff) << 13) *
-           gnn_float_from_bits((127u + 112u) << 23);
+    return gnn_float_from_bits(GNN_F16_SPREAD((uint32_t)h)) * GNN_F16_REBIAS;
 }
 
 /* Element i of an array of GNN_F32, GNN_F16 or GNN_BF16. */

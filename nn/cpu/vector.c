@@ -1,11 +1,19 @@
-/* Plain loops over spans of constant length, which the compiler turns into the registers of the instruction set at
- * hand. SPECIALISED functions are inlined into callers that pass constants, so each case gets a loop without branches.
- */
+/* Loops that the compiler turns into the vector instructions of the instruction set at hand. SPECIALISED functions are
+ * inlined into callers that pass constants, so each case gets a loop without branches. */
 #include "nn/cpu/vector.h"
 
 #define SPECIALISED static inline __attribute__((always_inline))
 
+#if defined __AVX512F__
+#define LANES 16
+#elif defined __AVX2__
+#define LANES 8
+#else
+#define LANES 4
+#endif
+
 enum {
+    MAX_VECTORS = 4,
     MAX_TERMS = 32,        /* of a sum, that are added in one pass over its columns */
     PREFETCH_EDGES = 12,   /* rows in flight: enough to cover a miss to memory */
     PREFETCH_BYTES = 1024, /* of each; the hardware follows a longer row by itself */
@@ -21,26 +29,40 @@ typedef struct terms {
     float scale; /* of the total */
 } terms;
 
-#define DEFINE_SUM_SPAN(N)                                                                                             \
-    SPECIALISED void sum_span_##N(float *restrict out, const terms *t, gnn_dtype dtype, int64_t at)                    \
+/* Defines sum_span_<name>, which keeps n_vectors vectors of totals in registers while it goes through the terms. The
+ * vectors are explicit here because, left to itself, the compiler reorders these loops into scalar code. */
+#define DEFINE_SUM_SPAN(name, lanes)                                                                                   \
+    SPECIALISED void sum_span_##name(float *out, const terms *t, gnn_dtype dtype, int64_t at, int n_vectors)           \
     {                                                                                                                  \
-        float total[N] = {0};                                                                                          \
-        if (t->add) memcpy(total, out + at, sizeof total);                                                             \
+        typedef float floats __attribute__((vector_size(4 * (lanes)), aligned(4), may_alias));                         \
+        typedef uint32_t words __attribute__((vector_size(4 * (lanes))));                                              \
+        typedef uint16_t halves __attribute__((vector_size(2 * (lanes)), aligned(2), may_alias));                      \
+        floats total[MAX_VECTORS], *to = (floats *)(out + at);                                                         \
+        for (int j = 0; j < n_vectors; j++) total[j] = t->add ? to[j] : (floats){0};                                   \
         for (int k = 0; k < t->n; k++)                                                                                 \
-            for (int j = 0; j < (N); j++) total[j] += t->weight[k] * gnn_load_float(t->row[k], dtype, at + j);         \
-        for (int j = 0; j < (N); j++) out[at + j] = total[j] * t->scale;                                               \
+            for (int j = 0; j < n_vectors; j++) {                                                                      \
+                floats x;                                                                                              \
+                if (dtype == GNN_F32) {                                                                                \
+                    x = ((const floats *)((const float *)t->row[k] + at))[j];                                          \
+                } else {                                                                                               \
+                    words h = __builtin_convertvector(((const halves *)((const uint16_t *)t->row[k] + at))[j], words); \
+                    if (dtype == GNN_BF16) x = (floats)(h << 16);                                                      \
+                    else x = (floats)GNN_F16_SPREAD(h) * GNN_F16_REBIAS;                                               \
+                }                                                                                                      \
+                total[j] += t->weight[k] * x;                                                                          \
+            }                                                                                                          \
+        for (int j = 0; j < n_vectors; j++) to[j] = total[j] * t->scale;                                               \
     }
-DEFINE_SUM_SPAN(64)
-DEFINE_SUM_SPAN(16)
-DEFINE_SUM_SPAN(4)
-DEFINE_SUM_SPAN(1)
+DEFINE_SUM_SPAN(wide, LANES)
+DEFINE_SUM_SPAN(narrow, 4)
+DEFINE_SUM_SPAN(single, 1)
 
 SPECIALISED void sum_columns(float *out, const terms *t, gnn_dtype dtype, int64_t at, int64_t end)
 {
-    for (; at + 64 <= end; at += 64) sum_span_64(out, t, dtype, at);
-    for (; at + 16 <= end; at += 16) sum_span_16(out, t, dtype, at);
-    for (; at + 4 <= end; at += 4) sum_span_4(out, t, dtype, at);
-    for (; at < end; at++) sum_span_1(out, t, dtype, at);
+    for (; at + MAX_VECTORS * LANES <= end; at += MAX_VECTORS * LANES) sum_span_wide(out, t, dtype, at, MAX_VECTORS);
+    for (; at + LANES <= end; at += LANES) sum_span_wide(out, t, dtype, at, 1);
+    for (; at + 4 <= end; at += 4) sum_span_narrow(out, t, dtype, at, 1);
+    for (; at < end; at++) sum_span_single(out, t, dtype, at, 1);
 }
 
 SPECIALISED const char *row_of(const gnn_sum *s, int64_t e)
