@@ -4,15 +4,15 @@ target_link_libraries(gnn_nn PUBLIC gnn_base PRIVATE ${DNNL_LIBRARY} ${CMAKE_DL_
 
 # The inner loops, compiled once for each instruction set.
 function(add_vector_kernels isa)
-  add_library(gnn_vector_${isa} OBJECT cpu/vector.c)
+  add_library(gnn_vector_${isa} OBJECT cpu/sparse.c cpu/vector.c)
   target_compile_definitions(gnn_vector_${isa} PRIVATE GNN_ISA=${isa})
   target_compile_options(gnn_vector_${isa} PRIVATE -O3 -fno-math-errno -fno-trapping-math ${ARGN})
   target_sources(gnn_nn PRIVATE $<TARGET_OBJECTS:gnn_vector_${isa}>)
 endfunction()
 add_vector_kernels(portable)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  add_vector_kernels(avx2 -mavx2 -mfma)
-  add_vector_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512)
+  add_vector_kernels(avx2 -mavx2 -mfma -mbmi)
+  add_vector_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mbmi -mprefer-vector-width=512)
 endif()
 
 add_library(gnn_reference STATIC EXCLUDE_FROM_ALL reference.c)

@@ -11,7 +11,8 @@ static const gnn_vector_kernels *choose_vector_kernels(void)
 #ifdef __x86_64__
     const char *limit = getenv("GNN_CPU_ISA");
     if (!limit) limit = "";
-    bool avx2 = strcmp(limit, "portable") != 0 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    bool avx2 = strcmp(limit, "portable") != 0 && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                __builtin_cpu_supports("bmi");
     if (avx2 && strcmp(limit, "avx2") != 0 && __builtin_cpu_supports("avx512bw") &&
         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
         return &gnn_vector_avx512;

@@ -6,48 +6,55 @@
 
 enum { BIAS = 4, TRANSPOSE_SIDE = 16 };
 
-/* Products read their weights, and sum the weights' gradient, as (d, o): sgemm is about a tenth faster that way. */
-typedef struct product {
-    const float *transposed; /* w', then w2' */
+typedef struct linear_job {
+    const float *transposed; /* w', then w2': sgemm is about a tenth faster on weights stored as (d, o) */
     atomic_bool *failed;
-} product;
+} linear_job;
 
-/* Row-major c (m, n) (+)= a b, where 'T' means that the matrix is stored transposed. */
-static void sgemm(const product *p, char a_form, int64_t m, int64_t n, int64_t k, const float *a, const float *b,
-                  float *c, bool add)
+static void multiply(const gnn_cpu_job *job, bool a_is_sparse, gnn_product p)
 {
-    if (dnnl_sgemm(a_form, 'N', m, n, k, 1, a, a_form == 'T' ? m : k, b, n, add ? 1 : 0, c, n) != dnnl_success)
-        *p->failed = true;
+    if (a_is_sparse && p.c_stride % GNN_WIDEST_VECTOR == 0) job->cpu->vector->sparse_product(&p);
+    else if (dnnl_sgemm(p.a_transposed ? 'T' : 'N', 'N', p.m, p.n, p.k, 1, p.a, p.a_transposed ? p.m : p.k, p.b, p.n,
+                        p.add ? 1 : 0, p.c, p.c_stride))
+        *((const linear_job *)job->extra)->failed = true;
 }
 
-static gnn_status sgemm_status(const product *p, gnn_error *err)
+static gnn_status outcome(const linear_job *job, gnn_error *err)
 {
-    return *p->failed ? gnn_fail(err, GNN_ENOMEM, "out of memory in a matrix product") : GNN_OK;
+    return *job->failed ? gnn_fail(err, GNN_ENOMEM, "out of memory in a matrix product") : GNN_OK;
 }
 
-/* out (width, n_rows) (+)= the transpose of in (n_rows, width). */
-static void transpose(float *out, const float *in, int64_t n_rows, int64_t width, bool add)
+static void transpose(float *out, const gnn_tensor *in)
 {
-    for (int64_t top = 0; top < n_rows; top += TRANSPOSE_SIDE)
-        for (int64_t j = 0; j < width; j++)
-            for (int64_t i = top; i < gnn_min(top + TRANSPOSE_SIDE, n_rows); i++)
-                out[j * n_rows + i] = in[i * width + j] + (add ? out[j * n_rows + i] : 0);
+    for (int64_t top = 0; top < in->n_rows; top += TRANSPOSE_SIDE)
+        for (int64_t j = 0; j < in->width; j++)
+            for (int64_t i = top; i < gnn_min(top + TRANSPOSE_SIDE, in->n_rows); i++)
+                out[j * in->n_rows + i] = in->data[i * in->width + j];
+}
+
+/* The row length of a weight gradient's partial sums. */
+static int64_t padded(const gnn_tensor *x)
+{
+    return gnn_ceil_div(x->width, GNN_WIDEST_VECTOR) * GNN_WIDEST_VECTOR;
 }
 
 /* Where the part for input k (0, 2, or 4 for the bias) starts in the transposed weights or in the sums. */
 static int64_t part_at(const gnn_call *c, int k)
 {
-    return (int64_t)c->out.width * ((k > 0 ? c->in[0].width : 0) + (k > 2 ? c->in[2].width : 0));
+    return c->out.width * ((k > 0 ? padded(&c->in[0]) : 0) + (k > 2 ? padded(&c->in[2]) : 0));
 }
 
 static void linear_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     (void)partial;
     const gnn_call *c = job->call;
-    const product *p = job->extra;
-    for (int k = 0; k < BIAS && c->in[k].width; k += 2)
-        sgemm(p, 'N', end - first, c->out.width, c->in[k].width, c->in[k].data + first * c->in[k].width,
-              p->transposed + part_at(c, k), c->out.data + first * c->out.width, k > 0);
+    const float *transposed = ((const linear_job *)job->extra)->transposed;
+    int64_t o = c->out.width;
+    for (int k = 0; k < BIAS && c->in[k].width; k += 2) {
+        const float *x = c->in[k].data + first * c->in[k].width, *w = transposed + part_at(c, k);
+        multiply(job, false,
+                 (gnn_product){end - first, o, c->in[k].width, x, w, c->out.data + first * o, o, false, k > 0});
+    }
     if (c->in[BIAS].width || c->args.activation || c->args.dropout.threshold)
         job->cpu->vector->finish(c, c->out.data, c->in[BIAS].data, first, end);
 }
@@ -58,44 +65,46 @@ gnn_status gnn_cpu_linear(gnn_device *d, const gnn_call *c, gnn_error *err)
     gnn_status rc = gnn_buffer_reserve(&cpu->workspace, (size_t)part_at(c, BIAS), sizeof(float), err);
     if (rc) return rc;
     float *transposed = cpu->workspace.data;
-    for (int k = 0; k < BIAS && c->in[k].width; k += 2)
-        transpose(transposed + part_at(c, k), c->in[k + 1].data, c->out.width, c->in[k].width, false);
-    product p = {transposed, &(atomic_bool){false}};
-    gnn_cpu_map(&(gnn_cpu_job){cpu, c, &p}, c->out.n_rows, linear_tile);
-    return sgemm_status(&p, err);
+    for (int k = 0; k < BIAS && c->in[k].width; k += 2) transpose(transposed + part_at(c, k), &c->in[k + 1]);
+    linear_job shared = {transposed, &(atomic_bool){false}};
+    gnn_cpu_map(&(gnn_cpu_job){cpu, c, &shared}, c->out.n_rows, linear_tile);
+    return outcome(&shared, err);
 }
 
 static void linear_backward_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     const gnn_call *c = job->call;
-    const float *grad = c->grad_out + first * c->out.width;
+    int64_t n = end - first, o = c->out.width;
+    const float *grad = c->grad_out + first * o;
+    bool sparse = c->args.activation == GNN_RELU;
     if (c->grad_in[BIAS] || c->args.activation || c->args.dropout.threshold)
         job->cpu->vector->unfinish(c, c->grad_in[BIAS] ? partial + part_at(c, BIAS) : NULL, first, end);
     for (int k = 0; k < BIAS && c->in[k].width; k += 2) {
         int64_t d = c->in[k].width;
+        const float *x = c->in[k].data + first * d, *w = c->in[k + 1].data;
         if (c->grad_in[k + 1])
-            sgemm(job->extra, 'T', d, c->out.width, end - first, c->in[k].data + first * d, grad,
-                  partial + part_at(c, k), true);
+            multiply(job, sparse,
+                     (gnn_product){o, d, n, grad, x, partial + part_at(c, k), padded(&c->in[k]), true, true});
         if (c->grad_in[k])
-            sgemm(job->extra, 'N', end - first, d, c->out.width, grad, c->in[k + 1].data, c->grad_in[k] + first * d,
-                  c->add[k]);
+            multiply(job, sparse, (gnn_product){n, d, o, grad, w, c->grad_in[k] + first * d, d, false, c->add[k]});
     }
 }
 
 gnn_status gnn_cpu_linear_backward(gnn_device *d, const gnn_call *c, gnn_error *err)
 {
-    product p = {NULL, &(atomic_bool){false}};
-    gnn_cpu_job job = {(gnn_cpu *)d, c, &p};
+    linear_job shared = {NULL, &(atomic_bool){false}};
+    gnn_cpu_job job = {(gnn_cpu *)d, c, &shared};
+    const gnn_vector_kernels *vector = job.cpu->vector;
+    int64_t o = c->out.width;
     const float *sums;
-    gnn_status rc =
-        gnn_cpu_reduce(&job, c->out.n_rows, linear_backward_tile, part_at(c, BIAS) + c->out.width, &sums, err);
+    gnn_status rc = gnn_cpu_reduce(&job, c->out.n_rows, linear_backward_tile, part_at(c, BIAS) + o, &sums, err);
     if (rc) return rc;
     for (int k = 0; k < BIAS; k += 2)
-        if (c->grad_in[k + 1])
-            transpose(c->grad_in[k + 1], sums + part_at(c, k), c->in[k].width, c->out.width, c->add[k + 1]);
-    if (c->grad_in[BIAS])
-        job.cpu->vector->axpy(c->grad_in[BIAS], 1, sums + part_at(c, BIAS), c->out.width, c->add[BIAS]);
-    return sgemm_status(&p, err);
+        for (int64_t i = 0, width = c->in[k].width; i < o && c->grad_in[k + 1]; i++)
+            vector->axpy(c->grad_in[k + 1] + i * width, 1, sums + part_at(c, k) + i * padded(&c->in[k]), width,
+                         c->add[k + 1]);
+    if (c->grad_in[BIAS]) vector->axpy(c->grad_in[BIAS], 1, sums + part_at(c, BIAS), o, c->add[BIAS]);
+    return outcome(&shared, err);
 }
 
 static void activate_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)

@@ -1,16 +1,5 @@
-/* Loops that the compiler turns into the vector instructions of the instruction set at hand. SPECIALISED functions are
- * inlined into callers that pass constants, so each case gets a loop without branches. */
-#include "nn/cpu/vector.h"
-
-#define SPECIALISED static inline __attribute__((always_inline))
-
-#if defined __AVX512F__
-#define LANES 16
-#elif defined __AVX2__
-#define LANES 8
-#else
-#define LANES 4
-#endif
+/* Loops that the compiler turns into the vector instructions of the instruction set at hand. */
+#include "nn/cpu/isa.h"
 
 enum {
     MAX_VECTORS = 4,
@@ -198,6 +187,8 @@ static void adam(const gnn_adam_step *shared, int64_t first, int64_t end)
     for (int64_t i = first; i < end; i++) gnn_adam_update(&s, i);
 }
 
-#define DEFINE_TABLE(isa) const gnn_vector_kernels gnn_vector_##isa = {#isa, sum, finish, unfinish, dot, axpy, adam}
-#define EXPAND_AND_DEFINE_TABLE(isa) DEFINE_TABLE(isa)
-EXPAND_AND_DEFINE_TABLE(GNN_ISA);
+#define TEXT(word) #word
+#define EXPANDED_TEXT(word) TEXT(word)
+const gnn_vector_kernels GNN_FOR_ISA(gnn_vector) = {
+    EXPANDED_TEXT(GNN_ISA), sum, finish, unfinish, GNN_FOR_ISA(gnn_sparse_product), dot, axpy, adam,
+};

@@ -1,5 +1,5 @@
-/* The CPU's inner loops. vector.c is compiled once for each instruction set, and a device picks one table when it
- * opens. */
+/* The CPU's inner loops. vector.c and sparse.c are compiled once for each instruction set, and a device picks one table
+ * when it opens. */
 #ifndef GNN_NN_CPU_VECTOR_H
 #define GNN_NN_CPU_VECTOR_H
 
@@ -23,6 +23,18 @@ typedef struct gnn_sum {
     int32_t weight_stride, heads; /* the columns form this many equal runs, each with its own weights */
 } gnn_sum;
 
+#define GNN_WIDEST_VECTOR 16
+
+/* c (m, n) (+)= a (m, k) b (k, n), all row-major. */
+typedef struct gnn_product {
+    int64_t m, n, k;
+    const float *a, *b;
+    float *c;
+    int64_t c_stride;
+    bool a_transposed; /* a is stored as (k, m) */
+    bool add;
+} gnn_product;
+
 typedef struct gnn_vector_kernels {
     const char *name;
     /* For output rows [first, end). */
@@ -32,6 +44,8 @@ typedef struct gnn_vector_kernels {
     void (*finish)(const gnn_call *c, const float *x, const float *bias, int64_t first, int64_t end);
     /* Takes those rows of c->grad_out back through finish, in place, and adds them to bias_grad unless it is NULL. */
     void (*unfinish)(const gnn_call *c, float *bias_grad, int64_t first, int64_t end);
+    /* For an a that is mostly 0. It writes whole vectors, so c_stride is a multiple of GNN_WIDEST_VECTOR. */
+    void (*sparse_product)(const gnn_product *p);
     float (*dot)(const float *a, const float *b, int32_t n);
     /* y = a x, or y += a x. */
     void (*axpy)(float *y, float a, const float *x, int64_t n, bool add);
