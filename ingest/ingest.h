@@ -9,6 +9,7 @@
 
 #include "base/options.h"
 #include "base/progress.h"
+#include "ingest/build_options.h"
 #include "ingest/stream.h"
 
 #define GNN_MAX_CLASSES 65536
@@ -34,13 +35,6 @@ typedef struct gnn_dataset {
     double shares[GNN_N_SPLITS]; /* unless all are 0, labelled nodes are split at random in these proportions */
     bool synthetic;
 } gnn_dataset;
-
-typedef struct gnn_build_options {
-    bool undirected, force;
-    int64_t seed; /* of a random split */
-    gnn_size memory;
-    int64_t threads;
-} gnn_build_options;
 
 /* Reads each stream once and publishes the store at `path`, or leaves nothing. Adds the store's summary and what was
  * seen in the input to `summary`. Fails with GNN_ENOMEM, before any work, when the budget is too small. */
