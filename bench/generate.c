@@ -12,6 +12,9 @@ static const gnn_graph_shape presets[] = {
     {170000, 1200000, 128, 40, {0.54, 0.18, 0.28}},
     {1000000, 25000000, 100, 47, {0.08, 0.02, 0.9}},
     {8000000, 100000000, 128, 172, {0.01, 0.001, 0.002}},
+    {2449029, 61859140, 100, 47, {0.0803, 0.016, 0.9037}},
+    {111059956, 1615685872, 128, 172, {0.01087, 0.001128, 0.00193}},
+    {65608366, 1806067135, 128, 16, {0.01, 0.0003, 0.0003}},
 };
 
 typedef struct generate_options {
@@ -25,7 +28,8 @@ typedef struct generate_options {
 
 static const gnn_option table[] = {
     {"store", GNN_OPT_TEXT, AT(store), "STORE", "where to build it (required)", 0, 0},
-    {"preset", GNN_OPT_CHOICE, AT(preset), "demo|small|medium|large", "50k, 170k, 1M or 8M nodes (demo)", 0, 0},
+    {"preset", GNN_OPT_CHOICE, AT(preset), "demo|small|medium|large|products|papers100M|friendster",
+     "50k, 170k, 1M, 8M, 2.4M, 111M or 66M nodes (demo)", 0, 0},
     {"nodes", GNN_OPT_INT, AT(shape.n_nodes), "N", "nodes, instead of the preset's", 2, GNN_MAX_NODES},
     {"edges", GNN_OPT_INT, AT(shape.n_edges), "N", "undirected edges drawn (the preset's for each node)", 1, 1e12},
     {"dims", GNN_OPT_INT, AT(shape.dim), "N", "features of a node", 1, MAX_DIM},

@@ -13,13 +13,20 @@
 #define SAME_CLASS_CHANCE 0.55
 #define MAX_WEIGHT 2000.0
 #define CENTROID_LENGTH 1.5
-enum { TASK_CELLS = 8192, SHUFFLE_ROUNDS = 4 };
+enum { TASK_CELLS = 8192, SHUFFLE_ROUNDS = 3, COIN_SIDES = 2048 };
 enum { KEY_SHUFFLE = GNN_ROLE_COUNT, KEY_CENTROIDS }; /* A stream's own key is its role. */
+
+/* x * factor + addend, modulo a power of two. */
+typedef struct affine {
+    uint32_t factor, inverse, addend;
+} affine;
 
 typedef struct model {
     gnn_graph_shape shape;
-    gnn_key key, round_keys[SHUFFLE_ROUNDS];
-    uint32_t side;    /* of the smallest square that holds the nodes */
+    gnn_key key;
+    affine rounds[SHUFFLE_ROUNDS];
+    uint32_t mask;    /* of the bits that an id has */
+    int fold_bits;    /* half of them or more, so that a fold undoes itself */
     float *centroids; /* (n_classes, dim) */
     int n_threads;
 } model;
@@ -33,46 +40,67 @@ typedef struct generator {
     void *cells;
 } generator;
 
-/* A Feistel network on the square, repeated until it lands on a node. It is run backwards from id to place. */
-static uint32_t shuffle(const model *m, uint64_t x, bool backwards)
+static void make_shuffle(model *m)
+{
+    int id_bits = 64 - __builtin_clzll((uint64_t)m->shape.n_nodes - 1);
+    m->mask = UINT32_MAX >> (32 - id_bits);
+    m->fold_bits = (id_bits + 1) / 2;
+    for (int i = 0; i < SHUFFLE_ROUNDS; i++) {
+        uint64_t bits = gnn_key_fold(gnn_key_fold(m->key, KEY_SHUFFLE), i);
+        uint32_t factor = (uint32_t)bits | 1, inverse = factor;
+        while (factor * inverse != 1) inverse *= 2 - factor * inverse; /* Newton's step doubles the correct bits. */
+        m->rounds[i] = (affine){factor, inverse, (uint32_t)(bits >> 32)};
+    }
+}
+
+/* A bijection of the id's bits, repeated until it lands on a node. */
+static inline uint32_t id_at(const model *m, uint32_t x)
 {
     do {
-        uint64_t halves[2] = {x / m->side, x % m->side};
-        for (int i = 0; i < SHUFFLE_ROUNDS; i++) {
-            int round = backwards ? SHUFFLE_ROUNDS - 1 - i : i, moved = round & 1;
-            uint64_t step = gnn_below(gnn_key_fold(m->round_keys[round], halves[!moved]), m->side);
-            halves[moved] += backwards ? m->side - step : step;
-            halves[moved] -= halves[moved] >= m->side ? m->side : 0;
+        for (const affine *round = m->rounds; round < m->rounds + SHUFFLE_ROUNDS; round++) {
+            x = (x * round->factor + round->addend) & m->mask;
+            x ^= x >> m->fold_bits;
         }
-        x = halves[0] * m->side + halves[1];
-    } while (x >= (uint64_t)m->shape.n_nodes);
-    return (uint32_t)x;
+    } while (x >= m->shape.n_nodes);
+    return x;
+}
+
+static uint32_t place_of(const model *m, uint32_t x)
+{
+    do {
+        for (int i = SHUFFLE_ROUNDS - 1; i >= 0; i--)
+            x = ((x ^ x >> m->fold_bits) - m->rounds[i].addend) * m->rounds[i].inverse & m->mask;
+    } while (x >= m->shape.n_nodes);
+    return x;
 }
 
 static int64_t class_of(const model *m, int64_t id)
 {
-    return shuffle(m, (uint64_t)id, true) % m->shape.n_classes;
+    return place_of(m, (uint32_t)id) % m->shape.n_classes;
 }
 
 /* At the fraction u of the line the weight is min(u^(-2/3), MAX_WEIGHT); this inverts its integral. */
-static int64_t draw_place(const model *m, uint64_t bits)
+static inline int64_t draw_place(const model *m, uint64_t bits)
 {
-    double capped = 1 / sqrt(MAX_WEIGHT), mass = gnn_unit(bits) * (3 - 2 * capped), root = (mass + 2 * capped) / 3;
-    return (int64_t)((mass < capped ? mass / MAX_WEIGHT : root * root * root) * (double)m->shape.n_nodes);
+    double capped = 1 / sqrt(MAX_WEIGHT), mass = gnn_unit(bits) * (3 - 2 * capped),
+           root = (mass + 2 * capped) * (1.0 / 3);
+    return (int64_t)((mass < capped ? mass * (1 / MAX_WEIGHT) : root * root * root) * (double)m->shape.n_nodes);
 }
 
 static void make_edge(const model *m, int64_t index, gnn_key key, void *cells, int64_t row)
 {
     (void)index;
-    int64_t src, dst, n_classes = m->shape.n_classes;
-    do {
-        src = draw_place(m, gnn_key_fold(key, 0));
-        dst = draw_place(m, gnn_key_fold(key, 1));
-        if (gnn_unit(gnn_key_fold(key, 2)) < SAME_CLASS_CHANCE) dst += src % n_classes - dst % n_classes;
-        key = gnn_key_fold(key, 3);
-    } while (src == dst || gnn_max(src, dst) >= m->shape.n_nodes);
-    ((int64_t *)cells)[2 * row] = shuffle(m, (uint64_t)src, false);
-    ((int64_t *)cells)[2 * row + 1] = shuffle(m, (uint64_t)dst, false);
+    int64_t src, dst;
+    uint32_t n_classes = (uint32_t)m->shape.n_classes;
+    for (;; key = gnn_key_fold(key, 1)) {
+        src = draw_place(m, key);
+        dst = draw_place(m, gnn_key_fold(key, 0));
+        bool same_class = key % COIN_SIDES < (uint64_t)(SAME_CLASS_CHANCE * COIN_SIDES); /* bits that src did not use */
+        dst += ((int64_t)((uint32_t)src % n_classes) - (uint32_t)dst % n_classes) & -(int64_t)same_class;
+        if (src != dst && gnn_max(src, dst) < m->shape.n_nodes) break;
+    }
+    ((int64_t *)cells)[2 * row] = id_at(m, (uint32_t)src);
+    ((int64_t *)cells)[2 * row + 1] = id_at(m, (uint32_t)dst);
 }
 
 /* Near enough a standard normal: the sum of four uniform numbers, which needs no logarithm. */
@@ -144,9 +172,8 @@ gnn_status gnn_synthetic_build(const gnn_graph_shape *shape, const char *path, c
                                const gnn_observer *observer, json_t *summary, gnn_error *err)
 {
     model m = {.shape = *shape, .key = gnn_key_for((uint64_t)options->seed, GNN_FOR_SYNTHETIC)};
-    m.side = (uint32_t)ceil(sqrt((double)shape->n_nodes));
     m.n_threads = options->threads ? (int)options->threads : gnn_available_threads();
-    for (int i = 0; i < SHUFFLE_ROUNDS; i++) m.round_keys[i] = gnn_key_fold(gnn_key_fold(m.key, KEY_SHUFFLE), i);
+    make_shuffle(&m);
     m.centroids = gnn_calloc((size_t)(shape->n_classes * shape->dim), sizeof(float));
     if (!m.centroids) return gnn_fail(err, GNN_ENOMEM, "out of memory");
     make_centroids(&m);

@@ -6,9 +6,9 @@
 
 #include "store/store.h"
 
-/* The writer with one array, two spills, and then the program, its streams and their batches. */
-#define FIXED_BYTES (GNN_WRITER_BYTES + GNN_ARRAY_WRITER_BYTES + 2 * GNN_SPILL_BYTES + 32 * GNN_MIB)
-enum { NODE_BYTES = 16, MIN_WORKSPACE_ROWS = 16 };
+/* The writer with one array, two reels, reading ahead, and then the program, its streams and their batches. */
+#define FIXED_BYTES (GNN_WRITER_BYTES + GNN_ARRAY_WRITER_BYTES + 2 * GNN_REEL_BYTES + GNN_AHEAD_BYTES + 32 * GNN_MIB)
+enum { NODE_BYTES = 16, MIN_WORKSPACE_ROWS = 16, KERNEL_SHARE = 16 };
 
 gnn_status gnn_build_fail_id(const gnn_build *b, const gnn_stream *s, int64_t row, int64_t id, gnn_error *err)
 {
@@ -20,7 +20,8 @@ gnn_status gnn_build_fail_id(const gnn_build *b, const gnn_stream *s, int64_t ro
 gnn_status gnn_build_begin(gnn_build *b, gnn_owner_kind kind, const char *name, gnn_dtype dtype, int64_t width,
                            gnn_array_writer **out, gnn_error *err)
 {
-    gnn_array_spec spec = {.kind = kind, .dtype = dtype, .width = (int32_t)width, .synthetic = b->data->synthetic};
+    gnn_array_spec spec = {
+        .kind = kind, .dtype = dtype, .width = (int32_t)width, .synthetic = gnn_build_is_synthetic(b, name)};
     snprintf(spec.name, sizeof spec.name, "%s", name);
     return gnn_writer_begin(b->writer, &spec, out, err);
 }
@@ -64,8 +65,7 @@ static gnn_status check_shapes(const gnn_dataset *d, gnn_error *err)
 static gnn_status plan(gnn_build *b, gnn_error *err)
 {
     const gnn_dataset *d = b->data;
-    const gnn_stream *features = d->streams[GNN_ROLE_FEATURES];
-    int64_t row_bytes = features ? features->width * (int64_t)sizeof(float) : 0;
+    int64_t row_bytes = gnn_build_row_bytes(b);
     size_t taken = FIXED_BYTES + (size_t)d->n_nodes * NODE_BYTES;
     size_t least = gnn_round_up(taken + (size_t)gnn_max(GNN_MIB, MIN_WORKSPACE_ROWS * row_bytes), GNN_MIB);
     size_t budget = b->options->memory.set ? gnn_size_bytes(b->options->memory, 0) : gnn_available_bytes();
@@ -73,7 +73,8 @@ static gnn_status plan(gnn_build *b, gnn_error *err)
         return gnn_fail(err, GNN_ENOMEM,
                         "%s of memory is too little for the %" PRId64 " nodes of %s; --memory %zuM works",
                         gnn_size_text(budget).text, d->n_nodes, d->n_nodes_from, least / GNN_MIB);
-    b->workspace_bytes = budget - taken;
+    /* A cap also counts page tables, and a page cache with no room makes every read and write wait for reclaim. */
+    b->workspace_bytes = budget - taken - (budget - taken) / KERNEL_SHARE;
     b->job.n_threads = b->options->threads ? (int)b->options->threads : gnn_available_threads();
     b->id_bits = 64 - __builtin_clzll((uint64_t)(d->n_nodes - 1) | 1);
     return GNN_OK;
@@ -121,6 +122,8 @@ static gnn_status summarize(const gnn_build *b, const char *path, json_t *summar
         {"test_nodes", b->n_in_split[2]},
         {"train_nodes_without_in_edges", b->n_lone_seeds},
         {"spilled_bytes", b->job.spilled_bytes},
+        {"peak_disk_bytes",
+         gnn_max(b->job.peak_disk_bytes, json_integer_value(json_object_get(summary, "store_bytes")))},
     };
     for (size_t i = 0; !rc && i < GNN_COUNT_OF(counts); i++)
         if (json_object_set_new(summary, counts[i].key, json_integer(counts[i].value)))
@@ -136,8 +139,12 @@ gnn_status gnn_dataset_build(const gnn_dataset *data, const char *path, const gn
     if (!rc) rc = plan(&b, err);
     if (!rc) rc = gnn_writer_create(path, options->force, &b.writer, err);
     if (!rc) b.job.scratch = gnn_writer_scratch(b.writer);
+    if (!rc) gnn_job_watch(&b.job);
+    if (!rc) rc = gnn_build_check_disk(&b, path, err);
     if (!rc) rc = gnn_build_read_nodes(&b, err);
     if (!rc) rc = gnn_build_read_edges(&b, err);
+    if (!rc) rc = gnn_build_check_disk(&b, path, err);
+    if (!rc) rc = gnn_build_park_ids(&b, err);
     if (!rc) rc = gnn_build_number_nodes(&b, err);
     if (!rc) rc = gnn_build_write_nodes(&b, err);
     gnn_buffer_free(&b.tags);
@@ -146,7 +153,7 @@ gnn_status gnn_dataset_build(const gnn_dataset *data, const char *path, const gn
     if (!rc && data->streams[GNN_ROLE_FEATURES]) rc = gnn_build_write_features(&b, err);
     if (!rc) rc = publish(&b, err);
     gnn_buffer_free(&b.numbers);
-    gnn_spill_destroy(b.pairs);
+    gnn_reel_destroy(b.pairs);
     gnn_writer_destroy(b.writer);
     if (!rc) advise(&b);
     return rc ? rc : summarize(&b, path, summary, err);

@@ -1,4 +1,5 @@
 /* The builder's steps, in order, and the state that they hand on. "Id" is the user's name for a node, "number" ours.
+ * With an id map, "id" stands for its rank there, and the map adds 12 bytes a node until the edges are read.
  *
  * Memory is a fixed part, a workspace that takes whatever else the budget allows, and 16 bytes a node:
  *
@@ -28,12 +29,13 @@ typedef struct gnn_build {
     size_t workspace_bytes;
     gnn_writer *writer;
 
-    gnn_buffer tags;    /* gnn_tag by id */
-    gnn_buffer ids;     /* gnn_node by number */
-    gnn_buffer numbers; /* gnn_node by id */
+    gnn_buffer tags;     /* gnn_tag by id */
+    gnn_buffer ids;      /* gnn_node by number */
+    gnn_spill *user_ids; /* int64_t by rank, from reading the edges until writing the nodes */
+    gnn_buffer numbers;  /* gnn_node by id */
 
     /* The edges by id, as keys dst << id_bits | src. Undirected, each pair is there once and stands for both ways. */
-    gnn_spill *pairs;
+    gnn_reel *pairs; /* one run */
     int id_bits;
     int64_t n_pairs, n_listed, n_loops, n_stored;
 
@@ -42,12 +44,23 @@ typedef struct gnn_build {
     int64_t n_lone_seeds; /* training nodes without an in-edge */
 } gnn_build;
 
+/* Called before the edges are read and after, when their number is certain. */
+gnn_status gnn_build_check_disk(const gnn_build *b, const char *path, gnn_error *err);
 gnn_status gnn_build_read_nodes(gnn_build *b, gnn_error *err);
 gnn_status gnn_build_read_edges(gnn_build *b, gnn_error *err);
+gnn_status gnn_build_park_ids(gnn_build *b, gnn_error *err);
 gnn_status gnn_build_number_nodes(gnn_build *b, gnn_error *err);
 gnn_status gnn_build_write_nodes(gnn_build *b, gnn_error *err);
 gnn_status gnn_build_write_edges(gnn_build *b, gnn_error *err);
 gnn_status gnn_build_write_features(gnn_build *b, gnn_error *err);
+
+/* Of a stored row of features; 0 when there are none. */
+int64_t gnn_build_row_bytes(const gnn_build *b);
+/* How many such rows are put in order at once. Unless that is all of them, they pass through a spill. */
+int64_t gnn_build_bucket_rows(const gnn_build *b);
+
+/* How much of a spill is fetched ahead of its only reader. */
+#define GNN_AHEAD_BYTES (8 * GNN_MIB)
 
 /* The workspace is shared by the pairs, while they last, and one sorter. */
 static inline size_t gnn_build_pair_bytes(const gnn_build *b)
@@ -71,10 +84,13 @@ static inline gnn_node gnn_key_src(uint64_t key, int id_bits)
 }
 
 /* Passes the pairs to `visit`, in batches of up to GNN_KEY_BATCH with room for as many again behind them. */
-gnn_status gnn_build_scan_pairs(gnn_build *b, const char *stage, gnn_keys_fn *visit, void *context, gnn_error *err);
+gnn_status gnn_build_scan_pairs(gnn_build *b, const char *stage, bool last_use, gnn_keys_fn *visit, void *context,
+                                gnn_error *err);
 /* Refuses an id, from a row of the stream's latest read, that is not a node's. */
 gnn_status gnn_build_fail_id(const gnn_build *b, const gnn_stream *s, int64_t row, int64_t id, gnn_error *err);
 
+/* Whether the array of this name is made up. */
+bool gnn_build_is_synthetic(const gnn_build *b, const char *name);
 gnn_status gnn_build_begin(gnn_build *b, gnn_owner_kind kind, const char *name, gnn_dtype dtype, int64_t width,
                            gnn_array_writer **out, gnn_error *err);
 /* Writes a whole array of width 1. */

@@ -3,7 +3,7 @@
 #include "base/parallel.h"
 #include "ingest/build.h"
 
-enum { TASK_KEYS = 8192 };
+enum { TASK_KEYS = 8192, PREFETCH_KEYS = 32 };
 
 typedef struct edge_pass {
     gnn_build *build;
@@ -17,18 +17,24 @@ typedef struct edge_pass {
 
 static gnn_status append_pairs(gnn_build *b, const uint64_t *keys, int64_t n, gnn_error *err)
 {
-    for (int64_t i = 0; i < n; i++) b->n_loops += gnn_key_src(keys[i], b->id_bits) == gnn_key_dst(keys[i], b->id_bits);
-    int64_t offset = b->n_pairs * (int64_t)sizeof *keys;
+    int64_t n_loops = 0;
+    for (int64_t i = 0; i < n; i++) n_loops += gnn_key_src(keys[i], b->id_bits) == gnn_key_dst(keys[i], b->id_bits);
+    b->n_loops += n_loops;
     b->n_pairs += n;
-    return gnn_spill_write(b->pairs, offset, keys, (size_t)n * sizeof *keys, err);
+    return gnn_reel_append(b->pairs, keys, n, err);
 }
 
 static gnn_status append_distinct(void *context, uint64_t *keys, int64_t n, gnn_error *err)
 {
     edge_pass *p = context;
     int64_t n_distinct = 0;
-    for (int64_t i = 0; i < n; i++)
-        if (keys[i] != p->previous) keys[n_distinct++] = p->previous = keys[i];
+    uint64_t previous = p->previous;
+    for (int64_t i = 0; i < n; i++) {
+        uint64_t key = keys[n_distinct] = keys[i];
+        n_distinct += key != previous;
+        previous = key;
+    }
+    p->previous = previous;
     return append_pairs(p->build, keys, n_distinct, err);
 }
 
@@ -36,16 +42,28 @@ static gnn_status pack_edges(void *context, const gnn_stream *s, int64_t first, 
 {
     edge_pass *p = context;
     gnn_build *b = p->build;
+    if (b->data->id_map) gnn_id_map_rank(b->data->id_map, cells, 2 * n, cells, b->job.n_threads);
     uint64_t *keys = cells, n_nodes = (uint64_t)b->data->n_nodes; /* Unsigned, negative ids are out of range too. */
+    uint64_t never_reverse = b->options->undirected ? 0 : UINT64_MAX;
+    int bits = b->id_bits;
     for (int64_t i = 0; i < n; i++) {
         uint64_t src = keys[2 * i], dst = keys[2 * i + 1];
         if (src >= n_nodes || dst >= n_nodes)
             return gnn_build_fail_id(b, s, i, (int64_t)(src >= n_nodes ? src : dst), err);
-        uint64_t key = dst << b->id_bits | src, reverse = src << b->id_bits | dst;
-        keys[i] = p->sorter && reverse < key ? reverse : key;
+        uint64_t key = dst << bits | src, reverse = (src << bits | dst) | never_reverse;
+        keys[i] = reverse < key ? reverse : key;
     }
     b->n_listed = first + n;
     return p->sorter ? gnn_sorter_add(p->sorter, keys, n, err) : append_pairs(b, keys, n, err);
+}
+
+static gnn_status create_pairs(gnn_build *b, int64_t most_pairs, gnn_error *err)
+{
+    enum { PAIR_BYTES = sizeof(uint64_t) + 1, SPARE_BYTES = 4096 }; /* with room for the reel's headers */
+    gnn_reel_options options = {2 * b->id_bits, GNN_BLOCK_KEYS, .resident_bytes = gnn_build_pair_bytes(b)};
+    options.plain = most_pairs <= (int64_t)((options.resident_bytes - SPARE_BYTES) / PAIR_BYTES);
+    if (options.plain) options.resident_bytes = (size_t)most_pairs * PAIR_BYTES + SPARE_BYTES;
+    return gnn_reel_create(&b->job, &options, &b->pairs, err);
 }
 
 gnn_status gnn_build_read_edges(gnn_build *b, gnn_error *err)
@@ -55,41 +73,50 @@ gnn_status gnn_build_read_edges(gnn_build *b, gnn_error *err)
     edge_pass p = {.build = b, .previous = UINT64_MAX};
     gnn_scan scan = {GNN_CELL_INTEGER, "reading edges", d->n_edges_from, d->n_edges, pack_edges, &p};
     int64_t most_pairs = d->n_edges_from ? d->n_edges : edges->n_rows;
-    size_t n_resident = (size_t)gnn_min(most_pairs, (int64_t)(gnn_build_pair_bytes(b) / sizeof(uint64_t)));
-    gnn_status rc = gnn_spill_create(&b->job, n_resident * sizeof(uint64_t), &b->pairs, err);
+    gnn_status rc = create_pairs(b, most_pairs, err);
     if (!rc && b->options->undirected)
         rc = gnn_sorter_create(&b->job, "merging duplicates", 2 * b->id_bits, most_pairs, gnn_build_sort_bytes(b),
                                &p.sorter, err);
     if (!rc) rc = gnn_stream_scan(edges, &scan, b->job.observer, err);
     if (!rc && p.sorter) rc = gnn_sorter_drain(p.sorter, append_distinct, &p, err);
+    if (!rc) rc = gnn_reel_end_run(b->pairs, err);
     gnn_sorter_destroy(p.sorter);
     b->n_stored = b->options->undirected ? 2 * b->n_pairs - b->n_loops : b->n_pairs;
     return rc;
 }
 
-gnn_status gnn_build_scan_pairs(gnn_build *b, const char *stage, gnn_keys_fn *visit, void *context, gnn_error *err)
+gnn_status gnn_build_scan_pairs(gnn_build *b, const char *stage, bool last_use, gnn_keys_fn *visit, void *context,
+                                gnn_error *err)
 {
     gnn_buffer batch = {0};
     gnn_status rc = gnn_buffer_alloc(&batch, 2 * GNN_KEY_BATCH, sizeof(uint64_t), err);
-    for (int64_t first = 0, n; !rc && first < b->n_pairs; first += n) {
-        n = gnn_min(GNN_KEY_BATCH, b->n_pairs - first);
+    gnn_stretch run = {.ahead_bytes = GNN_AHEAD_BYTES, .last_use = last_use};
+    if (!rc) rc = gnn_reel_find_run(b->pairs, &run, err);
+    for (int64_t first = 0, n = 0; !rc && run.offset < run.end; first += n) {
         rc = gnn_progress(b->job.observer, stage, first, b->n_pairs, err);
-        if (!rc) rc = gnn_spill_read(b->pairs, first * 8, batch.data, (size_t)n * 8, err);
+        if (!rc) rc = gnn_reel_read(b->pairs, &run, GNN_BATCH_BLOCKS, batch.data, &n, err);
         if (!rc) rc = visit(context, batch.data, n, err);
     }
     gnn_buffer_free(&batch);
     return rc;
 }
 
+/* Puts each reverse behind the batch, where it is dropped later if the edge is a loop. */
 static void renumber_task(void *context, int64_t task, int thread)
 {
     (void)thread;
     const edge_pass *p = context;
     const gnn_node *numbers = p->build->numbers.data;
     int bits = p->build->id_bits;
-    uint64_t *keys = p->keys;
-    for (int64_t i = task * TASK_KEYS, end = gnn_min(i + TASK_KEYS, p->n_keys); i < end; i++)
-        keys[i] = (uint64_t)numbers[gnn_key_dst(keys[i], bits)] << bits | numbers[gnn_key_src(keys[i], bits)];
+    uint64_t *keys = p->keys, *reverses = keys + p->n_keys;
+    for (int64_t i = task * TASK_KEYS, end = gnn_min(i + TASK_KEYS, p->n_keys); i < end; i++) {
+        uint64_t ahead = keys[gnn_min(i + PREFETCH_KEYS, end - 1)];
+        __builtin_prefetch(&numbers[gnn_key_src(ahead, bits)]);
+        __builtin_prefetch(&numbers[gnn_key_dst(ahead, bits)]);
+        uint64_t src = numbers[gnn_key_src(keys[i], bits)], dst = numbers[gnn_key_dst(keys[i], bits)];
+        keys[i] = dst << bits | src;
+        reverses[i] = src << bits | dst;
+    }
 }
 
 static gnn_status sort_renumbered(void *context, uint64_t *keys, int64_t n, gnn_error *err)
@@ -99,11 +126,10 @@ static gnn_status sort_renumbered(void *context, uint64_t *keys, int64_t n, gnn_
     p->keys = keys;
     p->n_keys = n;
     gnn_parallel_for(b->job.n_threads, gnn_ceil_div(n, TASK_KEYS), renumber_task, p);
-    int64_t n_directed = n;
-    for (int64_t i = 0; b->options->undirected && i < n; i++) {
-        uint64_t src = gnn_key_src(keys[i], b->id_bits), dst = gnn_key_dst(keys[i], b->id_bits);
-        if (src != dst) keys[n_directed++] = src << b->id_bits | dst;
-    }
+    int64_t n_directed = b->options->undirected && !b->n_loops ? 2 * n : n;
+    if (b->options->undirected && b->n_loops)
+        for (int64_t i = 0; i < n; i++)
+            if (keys[n + i] != keys[i]) keys[n_directed++] = keys[n + i];
     return gnn_sorter_add(p->sorter, keys, n_directed, err);
 }
 
@@ -151,8 +177,8 @@ gnn_status gnn_build_write_edges(gnn_build *b, gnn_error *err)
     edge_pass p = {.build = b};
     gnn_status rc = gnn_sorter_create(&b->job, "writing edges", 2 * b->id_bits, b->n_stored, gnn_build_sort_bytes(b),
                                       &p.sorter, err);
-    if (!rc) rc = gnn_build_scan_pairs(b, "sorting edges", sort_renumbered, &p, err);
-    gnn_spill_destroy(b->pairs);
+    if (!rc) rc = gnn_build_scan_pairs(b, "sorting edges", true, sort_renumbered, &p, err);
+    gnn_reel_destroy(b->pairs);
     b->pairs = NULL;
     if (!rc) rc = write_csr(&p, err);
     gnn_sorter_destroy(p.sorter);

@@ -11,7 +11,7 @@
 #include "base/parallel.h"
 #include "ingest/build.h"
 
-enum { CERTAIN = 1 << 24, TYPICAL_BATCH = 1024, TASK_KEYS = 8192, PREFETCH_KEYS = 16 };
+enum { CERTAIN = 1 << 24, TYPICAL_BATCH = 1024, TASK_KEYS = 8192, PREFETCH_KEYS = 32 };
 static const int64_t typical_fanouts[] = {15, 10, 5};
 
 typedef struct heat {
@@ -27,32 +27,37 @@ typedef struct ordering {
     int64_t n_keys, n_numbered;
 } ordering;
 
-static void add_saturating(_Atomic uint32_t *sum, uint32_t term)
+static inline void add_saturating(_Atomic uint32_t *sum, int64_t term)
 {
+    if (!term) return;
     uint32_t old = atomic_load_explicit(sum, memory_order_relaxed);
-    while (old != UINT32_MAX && !atomic_compare_exchange_weak(sum, &old, old + term < old ? UINT32_MAX : old + term)) {
+    while (old != UINT32_MAX && !atomic_compare_exchange_weak(sum, &old, (uint32_t)gnn_min(old + term, UINT32_MAX))) {
     }
 }
 
-static inline void follow_edge(const ordering *o, heat *src, heat *dst)
-{
-    if (o->counting) add_saturating(&dst->in_degree, 1);
-    else if (dst->share) add_saturating(&src->reach, dst->share);
-}
-
+/* Undirected pairs come sorted by dst, so what is due to one dst is gathered first and added once. */
 static void follow_task(void *context, int64_t task, int thread)
 {
     (void)thread;
     const ordering o = *(ordering *)context;
     int bits = o.build->id_bits;
     bool undirected = o.build->options->undirected;
-    for (int64_t i = task * TASK_KEYS, end = gnn_min(i + TASK_KEYS, o.n_keys); i < end; i++) {
-        uint64_t ahead = o.keys[gnn_min(i + PREFETCH_KEYS, end - 1)];
-        __builtin_prefetch(&o.nodes[gnn_key_src(ahead, bits)], 1);
-        __builtin_prefetch(&o.nodes[gnn_key_dst(ahead, bits)], 1);
-        heat *src = &o.nodes[gnn_key_src(o.keys[i], bits)], *dst = &o.nodes[gnn_key_dst(o.keys[i], bits)];
-        follow_edge(&o, src, dst);
-        if (undirected && src != dst) follow_edge(&o, dst, src);
+    for (int64_t i = task * TASK_KEYS, end = gnn_min(i + TASK_KEYS, o.n_keys); i < end;) {
+        gnn_node id = gnn_key_dst(o.keys[i], bits);
+        heat *dst = &o.nodes[id];
+        int64_t due = 0, share = dst->share;
+        for (; i < end && gnn_key_dst(o.keys[i], bits) == id; i++) {
+            uint64_t ahead = o.keys[gnn_min(i + PREFETCH_KEYS, o.n_keys - 1)];
+            const heat *soon = &o.nodes[gnn_key_src(ahead, bits)];
+            __builtin_prefetch(&soon->reach, 1);
+            __builtin_prefetch(&soon->share, 1); /* It may be on the next line. */
+            __builtin_prefetch(&o.nodes[gnn_key_dst(ahead, bits)], 1);
+            heat *src = &o.nodes[gnn_key_src(o.keys[i], bits)];
+            bool both_ways = undirected && src != dst;
+            due += o.counting ? 1 : both_ways ? src->share : 0;
+            add_saturating(o.counting ? &src->in_degree : &src->reach, o.counting ? both_ways : share);
+        }
+        add_saturating(o.counting ? &dst->in_degree : &dst->reach, due);
     }
 }
 
@@ -82,7 +87,7 @@ static gnn_status spread_reach(ordering *o, int64_t fanout, bool last, gnn_error
 {
     for (heat *v = o->nodes, *end = v + o->build->data->n_nodes; v < end; v++)
         v->share = (uint32_t)gnn_ceil_div(gnn_min(v->reach, CERTAIN) * fanout, gnn_max(v->in_degree, fanout)) + last;
-    return gnn_build_scan_pairs(o->build, "finding hot nodes", follow_pairs, o, err);
+    return gnn_build_scan_pairs(o->build, "finding hot nodes", false, follow_pairs, o, err);
 }
 
 static gnn_status estimate_reach(ordering *o, gnn_error *err)
@@ -91,7 +96,7 @@ static gnn_status estimate_reach(ordering *o, gnn_error *err)
     gnn_status rc = GNN_OK;
     if (o->build->n_in_split[0]) {
         o->counting = true;
-        rc = gnn_build_scan_pairs(o->build, "counting degrees", follow_pairs, o, err);
+        rc = gnn_build_scan_pairs(o->build, "counting degrees", false, follow_pairs, o, err);
         o->counting = false;
         seed_reach(o);
         hop = 0;
@@ -125,7 +130,8 @@ gnn_status gnn_build_number_nodes(gnn_build *b, gnn_error *err)
                                err);
     for (int64_t id = 0; !rc && id < n_nodes; id++) {
         uint64_t key = (uint64_t)(UINT32_MAX - o.nodes[id].reach) << b->id_bits | (uint64_t)id;
-        rc = gnn_sorter_add(sorter, &key, 1, err);
+        if (id % GNN_KEY_BATCH == 0) rc = gnn_progress(b->job.observer, "sorting nodes", id, n_nodes, err);
+        if (!rc) rc = gnn_sorter_add(sorter, &key, 1, err);
     }
     gnn_buffer_free(&nodes);
     if (!rc) rc = gnn_buffer_alloc(&b->ids, (size_t)n_nodes, sizeof(gnn_node), err);

@@ -14,7 +14,7 @@ void gnn_build_print(const json_t *summary)
     printf("classes   %.0f\n", COUNT("classes"));
     printf("split     %.0f train, %.0f valid, %.0f test\n", COUNT("train_nodes"), COUNT("valid_nodes"),
            COUNT("test_nodes"));
-    printf("built in %.1f s with %s of memory\n", COUNT("wall_seconds"),
-           gnn_size_text((size_t)COUNT("peak_rss_bytes")).text);
+    printf("built in %.1f s with %s of memory and %s of disk\n", COUNT("wall_seconds"),
+           gnn_size_text((size_t)COUNT("peak_rss_bytes")).text, gnn_size_text((size_t)COUNT("peak_disk_bytes")).text);
 #undef COUNT
 }

@@ -1,11 +1,10 @@
 #include "ingest/sort.h"
 
-#include <assert.h>
 #include <string.h>
 
 #include "base/parallel.h"
 
-enum { MAX_DIGIT_BITS = 11, MAX_SLICES = 64, MIN_SLICE_KEYS = 1 << 14, MAX_FAN_IN = 256, MIN_WINDOW_KEYS = 2048 };
+enum { MAX_DIGIT_BITS = 11, MAX_SLICES = 64, MIN_SLICE_KEYS = 1 << 14, MIN_BLOCK_KEYS = 2048 };
 
 struct gnn_sorter {
     gnn_job *job;
@@ -13,9 +12,8 @@ struct gnn_sorter {
     int key_bits;
     gnn_buffer keys, spare, counts;
     int64_t capacity, n_held;
-    /* Runs of run_keys lie end to end in the spill; only the last may be shorter. */
-    gnn_spill *spill;
-    int64_t run_keys, n_spilled;
+    gnn_reel *reel; /* from the first run on */
+    int64_t block_keys, n_runs, n_spilled;
 };
 
 gnn_status gnn_sorter_create(gnn_job *job, const char *stage, int key_bits, int64_t most_keys, size_t memory_bytes,
@@ -23,12 +21,12 @@ gnn_status gnn_sorter_create(gnn_job *job, const char *stage, int key_bits, int6
 {
     gnn_sorter *s = *out = gnn_calloc(1, sizeof *s);
     if (!s) return gnn_fail(err, GNN_ENOMEM, "out of memory");
-    int64_t capacity = gnn_max(gnn_min(most_keys, (int64_t)(memory_bytes / 2 / sizeof(uint64_t))), 2 * MIN_WINDOW_KEYS);
-    *s = (gnn_sorter){.job = job, .stage = stage, .key_bits = key_bits, .capacity = capacity, .run_keys = capacity};
+    int64_t capacity = gnn_max(gnn_min(most_keys, (int64_t)(memory_bytes / 2 / sizeof(uint64_t))), 2 * MIN_BLOCK_KEYS);
+    *s = (gnn_sorter){.job = job, .stage = stage, .key_bits = key_bits, .capacity = capacity};
+    s->block_keys = gnn_max(gnn_min(capacity / GNN_MAX_FAN_IN, GNN_BLOCK_KEYS), MIN_BLOCK_KEYS);
     gnn_status rc = gnn_buffer_alloc(&s->keys, (size_t)capacity, sizeof(uint64_t), err);
     if (!rc) rc = gnn_buffer_alloc(&s->spare, (size_t)capacity, sizeof(uint64_t), err);
-    if (!rc) rc = gnn_buffer_alloc(&s->counts, MAX_SLICES << MAX_DIGIT_BITS, sizeof(int64_t), err);
-    return rc ? rc : gnn_spill_create(job, 0, &s->spill, err);
+    return rc ? rc : gnn_buffer_alloc(&s->counts, MAX_SLICES << MAX_DIGIT_BITS, sizeof(int64_t), err);
 }
 
 void gnn_sorter_destroy(gnn_sorter *s)
@@ -37,7 +35,7 @@ void gnn_sorter_destroy(gnn_sorter *s)
     gnn_buffer_free(&s->keys);
     gnn_buffer_free(&s->spare);
     gnn_buffer_free(&s->counts);
-    gnn_spill_destroy(s->spill);
+    gnn_reel_destroy(s->reel);
     gnn_free(s);
 }
 
@@ -83,13 +81,15 @@ static void counts_to_cursors(const radix_pass *p)
         }
 }
 
-static void sort_held(gnn_sorter *s)
+static gnn_status sort_held(gnn_sorter *s, gnn_error *err)
 {
     int n_threads = s->job->n_threads;
     radix_pass p = {.n_keys = s->n_held, .counts = s->counts.data};
     p.n_slices = gnn_min(gnn_min(n_threads, MAX_SLICES), s->n_held / MIN_SLICE_KEYS + 1);
     p.digit_bits = (int)gnn_ceil_div(s->key_bits, gnn_ceil_div(s->key_bits, MAX_DIGIT_BITS));
     for (p.shift = 0; p.shift < s->key_bits; p.shift += p.digit_bits) {
+        gnn_status rc = gnn_job_poll(s->job, err);
+        if (rc) return rc;
         gnn_buffer from = s->keys;
         p.from = from.data;
         p.to = s->spare.data;
@@ -99,22 +99,37 @@ static void sort_held(gnn_sorter *s)
         s->keys = s->spare;
         s->spare = from;
     }
+    return GNN_OK;
 }
 
-static gnn_status append_to_spill(void *context, uint64_t *keys, int64_t n_keys, gnn_error *err)
+static gnn_status start_reel(gnn_sorter *s, gnn_error *err)
 {
-    gnn_sorter *s = context;
-    int64_t offset = s->n_spilled * (int64_t)sizeof *keys;
-    s->n_spilled += n_keys;
-    return gnn_spill_write(s->spill, offset, keys, (size_t)n_keys * sizeof *keys, err);
+    return gnn_reel_create(s->job, &(gnn_reel_options){.key_bits = s->key_bits, .block_keys = s->block_keys}, &s->reel,
+                           err);
+}
+
+static gnn_status append_to_reel(void *reel, uint64_t *keys, int64_t n_keys, gnn_error *err)
+{
+    return gnn_reel_append(reel, keys, n_keys, err);
+}
+
+static gnn_status end_run(gnn_sorter *s, gnn_error *err)
+{
+    s->n_runs++;
+    return gnn_reel_end_run(s->reel, err);
 }
 
 static gnn_status spill_held(gnn_sorter *s, gnn_error *err)
 {
-    sort_held(s);
-    int64_t n_keys = s->n_held;
+    gnn_status rc = s->reel ? GNN_OK : start_reel(s, err);
+    if (!rc) rc = sort_held(s, err);
+    for (int64_t done = 0; !rc && done < s->n_held; done += GNN_KEY_BATCH) {
+        rc = gnn_reel_append(s->reel, (uint64_t *)s->keys.data + done, gnn_min(GNN_KEY_BATCH, s->n_held - done), err);
+        if (!rc) rc = gnn_job_poll(s->job, err);
+    }
+    s->n_spilled += s->n_held;
     s->n_held = 0;
-    return append_to_spill(s, s->keys.data, n_keys, err);
+    return rc ? rc : end_run(s, err);
 }
 
 gnn_status gnn_sorter_add(gnn_sorter *s, const uint64_t *keys, int64_t n_keys, gnn_error *err)
@@ -129,91 +144,32 @@ gnn_status gnn_sorter_add(gnn_sorter *s, const uint64_t *keys, int64_t n_keys, g
     return GNN_OK;
 }
 
-typedef struct run {
-    uint64_t *window, *next, *end; /* the part that is in memory */
-    int64_t first, last;           /* the part still in the spill: keys [first, last) */
-} run;
-
-/* A tournament tree: node i holds the smaller head of nodes 2i and 2i + 1, and run r's own is at n_runs + r. */
-typedef struct merge {
-    gnn_spill *spill;
-    int64_t n_runs, window_keys;
-    run runs[MAX_FAN_IN];
-    uint64_t heads[2 * MAX_FAN_IN];
-    int64_t owners[2 * MAX_FAN_IN];
-} merge;
-
-static gnn_status refill(const merge *m, run *r, gnn_error *err)
+/* Of the memory that held the keys, half goes to the runs' blocks and a quarter to reading ahead. */
+static gnn_merge_pass begin_pass(const gnn_sorter *s)
 {
-    int64_t n = gnn_min(m->window_keys, r->last - r->first), offset = r->first * (int64_t)sizeof(uint64_t);
-    r->first += n;
-    r->next = r->window;
-    r->end = r->window + n;
-    if (!n) *r->end++ = UINT64_MAX;
-    return n ? gnn_spill_take(m->spill, offset, r->window, (size_t)n * sizeof(uint64_t), err) : GNN_OK;
+    int64_t ahead_bytes = s->capacity * (int64_t)sizeof(uint64_t) / 2;
+    return (gnn_merge_pass){s->job, s->stage, s->reel, s->block_keys, ahead_bytes, .n_keys = s->n_spilled};
 }
 
-/* Enters a run's next key, and replays its matches up to the root. */
-static inline gnn_status advance(merge *m, int64_t owner, gnn_error *err)
-{
-    run *r = &m->runs[owner];
-    gnn_status rc = r->next == r->end ? refill(m, r, err) : GNN_OK;
-    uint64_t head = *r->next++;
-    for (int64_t node = m->n_runs + owner; node; node >>= 1) {
-        m->heads[node] = head;
-        m->owners[node] = owner;
-        uint64_t rival = m->heads[node ^ 1];
-        owner ^= (owner ^ m->owners[node ^ 1]) & -(int64_t)(rival < head); /* A branch here would be a coin toss. */
-        head = rival < head ? rival : head;
-    }
-    return rc;
-}
-
-/* Merges the runs that make up keys [first, last) of `spill`, which holds n_total. */
-static gnn_status merge_runs(gnn_sorter *s, gnn_spill *spill, int64_t first, int64_t last, int64_t n_total,
-                             gnn_keys_fn *visit, void *context, gnn_error *err)
-{
-    merge m = {.spill = spill, .n_runs = gnn_ceil_div(last - first, s->run_keys)};
-    assert(m.n_runs >= 1 && m.n_runs <= MAX_FAN_IN);
-    m.window_keys = gnn_min(s->capacity / m.n_runs, GNN_KEY_BATCH);
-    gnn_status rc = GNN_OK;
-    for (int64_t i = 0; !rc && i < m.n_runs; i++) {
-        uint64_t *window = (uint64_t *)s->keys.data + i * m.window_keys;
-        int64_t start = first + i * s->run_keys;
-        m.runs[i] = (run){window, window, window, start, gnn_min(start + s->run_keys, last)};
-        rc = advance(&m, i, err);
-    }
-    uint64_t *batch = s->spare.data;
-    for (int64_t n; !rc && first < last; first += n) {
-        n = gnn_min(gnn_min(s->capacity, GNN_KEY_BATCH), last - first);
-        rc = gnn_progress(s->job->observer, s->stage, first, n_total, err);
-        for (int64_t i = 0; !rc && i < n; i++) {
-            batch[i] = m.heads[1];
-            rc = advance(&m, m.owners[1], err);
-        }
-        if (!rc) rc = visit(context, batch, n, err);
-    }
-    return rc;
-}
-
-/* Replaces the spill by one whose runs are fan_in times longer. */
+/* Replaces the reel by one whose runs are fan_in times longer. */
 static gnn_status lengthen_runs(gnn_sorter *s, int64_t fan_in, gnn_error *err)
 {
-    gnn_spill *old = s->spill;
-    int64_t n_keys = s->n_spilled, group_keys = s->run_keys * fan_in;
-    s->n_spilled = 0;
-    gnn_status rc = gnn_spill_create(s->job, 0, &s->spill, err);
-    for (int64_t first = 0; !rc && first < n_keys; first += group_keys)
-        rc = merge_runs(s, old, first, gnn_min(first + group_keys, n_keys), n_keys, append_to_spill, s, err);
-    s->run_keys = group_keys;
-    gnn_spill_destroy(old);
+    gnn_merge_pass pass = begin_pass(s);
+    int64_t n_left = s->n_runs;
+    s->n_runs = 0;
+    gnn_status rc = start_reel(s, err);
+    for (; !rc && n_left > 0; n_left -= fan_in) {
+        rc = gnn_merge_runs(&pass, gnn_min(fan_in, n_left), append_to_reel, s->reel, err);
+        if (!rc) rc = end_run(s, err);
+    }
+    gnn_reel_destroy(pass.reel);
     return rc;
 }
 
 static gnn_status drain_held(gnn_sorter *s, gnn_keys_fn *visit, void *context, gnn_error *err)
 {
     gnn_status rc = gnn_progress(s->job->observer, s->stage, 0, s->n_held, err);
-    if (!rc) sort_held(s);
+    if (!rc) rc = sort_held(s, err);
     for (int64_t done = 0; !rc && done < s->n_held; done += GNN_KEY_BATCH) {
         rc = gnn_progress(s->job->observer, s->stage, done, s->n_held, err);
         if (!rc) rc = visit(context, (uint64_t *)s->keys.data + done, gnn_min(GNN_KEY_BATCH, s->n_held - done), err);
@@ -224,8 +180,11 @@ static gnn_status drain_held(gnn_sorter *s, gnn_keys_fn *visit, void *context, g
 gnn_status gnn_sorter_drain(gnn_sorter *s, gnn_keys_fn *visit, void *context, gnn_error *err)
 {
     if (!s->n_spilled) return drain_held(s, visit, context, err);
-    int64_t fan_in = gnn_min(MAX_FAN_IN, s->capacity / MIN_WINDOW_KEYS);
+    int64_t fan_in = gnn_min(GNN_MAX_FAN_IN, s->capacity / s->block_keys);
     gnn_status rc = spill_held(s, err);
-    while (!rc && gnn_ceil_div(s->n_spilled, s->run_keys) > fan_in) rc = lengthen_runs(s, fan_in, err);
-    return rc ? rc : merge_runs(s, s->spill, 0, s->n_spilled, s->n_spilled, visit, context, err);
+    gnn_buffer_free(&s->keys);
+    gnn_buffer_free(&s->spare);
+    while (!rc && s->n_runs > fan_in) rc = lengthen_runs(s, fan_in, err);
+    gnn_merge_pass pass = begin_pass(s);
+    return rc ? rc : gnn_merge_runs(&pass, s->n_runs, visit, context, err);
 }

@@ -1,15 +1,11 @@
 /* Sorts any number of 64-bit keys in fixed memory: a parallel radix sort of as many as fit, and if there are more, a
- * merge of such runs from the disk. */
+ * merge of such runs from a reel. */
 #ifndef GNN_INGEST_SORT_H
 #define GNN_INGEST_SORT_H
 
-#include "ingest/spill.h"
-
-/* The most keys in one visit. */
-#define GNN_KEY_BATCH ((int64_t)1 << 17)
+#include "ingest/merge.h"
 
 typedef struct gnn_sorter gnn_sorter;
-typedef gnn_status gnn_keys_fn(void *context, uint64_t *keys, int64_t n_keys, gnn_error *err); /* may overwrite them */
 
 /* Keys are below 2^key_bits, and none is UINT64_MAX. Takes less than memory_bytes if most_keys need less. */
 gnn_status gnn_sorter_create(gnn_job *job, const char *stage, int key_bits, int64_t most_keys, size_t memory_bytes,
