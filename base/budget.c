@@ -73,11 +73,21 @@ int gnn_available_threads(void)
     return sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : (int)gnn_min(CPU_COUNT(&cpus), GNN_MAX_THREADS);
 }
 
+static size_t status_bytes(const char *label)
+{
+    size_t kib = read_number("/proc/self/status", label);
+    return kib == SIZE_MAX ? 0 : kib * GNN_KIB;
+}
+
+size_t gnn_rss_bytes(void)
+{
+    return status_bytes("VmRSS:");
+}
+
 size_t gnn_peak_rss_bytes(void)
 {
-    /* Not getrusage, whose figure starts from the peak of the process that launched us. */
-    size_t kib = read_number("/proc/self/status", "VmHWM:");
-    return kib == SIZE_MAX ? 0 : kib * GNN_KIB;
+    return status_bytes(
+        "VmHWM:"); /* Not getrusage, whose figure starts from the peak of the process that launched us. */
 }
 
 int64_t gnn_disk_read_bytes(void)

@@ -10,6 +10,7 @@ size_t gnn_available_bytes(void);
 /* The CPUs that this process may run on. */
 int gnn_available_threads(void);
 
+size_t gnn_rss_bytes(void);
 size_t gnn_peak_rss_bytes(void);
 /* Bytes fetched from storage, by any means, page faults included. */
 int64_t gnn_disk_read_bytes(void);

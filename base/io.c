@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -69,16 +70,18 @@ static gnn_status write_new(const char *path, const void *data, size_t bytes, gn
     return rc;
 }
 
-gnn_status gnn_write_file(const char *folder, const char *name, const void *data, size_t bytes, gnn_error *err)
+gnn_status gnn_write_files(const char *folder, const gnn_file *files, int n_files, gnn_error *err)
 {
-    char *path = gnn_format("%s/%s", folder, name);
-    char *draft = gnn_format("%s/.%s.partial", folder, name);
-    gnn_status rc =
-        path && draft ? write_new(draft, data, bytes, err) : gnn_fail(err, GNN_ENOMEM, "%s: out of memory", folder);
-    if (!rc && rename(draft, path)) rc = gnn_fail_errno(err, "%s: cannot replace", path);
-    if (!rc) rc = gnn_sync_path(folder, err);
-    if (rc && draft) unlink(draft);
-    gnn_free(path);
-    gnn_free(draft);
-    return rc;
+    enum { WRITE, RENAME, CLEAR };
+    gnn_status rc = GNN_OK;
+    for (int round = WRITE; round <= CLEAR; round++)
+        for (const gnn_file *f = files; f < files + n_files; f++) {
+            char path[PATH_MAX + 1], draft[PATH_MAX + 1]; /* A name cut short is still too long to open. */
+            snprintf(path, sizeof path, "%s/%s", folder, f->name);
+            snprintf(draft, sizeof draft, "%s/.%s.partial", folder, f->name);
+            if (round == WRITE && !rc) rc = write_new(draft, f->data, f->bytes, err);
+            if (round == RENAME && !rc && rename(draft, path)) rc = gnn_fail_errno(err, "%s: cannot replace", path);
+            if (round == CLEAR && rc) unlink(draft);
+        }
+    return rc ? rc : gnn_sync_path(folder, err);
 }

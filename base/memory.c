@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 
 #define PAGE_BYTES (4 * GNN_KIB)
-#define HUGE_PAGE_BYTES (2 * GNN_MIB)
+#define MIN_HUGE_BYTES (16 * GNN_MIB) /* below this, the unused part of a 2 MiB page would matter to a budget */
 
 static atomic_int_fast64_t n_allocations;
 
@@ -63,7 +63,7 @@ static void *map_pages(size_t bytes)
 {
     void *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (data == MAP_FAILED) return NULL;
-    if (bytes >= HUGE_PAGE_BYTES) madvise(data, bytes, MADV_HUGEPAGE); /* Random gathers are bound by TLB misses. */
+    if (bytes >= MIN_HUGE_BYTES) madvise(data, bytes, MADV_HUGEPAGE); /* Random gathers are bound by TLB misses. */
     return data;
 }
 

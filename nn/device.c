@@ -24,7 +24,10 @@ static gnn_status find_plugin(char path[PATH_MAX], gnn_error *err)
     char *slash = length > 0 ? memrchr(path, '/', (size_t)length) : NULL;
     if (slash) memcpy(slash, relative, sizeof relative);
     if (slash && access(path, F_OK) == 0) return GNN_OK;
-    return gnn_fail(err, GNN_EDEVICE, "no GPU support: gnnstream was built without the CUDA toolkit");
+    return gnn_fail(
+        err, GNN_EDEVICE,
+        "no GPU support: there is no CUDA plugin at %s; build where nvcc is on the PATH, or set GNN_CUDA_PLUGIN",
+        slash ? path : relative + 1);
 }
 
 static gnn_status open_cuda(int index, gnn_device **out, gnn_error *err)

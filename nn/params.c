@@ -8,7 +8,7 @@ enum { ALIGN_FLOATS = 64, N_ARRAYS = 4 };
 
 const gnn_param *gnn_params_add(gnn_params *p, gnn_shape shape, double bound, const char *name_format, ...)
 {
-    assert(p->n < GNN_MAX_PARAMS && !p->device);
+    assert(p->n < GNN_MAX_PARAMS && !p->weights);
     gnn_param *param = &p->list[p->n++];
     const int32_t *sizes = shape.sizes;
     assert(!sizes[2] || sizes[0] == 1);
@@ -33,19 +33,22 @@ static void initialise(const gnn_params *p, uint64_t seed, float *weights)
     }
 }
 
-gnn_status gnn_params_place(gnn_params *p, gnn_device *d, uint64_t seed, gnn_error *err)
+size_t gnn_params_bytes(const gnn_params *p)
 {
-    p->device = d;
+    return N_ARRAYS * (size_t)p->n_floats * sizeof(float);
+}
+
+gnn_status gnn_params_place(gnn_params *p, uint64_t seed, gnn_error *err)
+{
+    gnn_device *d = p->device;
     gnn_buffer start = {0};
-    gnn_status rc = gnn_buffer_alloc(&start, (size_t)p->n_floats, N_ARRAYS * sizeof(float), err);
-    if (!rc) rc = d->backend->alloc(d, GNN_DEVICE_MEMORY, start.capacity, &p->memory, err);
-    if (!rc) {
-        p->weights = p->memory.data;
-        p->grads = p->weights + p->n_floats;
-        p->mean = p->grads + p->n_floats;
-        p->square = p->mean + p->n_floats;
-        initialise(p, seed, start.data);
-        rc = gnn_device_write(d, p->memory.data, start.data, start.capacity, err);
+    gnn_status rc = gnn_buffer_alloc(&start, (size_t)p->n_floats, sizeof(float), err);
+    if (!rc) rc = d->backend->alloc(d, GNN_DEVICE_MEMORY, gnn_params_bytes(p), &p->memory, err);
+    float **arrays[N_ARRAYS] = {&p->grads, &p->mean, &p->square, &p->weights};
+    for (int k = 0; k < N_ARRAYS && !rc; k++) {
+        *arrays[k] = (float *)p->memory.data + k * p->n_floats;
+        if (arrays[k] == &p->weights) initialise(p, seed, start.data); /* The others start as 0. */
+        rc = gnn_device_write(d, *arrays[k], start.data, start.capacity, err);
     }
     gnn_buffer_free(&start);
     return rc;

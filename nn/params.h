@@ -21,7 +21,7 @@ typedef struct gnn_param {
     int64_t offset;        /* in the flat arrays */
 } gnn_param;
 
-/* Start from the zero value, add the parameters, then place them. */
+/* Start from the zero value with a device, add the parameters, then place them. */
 typedef struct gnn_params {
     gnn_param list[GNN_MAX_PARAMS];
     int n;
@@ -37,7 +37,8 @@ const gnn_param *gnn_params_add(gnn_params *p, gnn_shape shape, double bound, co
     __attribute__((format(printf, 4, 5)));
 
 /* Allocates them on the device, with starting values that depend only on the seed. */
-gnn_status gnn_params_place(gnn_params *p, gnn_device *d, uint64_t seed, gnn_error *err);
+gnn_status gnn_params_place(gnn_params *p, uint64_t seed, gnn_error *err);
+size_t gnn_params_bytes(const gnn_params *p);
 void gnn_params_release(gnn_params *p);
 
 /* Queues one step of Adam. */

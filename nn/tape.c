@@ -101,9 +101,9 @@ gnn_var gnn_tape_param(gnn_tape *t, const gnn_param *param)
     if (!param) return (gnn_var){0};
     for (int id = 1; id < t->n_vars; id++)
         if (t->vars[id].param == param) return (gnn_var){id}; /* A second use must add to the first one's gradient. */
-    gnn_tensor value = {.n_rows = param->n_rows, .width = param->width, .data = t->params->weights + param->offset};
-    return push(
-        t, &(var){.call.out = value, .param = param, .wants_grad = true, .grad = t->params->grads + param->offset});
+    var v = {.call.out = {.n_rows = param->n_rows, .width = param->width}, .param = param, .wants_grad = true};
+    if (!t->rehearsing) v.call.out.data = t->params->weights + param->offset, v.grad = t->params->grads + param->offset;
+    return push(t, &v);
 }
 
 const gnn_tensor *gnn_tape_value(const gnn_tape *t, gnn_var v)

@@ -15,7 +15,7 @@ typedef struct gnn_var {
     int id;
 } gnn_var;
 
-/* Borrows the placed parameters, and runs on their device. */
+/* Borrows the parameters, and runs on their device. Only a rehearsal can do without their being placed. */
 gnn_status gnn_tape_create(const gnn_params *params, gnn_tape **out, gnn_error *err);
 void gnn_tape_destroy(gnn_tape *t);
 

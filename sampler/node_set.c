@@ -34,16 +34,7 @@ void gnn_node_set_add(gnn_node_set *s, const gnn_node *nodes, int64_t n)
     }
 }
 
-int64_t gnn_node_set_count(const gnn_node_set *s)
-{
-    int64_t n = 0;
-    for (int64_t line = 0; line < s->n_lines; line++)
-        for (int64_t w = line * LINE_WORDS; s->line_used[line] && w < (line + 1) * LINE_WORDS; w++)
-            n += __builtin_popcount(s->words[w].bits);
-    return n;
-}
-
-void gnn_node_set_list(gnn_node_set *s, gnn_node *out)
+int32_t gnn_node_set_list(gnn_node_set *s, gnn_node *out)
 {
     int32_t n = 0;
     for (int64_t line = 0; line < s->n_lines; line++)
@@ -52,6 +43,7 @@ void gnn_node_set_list(gnn_node_set *s, gnn_node *out)
             for (uint32_t bits = s->words[w].bits; bits; bits &= bits - 1)
                 out[n++] = (gnn_node)(w * 32 + __builtin_ctz(bits));
         }
+    return n;
 }
 
 void gnn_node_set_rank(const gnn_node_set *s, const gnn_node *members, int64_t n, int32_t *ranks)

@@ -25,8 +25,8 @@ gnn_status gnn_node_set_create(gnn_node_set *s, int64_t n_nodes, gnn_error *err)
 void gnn_node_set_destroy(gnn_node_set *s);
 
 void gnn_node_set_add(gnn_node_set *s, const gnn_node *nodes, int64_t n);
-int64_t gnn_node_set_count(const gnn_node_set *s);
-void gnn_node_set_list(gnn_node_set *s, gnn_node *out);
+/* Returns the number of members. */
+int32_t gnn_node_set_list(gnn_node_set *s, gnn_node *out);
 /* After listing: the members' positions in the list. `ranks` may be `members`. */
 void gnn_node_set_rank(const gnn_node_set *s, const gnn_node *members, int64_t n, int32_t *ranks);
 void gnn_node_set_clear(gnn_node_set *s);

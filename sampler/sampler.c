@@ -46,8 +46,8 @@ void gnn_sampler_destroy(gnn_sampler *s)
 void gnn_batch_free(gnn_batch *batch)
 {
     for (gnn_block_memory *m = batch->memory; m < batch->memory + GNN_MAX_LAYERS; m++) {
-        gnn_buffer *buffers[] = {&m->src_nodes,    &m->dst_in_src,  &m->offsets,  &m->src,
-                                 &m->coefficients, &m->out_offsets, &m->out_edge, &m->out_dst};
+        gnn_buffer *buffers[] = {&m->edges,       &m->dst_in_src, &m->offsets, &m->coefficients,
+                                 &m->out_offsets, &m->out_edge,   &m->out_dst};
         for (size_t i = 0; i < GNN_COUNT_OF(buffers); i++) gnn_buffer_free(buffers[i]);
     }
 }
@@ -56,9 +56,8 @@ size_t gnn_sampler_bytes(int64_t n_nodes, const gnn_sampling *how, const gnn_blo
 {
     size_t n_edges = 0, n_spans = (size_t)(how->normalize ? blocks[0].n_src : blocks[0].n_dst);
     for (int l = 0; l < how->n_layers; l++) n_edges = (size_t)gnn_max((int64_t)n_edges, blocks[l].n_edges);
-    size_t n_rows = (size_t)gnn_max((int64_t)n_edges, 2 * (int64_t)n_spans);
-    return gnn_node_set_bytes(n_nodes) + 8 * n_rows + sizeof(span) * n_spans + (how->self_loops ? 4 * n_edges : 0) +
-           (how->normalize ? 8 * n_spans : 0);
+    return gnn_node_set_bytes(n_nodes) + (16 + sizeof(span) + (how->normalize ? 8 : 0)) * n_spans +
+           (how->self_loops ? 4 * n_edges : 0);
 }
 
 size_t gnn_batch_bytes(const gnn_sampling *how, const gnn_block *blocks)
@@ -66,7 +65,8 @@ size_t gnn_batch_bytes(const gnn_sampling *how, const gnn_block *blocks)
     size_t n_words = 0;
     for (int l = 0; l < how->n_layers; l++) {
         size_t n_src = (size_t)blocks[l].n_src, n_edges = (size_t)blocks[l].n_edges;
-        n_words += n_src + 2 * (size_t)blocks[l].n_dst + n_edges * (how->normalize ? 2 : 1);
+        n_words +=
+            (n_src > n_edges ? n_src : n_edges) + 2 * (size_t)blocks[l].n_dst + n_edges * (how->normalize ? 2 : 1);
         if (l > 0 || how->input_gradient) n_words += n_src + 2 * n_edges;
     }
     return 4 * n_words;
@@ -127,26 +127,36 @@ static void draw_positions(const span *spans, const gnn_block *g, gnn_key key, i
     }
 }
 
-static gnn_status read_sources(gnn_sampler *s, const gnn_block *g, gnn_key key, gnn_buffer *out, gnn_error *err)
+/* Draws a block's edges. Sources that are in memory replace their positions at once; `rest` asks for the others. */
+static gnn_status draw_edges(gnn_sampler *s, int32_t fanout, gnn_key key, gnn_block *g, gnn_block_memory *m,
+                             gnn_row_list *rest, gnn_error *err)
 {
-    gnn_status rc = gnn_buffer_reserve(&s->rows, (size_t)g->n_edges, sizeof(int64_t), err);
-    if (!rc) rc = gnn_buffer_reserve(out, (size_t)g->n_edges, sizeof(gnn_node), err);
+    gnn_status rc = read_spans(s, g->dst_nodes, g->n_dst, err);
+    if (!rc) rc = count_edges(s->spans.data, fanout, g, m, err);
+    if (!rc) rc = gnn_buffer_reserve(&m->edges, (size_t)g->n_edges + (size_t)g->n_dst, sizeof(int64_t), err);
     if (rc) return rc;
-    draw_positions(s->spans.data, g, key, s->rows.data);
-    rc = gnn_reader_gather(s->reader, s->graph->sources, s->rows.data, g->n_edges, out->data, err);
-    if (rc) return rc;
-    const gnn_node *sources = out->data;
+    int64_t *positions = m->edges.data;
+    draw_positions(s->spans.data, g, key, positions);
+    int64_t n = gnn_table_copy(s->graph->sources, positions, g->n_edges, m->edges.data);
+    *rest =
+        (gnn_row_list){.rows = positions + n, .n = g->n_edges - n, .out = (char *)m->edges.data + n * sizeof(gnn_node)};
+    return GNN_OK;
+}
+
+static gnn_status check_sources(const gnn_sampler *s, const gnn_node *sources, int32_t n, gnn_error *err)
+{
     bool known = true;
-    for (int32_t e = 0; e < g->n_edges; e++) known &= sources[e] < s->graph->n_nodes;
+    for (int32_t e = 0; e < n; e++) known &= sources[e] < s->graph->n_nodes;
     return known ? GNN_OK : damaged(s, "edges", err);
 }
 
-/* Copies the drawn sources into the block, with each dst once among its own, where the order has it. */
-static gnn_status add_self_loops(const gnn_node *drawn, gnn_block *g, gnn_block_memory *m, gnn_error *err)
+/* Puts each dst once among its own sources, where the order has it. */
+static gnn_status add_self_loops(gnn_sampler *s, gnn_block *g, gnn_block_memory *m, gnn_error *err)
 {
-    gnn_status rc = gnn_buffer_reserve(&m->src, (size_t)g->n_edges + (size_t)g->n_dst, sizeof(gnn_node), err);
+    gnn_status rc = gnn_buffer_reserve(&s->words, (size_t)g->n_edges, sizeof(gnn_node), err);
     if (rc) return rc;
-    gnn_node *sources = m->src.data;
+    gnn_node *sources = m->edges.data;
+    const gnn_node *drawn = memcpy(s->words.data, sources, (size_t)g->n_edges * sizeof *sources);
     int32_t *offsets = m->offsets.data, n = 0;
     for (int32_t v = 0, e = 0; v < g->n_dst; offsets[++v] = n) {
         gnn_node self = g->dst_nodes[v];
@@ -159,24 +169,22 @@ static gnn_status add_self_loops(const gnn_node *drawn, gnn_block *g, gnn_block_
     return GNN_OK;
 }
 
-/* Lists the src nodes, and turns the nodes in m->src into indices of that list. */
+/* Lists the src nodes behind the edges' sources, and turns those into indices of the list. */
 static gnn_status number_sources(gnn_node_set *set, gnn_block *g, gnn_block_memory *m, gnn_error *err)
 {
+    gnn_status rc = gnn_buffer_reserve(&m->dst_in_src, (size_t)g->n_dst, sizeof(int32_t), err);
+    if (rc) return rc;
+    gnn_node *sources = m->edges.data;
     gnn_node_set_add(set, g->dst_nodes, g->n_dst);
-    gnn_node_set_add(set, m->src.data, g->n_edges);
-    g->n_src = (int32_t)gnn_node_set_count(set);
-    gnn_status rc = gnn_buffer_reserve(&m->src_nodes, (size_t)g->n_src, sizeof(gnn_node), err);
-    if (!rc) rc = gnn_buffer_reserve(&m->dst_in_src, (size_t)g->n_dst, sizeof(int32_t), err);
-    if (!rc) {
-        gnn_node_set_list(set, m->src_nodes.data);
-        gnn_node_set_rank(set, g->dst_nodes, g->n_dst, m->dst_in_src.data);
-        gnn_node_set_rank(set, m->src.data, g->n_edges, m->src.data);
-    }
+    gnn_node_set_add(set, sources, g->n_edges);
+    g->n_src = gnn_node_set_list(set, sources + g->n_edges);
+    gnn_node_set_rank(set, g->dst_nodes, g->n_dst, m->dst_in_src.data);
+    gnn_node_set_rank(set, sources, g->n_edges, m->edges.data);
     gnn_node_set_clear(set);
-    g->src_nodes = m->src_nodes.data;
+    g->src_nodes = sources + g->n_edges;
     g->dst_in_src = m->dst_in_src.data;
-    g->src = m->src.data;
-    return rc;
+    g->src = m->edges.data;
+    return GNN_OK;
 }
 
 /* Each src node's in-degree, without the stored loops if they are being replaced. */
@@ -240,30 +248,41 @@ static gnn_status transpose(gnn_block *g, gnn_block_memory *m, gnn_error *err)
     return GNN_OK;
 }
 
-/* Completes a block whose dst nodes are set. */
-static gnn_status sample_hop(gnn_sampler *s, int32_t fanout, gnn_key key, gnn_block *g, gnn_block_memory *m,
-                             gnn_error *err)
+/* Completes a block whose edges' sources have been read. */
+static gnn_status complete(gnn_sampler *s, bool transposed, gnn_block *g, gnn_block_memory *m, gnn_error *err)
 {
-    gnn_status rc = read_spans(s, g->dst_nodes, g->n_dst, err);
-    if (!rc) rc = count_edges(s->spans.data, fanout, g, m, err);
-    if (!rc) rc = read_sources(s, g, key, s->how.self_loops ? &s->words : &m->src, err);
-    if (!rc && s->how.self_loops) rc = add_self_loops(s->words.data, g, m, err);
+    gnn_status rc = check_sources(s, m->edges.data, g->n_edges, err);
+    if (!rc && s->how.self_loops) rc = add_self_loops(s, g, m, err);
     if (!rc) rc = number_sources(&s->set, g, m, err);
     if (!rc && s->how.normalize) rc = add_coefficients(s, g, m, err);
+    if (!rc && transposed) rc = transpose(g, m, err);
+    return rc;
+}
+
+gnn_status gnn_sampler_sample_window(gnn_sampler *s, const gnn_request *requests, int n, bool training, gnn_error *err)
+{
+    gnn_row_list uncached[GNN_MAX_WINDOW];
+    gnn_status rc = GNN_OK;
+    for (int hop = 0; hop < s->how.n_layers && !rc; hop++) {
+        int layer = s->how.n_layers - 1 - hop;
+        for (int k = 0; k < n && !rc; k++) {
+            const gnn_request *r = &requests[k];
+            r->batch->n_layers = s->how.n_layers;
+            gnn_block *g = &r->batch->blocks[layer];
+            *g = (gnn_block){.n_dst = hop ? g[1].n_src : r->n_seeds, .dst_nodes = hop ? g[1].src_nodes : r->seeds};
+            rc = draw_edges(s, s->how.fanout[hop], gnn_key_fold(r->key, (uint64_t)hop), g, &r->batch->memory[layer],
+                            &uncached[k], err);
+        }
+        if (!rc) rc = gnn_reader_fetch(s->reader, s->graph->source_array, uncached, n, err);
+        bool transposed = training && (layer > 0 || s->how.input_gradient);
+        for (int k = 0; k < n && !rc; k++)
+            rc = complete(s, transposed, &requests[k].batch->blocks[layer], &requests[k].batch->memory[layer], err);
+    }
     return rc;
 }
 
 gnn_status gnn_sampler_sample(gnn_sampler *s, const gnn_node *seeds, int32_t n_seeds, gnn_key key, bool training,
                               gnn_batch *batch, gnn_error *err)
 {
-    batch->n_layers = s->how.n_layers;
-    gnn_status rc = GNN_OK;
-    for (int hop = 0; hop < s->how.n_layers && !rc; hop++) {
-        int layer = s->how.n_layers - 1 - hop;
-        gnn_block *g = &batch->blocks[layer];
-        *g = (gnn_block){.n_dst = hop ? g[1].n_src : n_seeds, .dst_nodes = hop ? g[1].src_nodes : seeds};
-        rc = sample_hop(s, s->how.fanout[hop], gnn_key_fold(key, (uint64_t)hop), g, &batch->memory[layer], err);
-        if (!rc && training && (layer > 0 || s->how.input_gradient)) rc = transpose(g, &batch->memory[layer], err);
-    }
-    return rc;
+    return gnn_sampler_sample_window(s, &(gnn_request){seeds, n_seeds, key, batch}, 1, training, err);
 }

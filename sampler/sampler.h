@@ -17,6 +17,7 @@
 typedef struct gnn_graph {
     const char *path; /* for messages */
     int64_t n_nodes, n_edges;
+    const gnn_array *source_array;
     gnn_table *offsets, *sources, *loops; /* loops may be NULL */
 } gnn_graph;
 
@@ -31,7 +32,8 @@ typedef struct gnn_sampling {
 } gnn_sampling;
 
 typedef struct gnn_block_memory {
-    gnn_buffer src_nodes, dst_in_src, offsets, src, coefficients, out_offsets, out_edge, out_dst;
+    gnn_buffer edges; /* first the edges' positions, then their sources, then the block's src and src_nodes */
+    gnn_buffer dst_in_src, offsets, coefficients, out_offsets, out_edge, out_dst;
 } gnn_block_memory;
 
 /* Start from the zero value, and reuse it: its memory only grows. */
@@ -54,6 +56,16 @@ void gnn_sampler_destroy(gnn_sampler *s);
  * Fails with GNN_ECORRUPT, GNN_EIO, GNN_ENOMEM, or GNN_ERANGE when a block would pass 2^31 nodes and edges. */
 gnn_status gnn_sampler_sample(gnn_sampler *s, const gnn_node *seeds, int32_t n_seeds, gnn_key key, bool training,
                               gnn_batch *batch, gnn_error *err);
+
+/* The same for a window of batches, hop by hop, so that each hop passes over the uncached edges only once. */
+#define GNN_MAX_WINDOW 128
+typedef struct gnn_request {
+    const gnn_node *seeds;
+    int32_t n_seeds;
+    gnn_key key;
+    gnn_batch *batch;
+} gnn_request;
+gnn_status gnn_sampler_sample_window(gnn_sampler *s, const gnn_request *requests, int n, bool training, gnn_error *err);
 
 /* The memory of a sampler, and of a batch, whose blocks have these counts. */
 size_t gnn_sampler_bytes(int64_t n_nodes, const gnn_sampling *how, const gnn_block *blocks);

@@ -1,7 +1,7 @@
 add_library(gnn_store STATIC
   catalog.c manifest.c seal.c lmdb_read.c store.c summary.c verify.c node.c
   draft.c lmdb_write.c writer.c
-  queue_pread.c queue_uring.c reader.c fetch.c table.c scan.c)
+  queue_pread.c queue_uring.c reader.c fetch.c costs.c spool.c table.c scan.c)
 target_link_libraries(gnn_store PUBLIC gnn_base PRIVATE PkgConfig::lmdb PkgConfig::uring PkgConfig::xxhash)
 
 gnn_add_program(gnn-info SOURCES info_main.c LIBRARIES gnn_store)

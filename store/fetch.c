@@ -1,26 +1,58 @@
-/* Fetches scattered rows from the disk. A read costs as much as a few KiB of transfer, so rows with small gaps between
- * them share one. Reads land in a ring of staging space, and the oldest is copied out whenever room is needed, which
- * keeps the queue full. */
+/* Fetches lists of rows from the disk in one ascending pass. A gap between wanted rows is read through when that costs
+ * less than starting another read, so sparse rows become small random reads, dense ones a sequential sweep, and one
+ * table may be both. Reads land in a ring of staging space, and the oldest is dealt out to the lists whenever room is
+ * needed, which keeps the queue full. */
 #include "store/open_reader.h"
 
-#define MAX_GAP_BYTES ((int64_t)(4 * GNN_KIB))
-#define MAX_READ_BYTES ((int64_t)(128 * GNN_KIB))
+/* Reads are planned a stretch at a time: CELLS cells of about CELL_BYTES, within which gaps are always read through. */
+enum { CELLS = 64, CELL_BYTES = 4096, PREFETCH_ROWS = 4, PREFETCH_BYTES = 512 };
 
-static gnn_status finish_oldest(gnn_reader *r, gnn_status rc, gnn_error *err)
+typedef struct pass {
+    gnn_reader *reader;
+    const gnn_array *array;
+    gnn_row_list *lists;
+    int n_lists;
+} pass;
+
+static inline int64_t row_at(const gnn_row_list *l, int64_t i)
 {
-    gnn_fetch *f = &r->fetches[r->n_finished++ % GNN_QUEUE_DEPTH];
-    rc = gnn_read_finish(r, &f->read, rc, err);
-    if (rc) return rc;
-    const char *first = f->read.data + (f->first_at - f->read.offset);
-    for (int64_t i = 0; i < f->n_rows; i++)
-        memcpy(f->out + (size_t)i * f->row_bytes, first + (size_t)(f->rows[i] - f->rows[0]) * f->row_bytes,
-               f->wanted_bytes);
-    return GNN_OK;
+    return l->rows ? l->rows[i] : l->nodes[i];
 }
 
-gnn_status gnn_fetch_finish(gnn_reader *r, gnn_status rc, gnn_error *err)
+/* Copies the list's rows of this read, up to where its buffer is full. Inlined with a constant size for ids. */
+static inline __attribute__((always_inline)) void copy_rows(gnn_row_list *list, const gnn_fetch *f, size_t row_bytes)
 {
-    while (r->n_finished < r->n_started) rc = finish_oldest(r, rc, err);
+    gnn_row_list l = *list;
+    const char *data = f->read.data + (f->first_at - f->read.offset);
+    for (; l.n_delivered < l.n && row_at(&l, l.n_delivered) <= f->last && (!l.full || l.out < l.full);
+         l.out += row_bytes) {
+        int64_t ahead = row_bytes > 64 && l.n_delivered + PREFETCH_ROWS < l.n
+                            ? row_at(&l, l.n_delivered + PREFETCH_ROWS)
+                            : INT64_MAX;
+        for (size_t at = 0; ahead <= f->last && at < row_bytes && at < PREFETCH_BYTES; at += 64)
+            __builtin_prefetch(data + (size_t)(ahead - f->first) * row_bytes + at);
+        memcpy(l.out, data + (size_t)(row_at(&l, l.n_delivered++) - f->first) * row_bytes, row_bytes);
+    }
+    *list = l;
+}
+
+static gnn_status deliver(gnn_row_list *l, const gnn_fetch *f, size_t row_bytes, gnn_error *err)
+{
+    gnn_status rc = GNN_OK;
+    while (!rc && l->n_delivered < l->n && row_at(l, l->n_delivered) <= f->last) {
+        if (l->full && l->out >= l->full) rc = l->drain(l, err);
+        else if (row_bytes == sizeof(gnn_node)) copy_rows(l, f, sizeof(gnn_node));
+        else copy_rows(l, f, row_bytes);
+    }
+    return rc;
+}
+
+static gnn_status finish_oldest(const pass *p, gnn_status rc, gnn_error *err)
+{
+    gnn_reader *r = p->reader;
+    gnn_fetch *f = &r->fetches[r->n_finished++ % GNN_QUEUE_DEPTH];
+    rc = gnn_read_finish(r, &f->read, rc, err);
+    for (int k = 0; k < p->n_lists && !rc; k++) rc = deliver(&p->lists[k], f, p->array->row_bytes, err);
     return rc;
 }
 
@@ -31,52 +63,101 @@ static bool has_room(const gnn_reader *r, size_t staged_end)
     return !n_in_flight || (n_in_flight < GNN_QUEUE_DEPTH && staged_end - oldest->staged_at <= GNN_STAGING_BYTES);
 }
 
-static gnn_status start(gnn_reader *r, const gnn_fetch *plan, gnn_error *err)
+/* Starts reading rows [first, last], which lie in one chunk. */
+static gnn_status start(const pass *p, int64_t first, int64_t last, gnn_error *err)
 {
-    size_t span = (size_t)(plan->rows[plan->n_rows - 1] - plan->rows[0]) * plan->row_bytes + plan->wanted_bytes;
-    size_t room = span + 2 * r->store->alignment, at = r->staged_end;
+    gnn_reader *r = p->reader;
+    const gnn_array *a = p->array;
+    size_t span = (size_t)(last - first + 1) * a->row_bytes, room = span + 2 * r->store->alignment, at = r->staged_end;
     if (at % GNN_STAGING_BYTES + room > GNN_STAGING_BYTES) at = gnn_round_up(at, GNN_STAGING_BYTES);
     while (!has_room(r, at + room)) {
-        gnn_status rc = finish_oldest(r, GNN_OK, err);
+        gnn_status rc = finish_oldest(p, GNN_OK, err);
         if (rc) return rc;
     }
     gnn_fetch *f = &r->fetches[r->n_started++ % GNN_QUEUE_DEPTH];
-    *f = *plan;
-    f->staged_at = at;
-    f->read.data = (char *)r->staging.data + at % GNN_STAGING_BYTES;
+    int64_t in_chunk = first & (((int64_t)1 << a->shift) - 1);
+    *f = (gnn_fetch){.read.data = (char *)r->staging.data + at % GNN_STAGING_BYTES,
+                     .staged_at = at,
+                     .first = first,
+                     .last = last,
+                     .first_at = a->chunks[first >> a->shift].offset + in_chunk * (int64_t)a->row_bytes};
     gnn_read_start(r, &f->read, f->first_at, f->first_at + (int64_t)span);
     r->staged_end = at + f->read.bytes;
     return GNN_OK;
 }
 
-/* How many of rows[0..n) one read should cover: at least one. */
-static int64_t count_near(const gnn_array *a, const int64_t *rows, int64_t n)
+/* The wanted rows of one stretch: which cells have any, and the first and last of each. */
+typedef struct stretch {
+    uint64_t used;
+    int64_t first[CELLS], last[CELLS];
+} stretch;
+
+static void survey(const pass *p, int64_t first, stretch *s)
 {
-    int64_t row_bytes = (int64_t)a->row_bytes, chunk_end = ((rows[0] >> a->shift) + 1) << a->shift, i = 1;
-    while (i < n && rows[i] >= rows[i - 1] && rows[i] < chunk_end &&
-           (rows[i] - rows[i - 1] - 1) * row_bytes <= MAX_GAP_BYTES &&
-           (rows[i] - rows[0] + 1) * row_bytes <= MAX_READ_BYTES)
-        i++;
-    return i;
+    const gnn_array *a = p->array;
+    int64_t row_bytes = (int64_t)a->row_bytes;
+    int cell_shift = 63 - __builtin_clzll((uint64_t)gnn_max(1, CELL_BYTES / row_bytes));
+    int64_t n_rows = gnn_min((int64_t)CELLS << cell_shift, gnn_max(1, CELLS * CELL_BYTES / row_bytes));
+    int64_t end = gnn_min(first + n_rows, ((first >> a->shift) + 1) << a->shift);
+    for (int cell = 0; cell < CELLS; cell++) s->first[cell] = INT64_MAX, s->last[cell] = 0;
+    uint64_t used = 0;
+    for (gnn_row_list *l = p->lists; l < p->lists + p->n_lists; l++) {
+        int64_t i = l->n_requested;
+        for (; i < l->n && row_at(l, i) < end; i++) {
+            int64_t row = row_at(l, i), cell = (row - first) >> cell_shift;
+            s->first[cell] = gnn_min(s->first[cell], row);
+            s->last[cell] = gnn_max(s->last[cell], row);
+            used |= (uint64_t)1 << cell;
+        }
+        l->n_requested = i;
+    }
+    s->used = used;
 }
 
-gnn_status gnn_fetch_start(gnn_reader *r, const gnn_array *a, const int64_t *rows, int64_t n, char *out, gnn_error *err)
+/* Starts the reads of the stretch that begins with the wanted row `first`. */
+static gnn_status start_stretch(const pass *p, int64_t first, gnn_error *err)
 {
-    const int64_t row_bytes = (int64_t)a->row_bytes, in_chunk = ((int64_t)1 << a->shift) - 1;
-    gnn_status rc = GNN_OK;
-    for (int64_t i = 0, n_near; i < n && !rc; i += n_near) {
-        n_near = count_near(a, rows + i, n - i);
-        int64_t row_at = a->chunks[rows[i] >> a->shift].offset + (rows[i] & in_chunk) * row_bytes;
-        /* One turn, unless the row is wider than a read. */
-        for (int64_t done = 0; done < row_bytes && !rc; done += MAX_READ_BYTES) {
-            gnn_fetch plan = {.rows = rows + i,
-                              .n_rows = n_near,
-                              .first_at = row_at + done,
-                              .row_bytes = a->row_bytes,
-                              .wanted_bytes = (size_t)gnn_min(row_bytes - done, MAX_READ_BYTES),
-                              .out = out + i * row_bytes + done};
-            rc = start(r, &plan, err);
+    stretch s;
+    survey(p, first, &s);
+    int64_t last = first, row_bytes = (int64_t)p->array->row_bytes;
+    for (; s.used; s.used &= s.used - 1) {
+        int cell = __builtin_ctzll(s.used);
+        if ((s.first[cell] - last - 1) * row_bytes > p->reader->max_gap_bytes) {
+            gnn_status rc = start(p, first, last, err);
+            if (rc) return rc;
+            first = s.first[cell];
         }
+        last = s.last[cell];
     }
+    return start(p, first, last, err);
+}
+
+static int64_t next_wanted(const pass *p)
+{
+    int64_t row = INT64_MAX;
+    for (const gnn_row_list *l = p->lists; l < p->lists + p->n_lists; l++)
+        if (l->n_requested < l->n) row = gnn_min(row, row_at(l, l->n_requested));
+    return row;
+}
+
+static gnn_status begin_list(gnn_reader *r, const gnn_array *a, gnn_row_list *l, gnn_error *err)
+{
+    l->n_requested = l->n_delivered = 0;
+    if (!l->n) return GNN_OK;
+    r->counts.n_misses += l->n;
+    gnn_status rc = gnn_check_rows(r, a, row_at(l, 0), 1, err);
+    if (!rc) rc = gnn_check_rows(r, a, row_at(l, l->n - 1), 1, err);
+    if (rc || r->queue) return rc;
+    return gnn_fail(err, GNN_EUSAGE, "%s: an mmap reader needs a table opened with mmap", r->store->path);
+}
+
+gnn_status gnn_reader_fetch(gnn_reader *r, const gnn_array *a, gnn_row_list *lists, int n_lists, gnn_error *err)
+{
+    pass p = {r, a, lists, n_lists};
+    gnn_status rc = GNN_OK;
+    for (int k = 0; k < n_lists && !rc; k++) rc = begin_list(r, a, &lists[k], err);
+    for (int64_t row; !rc && (row = next_wanted(&p)) != INT64_MAX;)
+        rc = r->cancelled ? gnn_fail(err, GNN_ESTOPPED, "interrupted") : start_stretch(&p, row, err);
+    while (r->n_finished < r->n_started) rc = finish_oldest(&p, rc, err);
     return rc;
 }

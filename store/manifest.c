@@ -12,7 +12,7 @@
 enum { HEX_DIGITS = 16 }; /* of a checksum */
 
 typedef struct header {
-    char magic[8];
+    char magic[8] __attribute__((nonstring));
     uint32_t version, json_bytes;
     uint64_t checksum; /* of the JSON, seeded with the version */
 } header;

@@ -2,27 +2,28 @@
 #ifndef GNN_STORE_OPEN_READER_H
 #define GNN_STORE_OPEN_READER_H
 
+#include <stdatomic.h>
+
 #include "store/open_store.h"
 #include "store/queue.h"
 #include "store/reader.h"
 
-#define GNN_STAGING_BYTES (2 * GNN_MIB)
+#define GNN_STAGING_BYTES (GNN_CHUNK_BYTES + 2 * GNN_BLOCK_BYTES) /* holds the widest row */
 
-/* One read into the staging buffer, and the rows to be copied out of it. */
+/* One read into the staging buffer. */
 typedef struct gnn_fetch {
     gnn_read read;
-    size_t staged_at; /* counted without wrapping */
-    const int64_t *rows;
-    int64_t n_rows;
-    int64_t first_at; /* the file offset of what is wanted of rows[0] */
-    size_t row_bytes, wanted_bytes;
-    char *out;
+    size_t staged_at;    /* counted without wrapping */
+    int64_t first, last; /* its rows */
+    int64_t first_at;    /* the file offset of the first */
 } gnn_fetch;
 
 struct gnn_reader {
     const gnn_store *store;
     gnn_engine engine;
     gnn_read_counts counts;
+    int64_t max_gap_bytes;
+    atomic_bool cancelled;
     int fd;
     gnn_queue *queue; /* NULL with mmap */
     /* Fetches and their staging space are two rings, filled and emptied in the same order. */
@@ -36,12 +37,6 @@ struct gnn_reader {
 void gnn_read_start(gnn_reader *r, gnn_read *read, int64_t begin, int64_t end);
 /* Due once for every read that was started, also after a failure. It passes `rc` on, or else its own status. */
 gnn_status gnn_read_finish(gnn_reader *r, gnn_read *read, gnn_status rc, gnn_error *err);
-
-/* Starts copying rows[0..n) of the array from the disk to `out`. The rows exist. */
-gnn_status gnn_fetch_start(gnn_reader *r, const gnn_array *a, const int64_t *rows, int64_t n, char *out,
-                           gnn_error *err);
-/* Waits for all that were started, and passes `rc` on likewise. */
-gnn_status gnn_fetch_finish(gnn_reader *r, gnn_status rc, gnn_error *err);
 
 /* Fails with GNN_ERANGE unless the array has rows [first, first + n). */
 gnn_status gnn_check_rows(const gnn_reader *r, const gnn_array *a, int64_t first, int64_t n, gnn_error *err);

@@ -13,6 +13,8 @@
 
 /* Belongs to the queue from submit until wait returns. */
 typedef struct gnn_read {
+    int fd;
+    bool is_write; /* the spool's traffic shares the queue */
     char *data;
     int64_t offset;
     size_t bytes;
@@ -28,8 +30,8 @@ struct gnn_queue {
     void (*close)(gnn_queue *q);
 };
 
-/* Both return 0 or an errno. */
+/* Both return 0 or an errno. `fd` is a file to try the ring on. */
 int gnn_queue_open_uring(int fd, gnn_queue **out);
-int gnn_queue_open_pread(int fd, gnn_queue **out);
+int gnn_queue_open_pread(gnn_queue **out);
 
 #endif

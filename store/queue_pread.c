@@ -13,7 +13,6 @@
 
 typedef struct pread_queue {
     gnn_queue queue;
-    int fd;
     pthread_mutex_t mutex; /* guards what follows, and every read's flags */
     pthread_cond_t has_work, has_arrived;
     gnn_read *first, *last; /* not yet taken */
@@ -33,9 +32,10 @@ static void read_or_sleep(pread_queue *p, pthread_cond_t *event)
     }
     p->first = read->next;
     pthread_mutex_unlock(&p->mutex);
-    bool whole = pread(p->fd, read->data, read->bytes, read->offset) == (ssize_t)read->bytes;
+    ssize_t moved = read->is_write ? pwrite(read->fd, read->data, read->bytes, read->offset)
+                                   : pread(read->fd, read->data, read->bytes, read->offset);
     pthread_mutex_lock(&p->mutex);
-    read->whole = whole;
+    read->whole = moved == (ssize_t)read->bytes;
     read->finished = true;
     p->n_unfinished--;
     if (read == p->awaited) pthread_cond_signal(&p->has_arrived);
@@ -94,12 +94,12 @@ static void close_queue(gnn_queue *q)
     gnn_free(p);
 }
 
-int gnn_queue_open_pread(int fd, gnn_queue **out)
+int gnn_queue_open_pread(gnn_queue **out)
 {
     pread_queue *p = gnn_calloc(1, sizeof *p);
     if (!p) return ENOMEM;
     *p = (pread_queue){.queue = {submit_read, await_read, close_queue},
-                       .fd = fd,
+
                        .mutex = PTHREAD_MUTEX_INITIALIZER,
                        .has_work = PTHREAD_COND_INITIALIZER,
                        .has_arrived = PTHREAD_COND_INITIALIZER};

@@ -13,7 +13,6 @@
 typedef struct uring_queue {
     gnn_queue queue;
     struct io_uring ring;
-    int fd;
     int broken; /* the errno after which the ring is left alone, and the reader does every read itself */
     size_t unsent_bytes;
 } uring_queue;
@@ -46,7 +45,8 @@ static void submit_read(gnn_queue *q, gnn_read *read)
     read->finished = !sqe;
     read->whole = false;
     if (!sqe) return;
-    io_uring_prep_read(sqe, u->fd, read->data, (unsigned)read->bytes, (uint64_t)read->offset);
+    io_uring_prep_rw(read->is_write ? IORING_OP_WRITE : IORING_OP_READ, sqe, read->fd, read->data,
+                     (unsigned)read->bytes, (uint64_t)read->offset);
     io_uring_sqe_set_data(sqe, read);
     u->unsent_bytes += read->bytes;
     if (io_uring_sq_ready(&u->ring) >= GROUP_READS || u->unsent_bytes >= GROUP_BYTES) enter(u, 0);
@@ -68,10 +68,10 @@ static void close_queue(gnn_queue *q)
 }
 
 /* A ring may be granted by a kernel too old for this kind of read, or by a sandbox that denies its use. */
-static int try_a_read(uring_queue *u)
+static int try_a_read(uring_queue *u, int fd)
 {
     _Alignas(4096) char block[4096];
-    gnn_read read = {.data = block, .bytes = sizeof block};
+    gnn_read read = {.fd = fd, .data = block, .bytes = sizeof block};
     submit_read(&u->queue, &read);
     await_read(&u->queue, &read);
     return read.whole ? 0 : u->broken ? u->broken : EOPNOTSUPP;
@@ -81,13 +81,13 @@ int gnn_queue_open_uring(int fd, gnn_queue **out)
 {
     uring_queue *u = gnn_calloc(1, sizeof *u);
     if (!u) return ENOMEM;
-    *u = (uring_queue){.queue = {submit_read, await_read, close_queue}, .fd = fd};
+    *u = (uring_queue){.queue = {submit_read, await_read, close_queue}};
     int code = -io_uring_queue_init(GNN_QUEUE_DEPTH, &u->ring, 0);
     if (code) {
         gnn_free(u);
         return code;
     }
-    code = try_a_read(u);
+    code = try_a_read(u, fd);
     if (code) close_queue(&u->queue);
     else *out = &u->queue;
     return code;

@@ -17,7 +17,7 @@ static gnn_status open_queue(gnn_reader *r, const gnn_observer *observer, gnn_er
         if (code) gnn_note(observer, "io_uring is not available (%s); reading with pread threads", strerror(code));
         r->engine = code ? GNN_IO_PREAD : GNN_IO_URING;
     }
-    if (r->engine == GNN_IO_PREAD && gnn_queue_open_pread(r->fd, &r->queue)) return gnn_no_memory(err, s->path);
+    if (r->engine == GNN_IO_PREAD && gnn_queue_open_pread(&r->queue)) return gnn_no_memory(err, s->path);
     if (s->direct_fd < 0)
         gnn_note(observer, "%s: O_DIRECT is not available (%s); reading through the page cache", s->path,
                  strerror(s->direct_errno));
@@ -32,6 +32,7 @@ gnn_status gnn_reader_open(const gnn_store *s, gnn_engine engine, const gnn_obse
     if (!r) return gnn_no_memory(err, s->path);
     r->store = s;
     r->engine = engine;
+    r->max_gap_bytes = GNN_BLOCK_BYTES;
     gnn_status rc = engine == GNN_IO_MMAP ? GNN_OK : open_queue(r, observer, err);
     if (rc) gnn_reader_close(r);
     else *out = r;
@@ -44,6 +45,11 @@ void gnn_reader_close(gnn_reader *r)
     if (r->queue) r->queue->close(r->queue);
     gnn_buffer_free(&r->staging);
     gnn_free(r);
+}
+
+void gnn_reader_cancel(gnn_reader *r)
+{
+    if (r) r->cancelled = true;
 }
 
 gnn_engine gnn_reader_engine(const gnn_reader *r)
@@ -67,6 +73,7 @@ gnn_status gnn_check_rows(const gnn_reader *r, const gnn_array *a, int64_t first
 void gnn_read_start(gnn_reader *r, gnn_read *read, int64_t begin, int64_t end)
 {
     int64_t mask = (int64_t)r->store->alignment - 1;
+    read->fd = r->fd;
     read->offset = begin & ~mask;
     read->bytes = (size_t)(((end + mask) & ~mask) - read->offset);
     r->counts.n_reads++;

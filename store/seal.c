@@ -15,7 +15,7 @@
 typedef struct __attribute__((packed)) footer {
     uint64_t checksum;
     uint32_t n_blocks;
-    char magic[8];
+    char magic[8] __attribute__((nonstring));
 } footer;
 
 static gnn_status hash_blocks(int fd, const char *path, const int64_t *blocks, size_t n, uint64_t *hash, gnn_error *err)

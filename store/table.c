@@ -1,5 +1,4 @@
-/* Tables, and the two ways to get their rows. A request is taken as alternating runs: rows in memory go through a tight
- * loop, and the others are handed to fetch.c, whose reads proceed meanwhile. */
+/* Tables: the rows of an array that are in memory, and the tight loops that serve them. */
 #include "store/open_reader.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
@@ -92,66 +91,41 @@ ALWAYS_INLINE int64_t copy_sized(resident m, bool mapped, size_t row_bytes, cons
     return copy_run(m, mapped, row_bytes, rows, n, out);
 }
 
-static int64_t copy_hits(resident m, size_t row_bytes, const int64_t *rows, int64_t n, char *out)
+int64_t gnn_table_copy(const gnn_table *t, const int64_t *rows, int64_t n, void *out)
 {
+    resident m = t->in_memory;
+    size_t row_bytes = t->array->row_bytes;
     return m.chunks ? copy_sized(m, true, row_bytes, rows, n, out) : copy_sized(m, false, row_bytes, rows, n, out);
 }
 
-static int64_t locate_hits(resident m, size_t row_bytes, const int64_t *rows, int64_t n, const void **where)
+int64_t gnn_table_locate(const gnn_table *t, const gnn_node *rows, int64_t n, const void **where)
 {
+    resident m = t->in_memory;
+    size_t row_bytes = t->array->row_bytes;
     int64_t i = 0;
     for (; i < n && holds(m, rows[i]); i++) where[i] = address(m, m.chunks != NULL, row_bytes, rows[i]);
     return i;
 }
 
-/* Starts fetching rows until one is in memory, and sets *n_taken. */
-static gnn_status fetch_misses(gnn_reader *r, const gnn_table *t, const int64_t *rows, int64_t n, char *out,
-                               int64_t *n_taken, gnn_error *err)
+/* How many rows ascend before one is in memory: at least the first. */
+static int64_t count_misses(const gnn_table *t, const int64_t *rows, int64_t n)
 {
-    int64_t i = *n_taken = 0;
-    for (; i < n && !holds(t->in_memory, rows[i]); i++)
-        if (rows[i] < 0 || rows[i] >= t->array->spec.n_rows) return gnn_check_rows(r, t->array, rows[i], 1, err);
-    if (!r->queue)
-        return gnn_fail(err, GNN_EUSAGE, "%s: an mmap reader needs a table opened with mmap", r->store->path);
-    *n_taken = i;
-    r->counts.n_misses += i;
-    return gnn_fetch_start(r, t->array, rows, i, out, err);
+    int64_t i = 1;
+    while (i < n && rows[i] >= rows[i - 1] && !holds(t->in_memory, rows[i])) i++;
+    return i;
 }
 
 gnn_status gnn_reader_gather(gnn_reader *r, const gnn_table *t, const int64_t *rows, int64_t n, void *out,
                              gnn_error *err)
 {
-    const size_t row_bytes = t->array->row_bytes;
     gnn_status rc = GNN_OK;
     for (int64_t i = 0, n_run; i < n && !rc; i += n_run) {
-        char *to = (char *)out + (size_t)i * row_bytes;
-        n_run = copy_hits(t->in_memory, row_bytes, rows + i, n - i, to);
-        r->counts.n_hits += n_run;
-        if (!n_run) rc = fetch_misses(r, t, rows + i, n - i, to, &n_run, err);
-    }
-    return gnn_fetch_finish(r, rc, err);
-}
-
-static gnn_status reserve_pack(const gnn_table *t, const int64_t *rows, int64_t n, gnn_buffer *pack, gnn_error *err)
-{
-    size_t n_misses = 0;
-    for (int64_t i = 0; i < n; i++) n_misses += !holds(t->in_memory, rows[i]);
-    return gnn_buffer_reserve(pack, n_misses, t->array->row_bytes, err);
-}
-
-gnn_status gnn_reader_locate(gnn_reader *r, const gnn_table *t, const int64_t *rows, int64_t n, gnn_buffer *pack,
-                             const void **where, gnn_error *err)
-{
-    const size_t row_bytes = t->array->row_bytes;
-    size_t packed_bytes = 0;
-    gnn_status rc = GNN_OK;
-    for (int64_t i = 0, n_run; i < n && !rc; i += n_run) {
-        n_run = locate_hits(t->in_memory, row_bytes, rows + i, n - i, where + i);
+        char *to = (char *)out + (size_t)i * t->array->row_bytes;
+        n_run = gnn_table_copy(t, rows + i, n - i, to);
         r->counts.n_hits += n_run;
         if (n_run) continue;
-        if (!packed_bytes) rc = reserve_pack(t, rows + i, n - i, pack, err);
-        if (!rc) rc = fetch_misses(r, t, rows + i, n - i, (char *)pack->data + packed_bytes, &n_run, err);
-        for (int64_t k = i; k < i + n_run; k++, packed_bytes += row_bytes) where[k] = (char *)pack->data + packed_bytes;
+        n_run = count_misses(t, rows + i, n - i);
+        rc = gnn_reader_fetch(r, t->array, &(gnn_row_list){.rows = rows + i, .n = n_run, .out = to}, 1, err);
     }
-    return gnn_fetch_finish(r, rc, err);
+    return rc;
 }

@@ -28,6 +28,7 @@ static gnn_status read_schema(gnn_data *d, gnn_error *err)
     if (lacking)
         return gnn_fail(err, GNN_EINPUT, "%s: the store has no %s, which node classification needs", path, lacking);
     d->graph.path = path;
+    d->graph.source_array = edge_array(d, GNN_SOURCES);
     d->graph.n_nodes = gnn_store_type(d->store, 0)->n_nodes;
     d->graph.n_edges = gnn_store_relation(d->store, 0)->n_edges;
     d->n_classes = gnn_store_type(d->store, 0)->n_classes;
@@ -92,23 +93,25 @@ gnn_status gnn_data_open(gnn_data *d, const char *path, gnn_engine engine, const
     if (!rc) rc = read_schema(d, err);
     if (!rc) rc = gnn_reader_open(d->store, engine, observer, &d->reader, err);
     for (gnn_part part = 0; part < GNN_N_PARTS && !rc; part++) rc = read_split(d, part, err);
-    if (rc) return rc;
-    gnn_graph *g = &d->graph;
-    rc =
-        gnn_array_scan(d->reader, node_array(d, GNN_LABELS), 0, g->n_nodes, pick_labels, &(label_scan){.data = d}, err);
-    if (!rc) rc = reopen_table(d, edge_array(d, GNN_OFFSETS), 0, g->n_nodes + 1, observer, &g->offsets, err);
-    if (!rc) rc = reopen_table(d, edge_array(d, GNN_LOOPS), 0, g->n_nodes, observer, &g->loops, err);
-    return rc ? rc : gnn_data_place(d, (gnn_placement){0}, observer, err);
+    label_scan scan = {.data = d};
+    if (!rc) rc = gnn_array_scan(d->reader, node_array(d, GNN_LABELS), 0, d->graph.n_nodes, pick_labels, &scan, err);
+    if (!rc) rc = gnn_reader_measure(d->reader, d->feature_array, &d->costs, err);
+    return rc ? rc : gnn_data_place(d, (gnn_placement){.offsets_on_disk = true}, observer, err);
 }
 
 gnn_status gnn_data_place(gnn_data *d, gnn_placement placement, const gnn_observer *observer, gnn_error *err)
 {
+    const gnn_placement *p = &placement;
+    gnn_graph *g = &d->graph;
     d->placement = placement;
-    gnn_status rc =
-        reopen_table(d, edge_array(d, GNN_SOURCES), 0, placement.n_host_edges, observer, &d->graph.sources, err);
-    if (rc) return rc;
-    return reopen_table(d, d->feature_array, placement.n_device_rows, placement.n_host_rows, observer, &d->features,
-                        err);
+    gnn_status rc = reopen_table(d, edge_array(d, GNN_OFFSETS), 0, p->offsets_on_disk ? 0 : g->n_nodes + 1, observer,
+                                 &g->offsets, err);
+    if (!rc)
+        rc =
+            reopen_table(d, edge_array(d, GNN_LOOPS), 0, p->offsets_on_disk ? 0 : g->n_nodes, observer, &g->loops, err);
+    if (!rc) rc = reopen_table(d, g->source_array, 0, p->n_host_edges, observer, &g->sources, err);
+    if (!rc) rc = reopen_table(d, d->feature_array, p->n_device_rows, p->n_host_rows, observer, &d->features, err);
+    return rc;
 }
 
 void gnn_data_close(gnn_data *d)
@@ -123,11 +126,4 @@ void gnn_data_close(gnn_data *d)
     gnn_table_close(d->graph.loops);
     gnn_reader_close(d->reader);
     gnn_store_close(d->store);
-}
-
-size_t gnn_data_bytes(const gnn_data *d)
-{
-    size_t bytes = GNN_READER_BYTES + (size_t)d->graph.n_nodes * (d->graph.loops ? 12 : 8);
-    for (int part = 0; part < GNN_N_PARTS; part++) bytes += 8 * (size_t)d->splits[part].n;
-    return bytes;
 }

@@ -17,6 +17,7 @@ typedef struct gnn_placement {
     int64_t n_device_rows; /* features [0, this) */
     int64_t n_host_rows;   /* the features after those */
     int64_t n_host_edges;  /* adjacency [0, this) */
+    bool offsets_on_disk;  /* with the counts of loops; only under the tightest budgets */
 } gnn_placement;
 
 typedef struct gnn_data {
@@ -30,17 +31,15 @@ typedef struct gnn_data {
     size_t row_bytes;
     gnn_split splits[GNN_N_PARTS];
     gnn_placement placement;
+    gnn_read_costs costs;
 } gnn_data;
 
-/* Reads the schema, the offsets and the splits, and caches nothing else yet. Close `d` after a failure too. Fails with
+/* Reads the schema and the splits, measures the disk, and caches nothing yet. Close `d` after a failure too. Fails with
  * GNN_EINPUT if the store lacks what the task needs. */
 gnn_status gnn_data_open(gnn_data *d, const char *path, gnn_engine engine, const gnn_observer *observer,
                          gnn_error *err);
 /* Fills the host's caches. No sampler may be running. */
 gnn_status gnn_data_place(gnn_data *d, gnn_placement placement, const gnn_observer *observer, gnn_error *err);
 void gnn_data_close(gnn_data *d);
-
-/* What gnn_data_open holds in memory. */
-size_t gnn_data_bytes(const gnn_data *d);
 
 #endif

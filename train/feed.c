@@ -110,7 +110,7 @@ static void pack_rows(void *context, int64_t task, int thread)
     (void)thread;
     const row_job *job = context;
     const gnn_block *g = &job->slot->sample.batch.blocks[0];
-    const void *const *where = job->slot->where.data;
+    const void *const *where = job->slot->where;
     size_t row_bytes = job->feed->data->row_bytes;
     int64_t end = gnn_min((task + 1) * PACK_TASK_ROWS, g->n_src);
     for (int64_t i = task * PACK_TASK_ROWS; i < end; i++) {
@@ -167,8 +167,11 @@ static gnn_status stage_next(gnn_feed *f, gnn_error *err)
     memcpy(input->blocks, slot->sample.batch.blocks, sizeof input->blocks);
     input->n_seeds = slot->sample.n_seeds;
     input->labels = input->host_labels = slot->sample.labels.data;
-    input->features = (gnn_tensor){input->blocks[0].n_src, f->data->n_features, NULL, slot->where.data, f->data->dtype};
-    return f->device->backend->is_host ? GNN_OK : send(f, slot, k, err);
+    input->features = (gnn_tensor){input->blocks[0].n_src, f->data->n_features, NULL, slot->where, f->data->dtype};
+    if (f->device->backend->is_host) return GNN_OK;
+    rc = send(f, slot, k, err);
+    gnn_pipeline_release_rows(f->pipeline);
+    return rc;
 }
 
 void gnn_feed_start(gnn_feed *f, const gnn_pass *pass)
@@ -184,6 +187,11 @@ gnn_status gnn_feed_next(gnn_feed *f, const gnn_input **out, gnn_error *err)
     int k = (int)(f->n_used % 2);
     *out = &f->stages[k].input;
     return rc ? rc : f->device->backend->follow(f->device, GNN_COMPUTE_STREAM, GNN_FENCE_COPIED + k, err);
+}
+
+void gnn_feed_release_features(gnn_feed *f)
+{
+    if (f->device->backend->is_host) gnn_pipeline_release_rows(f->pipeline);
 }
 
 gnn_status gnn_feed_look_ahead(gnn_feed *f, gnn_error *err)

@@ -24,8 +24,10 @@ gnn_status gnn_feed_create(const gnn_data *d, gnn_pipeline *pipeline, gnn_device
 void gnn_feed_destroy(gnn_feed *f);
 
 void gnn_feed_start(gnn_feed *f, const gnn_pass *pass);
-/* For each batch of the pass: next, queue its kernels, look_ahead, use the results, release. */
+/* For each batch of the pass: next, queue the forward pass, release_features, queue the rest, look_ahead, use the
+ * results, release. */
 gnn_status gnn_feed_next(gnn_feed *f, const gnn_input **out, gnn_error *err);
+void gnn_feed_release_features(gnn_feed *f);
 gnn_status gnn_feed_look_ahead(gnn_feed *f, gnn_error *err);
 void gnn_feed_release(gnn_feed *f);
 

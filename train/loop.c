@@ -34,6 +34,7 @@ static limits choose_limits(const gnn_trainer *t)
         l.epochs = gnn_max(DEFAULT_EPOCHS, gnn_ceil_div(DEFAULT_STEPS, n_batches));
         l.patience = gnn_max(PATIENCE_EPOCHS, gnn_ceil_div(PATIENCE_STEPS, n_batches));
     }
+    if (o->patience && !o->no_eval && t->data.splits[GNN_PART_VALID].n) l.epochs = INT64_MAX;
     if (o->epochs) l.epochs = o->epochs;
     if (o->max_steps) l.steps = o->max_steps;
     if (o->patience) l.patience = o->patience;
@@ -119,7 +120,7 @@ gnn_status gnn_train(const char *store_path, const gnn_train_options *options, c
     if (!rc) rc = gnn_trainer_open(store_path, options, observer, &l.trainer, err);
     if (!rc) rc = gnn_buffer_alloc(&l.best, (size_t)l.trainer->params.n_floats, sizeof(float), err);
     if (!rc) rc = gnn_buffer_alloc(&l.last, (size_t)l.trainer->params.n_floats, sizeof(float), err);
-    if (!rc) rc = gnn_run_create(options->out, err);
+
     if (!rc) gnn_report_start(l.trainer);
     if (!rc) rc = run_epochs(&l, err);
     if (!rc) rc = hash_weights(&l, err);

@@ -29,7 +29,12 @@ static void print_start(const json_t *e)
            size_of(plan, "feature_bytes").text);
     if (gnn_event_number(plan, "gpu_cache_bytes") > 0)
         printf("; features on the GPU %s", size_of(plan, "gpu_cache_bytes").text);
-    printf("\n");
+    printf("\nLook-ahead %s", size_of(plan, "window_bytes").text);
+    if (gnn_event_number(plan, "window_batches") > 1)
+        printf(", in windows of %.0f batches", gnn_event_number(plan, "window_batches"));
+    if (gnn_event_number(plan, "scratch_bytes") > 0)
+        printf(", with %s of scratch files", size_of(plan, "scratch_bytes").text);
+    printf("; reading with %s\n", gnn_event_text(e, "io"));
 }
 
 static void print_epoch(const json_t *e)

@@ -25,7 +25,7 @@ const gnn_option gnn_train_option_table[] = {
     {"lr", GNN_OPT_REAL, AT(lr), "X", "Adam's learning rate (default 0.003)", 0, 3e38},
     {"weight-decay", GNN_OPT_REAL, AT(weight_decay), "X", "L2 penalty (default 0.2 / training nodes)", 0, 3e38},
     {"batch-size", GNN_OPT_INT, AT(batch_size), "N", "seeds a step (default 1024)", 1, 1 << 30},
-    {"epochs", GNN_OPT_INT, AT(epochs), "N", "default: until validation stops improving", 1, 1e9},
+    {"epochs", GNN_OPT_INT, AT(epochs), "N", "default: 20 or 200 steps, unless validation stops improving", 1, 1e9},
     {"max-steps", GNN_OPT_INT, AT(max_steps), "N", "stop after this many steps", 1, 1e15},
     {"patience", GNN_OPT_INT, AT(patience), "N", "stop after this many epochs without a better validation", 1, 1e9},
     {"no-eval", GNN_OPT_FLAG, AT(no_eval), "", "neither validate nor test", 0, 0},
@@ -36,6 +36,8 @@ const gnn_option gnn_train_option_table[] = {
     {"memory", GNN_OPT_SIZE, AT(memory), "SIZE", "all host memory (default: what is available)", 0, 0},
     {"host-cache", GNN_OPT_CACHE, AT(host_cache), "SIZE|N%", "features kept in RAM (default: what fits)", 0, 0},
     {"gpu-cache", GNN_OPT_CACHE, AT(gpu_cache), "SIZE|N%", "features kept on the GPU (default: what fits)", 0, 0},
+    {"scratch", GNN_OPT_TEXT, AT(scratch), "FOLDER|none", "for rows read ahead that memory cannot hold (default: RUN)",
+     0, 0},
     {"io", GNN_OPT_CHOICE, AT(io), "auto|uring|pread|mmap", "how the store is read", 0, 0},
     {0},
 };

@@ -22,7 +22,7 @@ static int ascending(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-gnn_status gnn_pass_sample(const gnn_pass *pass, int64_t index, gnn_sampler *sampler, gnn_sample *out, gnn_error *err)
+gnn_status gnn_pass_request(const gnn_pass *pass, int64_t index, gnn_sample *out, gnn_request *request, gnn_error *err)
 {
     const gnn_split *split = pass->split;
     int64_t first = index * pass->batch_size;
@@ -34,15 +34,14 @@ gnn_status gnn_pass_sample(const gnn_pass *pass, int64_t index, gnn_sampler *sam
     /* The seeds start as positions in the split, which ascend as its nodes do. */
     gnn_node *seeds = out->seeds.data;
     gnn_key shuffle = gnn_pass_key(pass, GNN_FOR_SHUFFLE, 0);
-    for (int32_t i = 0; i < n; i++)
-        seeds[i] = (gnn_node)(pass->training ? gnn_shuffled(shuffle, split->n, first + i) : first + i);
+    for (int32_t i = 0; i < n; i++) seeds[i] = (gnn_node)gnn_shuffled(shuffle, split->n, first + i);
     qsort(seeds, (size_t)n, sizeof *seeds, ascending);
     for (int32_t i = 0; i < n; i++) {
         ((int32_t *)out->labels.data)[i] = ((const int32_t *)split->labels.data)[seeds[i]];
         seeds[i] = ((const gnn_node *)split->nodes.data)[seeds[i]];
     }
-    return gnn_sampler_sample(sampler, seeds, n, gnn_pass_key(pass, GNN_FOR_SAMPLING, index), pass->training,
-                              &out->batch, err);
+    *request = (gnn_request){seeds, n, gnn_pass_key(pass, GNN_FOR_SAMPLING, index), &out->batch};
+    return GNN_OK;
 }
 
 void gnn_sample_free(gnn_sample *sample)

@@ -1,5 +1,6 @@
 /* A pass is a run of batches over one split. Any batch follows from (seed, pass, index) alone, so threads can make them
- * in any order. Training shuffles, and samples afresh at each step; evaluation sees the same samples every time. */
+ * in any order. Training samples afresh at each step; evaluation sees the same samples every time, and is shuffled
+ * only so that its batches are alike in size. */
 #ifndef GNN_TRAIN_PASS_H
 #define GNN_TRAIN_PASS_H
 
@@ -25,7 +26,8 @@ typedef struct gnn_sample {
     gnn_batch batch;
 } gnn_sample;
 
-gnn_status gnn_pass_sample(const gnn_pass *pass, int64_t index, gnn_sampler *sampler, gnn_sample *out, gnn_error *err);
+/* Picks a batch's seeds, and returns what to ask of a sampler for the rest. */
+gnn_status gnn_pass_request(const gnn_pass *pass, int64_t index, gnn_sample *out, gnn_request *request, gnn_error *err);
 void gnn_sample_free(gnn_sample *sample);
 
 #endif

@@ -1,5 +1,10 @@
-/* Prepares batches ahead of the trainer. Sampler threads each make whole batches, a reader thread finds their feature
- * rows, and the trainer takes them in order. A ring of slots bounds how far ahead they run. */
+/* Prepares batches ahead of the trainer, in three stages that each have their own threads:
+ *
+ *     sample   makes the blocks: a batch a thread, or a window at a time when edges must be read from the disk
+ *     fetch    reads a window's uncached feature rows in one pass, into packs in memory or into the spool
+ *     load     brings one batch's pack back from the spool, if need be, and lists the address of each of its rows
+ *
+ * The trainer takes batches in order. A ring of slots, and one of packs, bound how far ahead the stages run. */
 #ifndef GNN_TRAIN_PIPELINE_H
 #define GNN_TRAIN_PIPELINE_H
 
@@ -9,15 +14,18 @@ typedef struct gnn_pipeline gnn_pipeline;
 
 typedef struct gnn_pipeline_shape {
     int n_samplers;
-    int n_slots;      /* at least 2 */
-    bool sample_only; /* read no features */
+    int window;          /* in batches, up to GNN_MAX_WINDOW; 0 means 1 */
+    int n_slots;         /* more than the window */
+    int n_packs;         /* at least the window, unless there is a spool; 0 means n_slots */
+    const char *scratch; /* the spool's folder, or NULL for none */
+    bool sample_only;    /* read no features */
 } gnn_pipeline_shape;
 
 /* A batch that is ready, on the host. */
 typedef struct gnn_slot {
     gnn_sample sample;
-    int32_t n_on_device; /* the first block's first src nodes, whose rows the device holds */
-    gnn_buffer where;    /* const void *: the address of each other src node's row */
+    int32_t n_on_device;      /* the first block's first src nodes, whose rows the device holds */
+    const void *const *where; /* the address of each other src node's row */
 } gnn_slot;
 
 /* Of one pass. Seconds are summed over threads. Rows are counted once a batch. */
@@ -33,10 +41,14 @@ gnn_status gnn_pipeline_create(const gnn_data *d, const gnn_sampling *how, gnn_p
 /* Allowed at any time. */
 void gnn_pipeline_destroy(gnn_pipeline *p);
 
+/* Makes gnn_pipeline_take report progress, also while it waits. Borrows both arguments. */
+void gnn_pipeline_watch(gnn_pipeline *p, const gnn_observer *observer, const char *stage);
 /* Every batch of the pass before must have been released. */
 void gnn_pipeline_start(gnn_pipeline *p, const gnn_pass *pass);
 /* Waits for the next batch, or returns the first failure of any thread. */
 gnn_status gnn_pipeline_take(gnn_pipeline *p, const gnn_slot **out, gnn_error *err);
+/* Hands back the feature rows of every batch taken, so that the next pack can load during the backward pass. */
+void gnn_pipeline_release_rows(gnn_pipeline *p);
 /* Hands back the oldest batch that was taken. */
 void gnn_pipeline_release(gnn_pipeline *p);
 gnn_pipeline_counts gnn_pipeline_totals(gnn_pipeline *p);

@@ -1,123 +1,236 @@
 #include "train/plan.h"
 
 #include "base/budget.h"
+#include "base/io.h"
+#include "store/spool.h"
+#include "train/demand.h"
 #include "train/trainer.h"
 
-#define PROGRAM_BYTES (64 * GNN_MIB)       /* code, stacks, small objects and sgemm's buffers */
+/* Beside what the process holds already: code yet to be touched, partial sums, the kernel's own tables, and for each
+ * thread a stack and sgemm's buffers. */
+#define SLACK_BYTES (44 * GNN_MIB)
+#define THREAD_BYTES (2 * GNN_MIB)
 #define DEVICE_SPARE_BYTES (512 * GNN_MIB) /* cuBLAS and the driver */
-enum { MAX_SAMPLERS = 16 };
+#define ADVICE_MARGIN_BYTES (8 * GNN_MIB)  /* the size of the process differs a little between runs */
+enum { MAX_SAMPLERS = 16, ADJACENCY_STEPS = 8 };
 
-static int32_t with_margin(int32_t count)
-{
-    return (int32_t)gnn_min(INT32_MAX, (int64_t)count + count / 8);
-}
+/* Rough, and only for ranking plans. A spooled byte is copied, written and read again. */
+#define SPOOL_COST 2.5
+#define THREAD_SECONDS_PER_STEP_BYTE 6e-10
+#define OVERLAP_GAIN 0.6 /* of the shorter of reading and computing: they share cores and memory */
 
-/* The counts of a large batch: the largest of each split's first, with a margin. */
-static gnn_status probe_shape(gnn_trainer *t, gnn_input *shape, gnn_error *err)
-{
-    const gnn_settings *s = &t->settings;
-    gnn_sampler *sampler;
-    gnn_sample sample = {0};
-    gnn_status rc = gnn_sampler_create(&t->data.graph, &s->sampling, t->data.reader, &sampler, err);
-    for (gnn_part part = 0; part < (t->options->no_eval ? 1 : GNN_N_PARTS) && !rc; part++) {
-        gnn_pass pass = gnn_pass_over(&t->data, part, s->seed, 0, s->batch_size);
-        if (pass.n_batches) rc = gnn_pass_sample(&pass, 0, sampler, &sample, err);
-        for (int l = 0; l < s->sampling.n_layers && !rc; l++) {
-            gnn_block *most = &shape->blocks[l];
-            const gnn_block *g = &sample.batch.blocks[l];
-            most->n_src = (int32_t)gnn_max(most->n_src, with_margin(g->n_src));
-            most->n_dst = (int32_t)gnn_max(most->n_dst, with_margin(g->n_dst));
-            most->n_edges = (int32_t)gnn_max(most->n_edges, with_margin(g->n_edges));
-        }
-    }
-    gnn_sample_free(&sample);
-    gnn_sampler_destroy(sampler);
-    return rc;
-}
+typedef struct problem {
+    const gnn_trainer *trainer;
+    const gnn_data *data;
+    gnn_demand demand;
+    bool is_host, mapped;
+    size_t budget_bytes, base_bytes;
+    int64_t n_batches, n_device_rows;
+    const char *scratch;
+    size_t scratch_capacity;
+} problem;
 
-static size_t rehearse_step(gnn_trainer *t, gnn_input *shape)
-{
-    static const void *const unread[1]; /* Shape rules ask that arrays exist, and nothing reads them. */
-    for (gnn_block *g = shape->blocks; g < shape->blocks + GNN_MAX_LAYERS; g++) g->coefficients = (const float *)unread;
-    shape->features = (gnn_tensor){shape->blocks[0].n_src, t->data.n_features, NULL, unread, t->data.dtype};
-    shape->labels = (const int32_t *)unread;
-    shape->n_seeds = shape->blocks[t->model.config.n_layers - 1].n_dst;
-    gnn_tape_begin_rehearsal(t->tape);
-    gnn_var output = gnn_model_forward(&t->model, t->tape, shape->blocks, shape->features, NULL);
-    gnn_tape_backward(t->tape, gnn_task_loss(t->tape, output, shape));
-    return gnn_tape_end_rehearsal(t->tape);
-}
+/* What a plan is free to choose; the feature cache takes what is left. */
+typedef struct choice {
+    int window;
+    bool spool;
+    bool overlap; /* room for a second window, which is read while the first is computed */
+    int64_t n_host_edges;
+    bool offsets_on_disk;
+} choice;
 
-static int64_t rows_within(const gnn_data *d, size_t bytes, int64_t n_available)
-{
-    return gnn_min((int64_t)(bytes / d->row_bytes), n_available);
-}
-
-static size_t all_feature_bytes(const gnn_data *d)
+static size_t feature_bytes(const gnn_data *d)
 {
     return (size_t)d->graph.n_nodes * d->row_bytes;
 }
 
-static gnn_status plan_device_cache(gnn_trainer *t, size_t step_bytes, gnn_plan *plan, gnn_error *err)
+static double missed_rows(const problem *p, int64_t n_host_rows)
 {
-    const gnn_data *d = &t->data;
-    size_t free_bytes, needed = gnn_with_headroom(step_bytes) + DEVICE_SPARE_BYTES;
+    return p->mapped ? 0 : gnn_demand_misses(&p->demand, p->n_device_rows + n_host_rows);
+}
+
+static gnn_pipeline_shape shape_of(const problem *p, choice c)
+{
+    /* On the CPU, sampling is a small share of a step. A GPU needs every thread to keep up with it. */
+    int n_threads = p->trainer->settings.n_threads, n_samplers = 1;
+    if (c.overlap && (p->mapped || c.n_host_edges == p->data->graph.n_edges))
+        n_samplers = (int)gnn_min(MAX_SAMPLERS, p->is_host ? gnn_ceil_div(n_threads, 8) : n_threads);
+    return (gnn_pipeline_shape){.n_samplers = n_samplers,
+                                .window = c.window,
+                                .n_slots = c.window * (c.overlap ? 2 : 1) + n_samplers,
+                                .n_packs = (c.spool ? 1 : c.window) * (c.overlap ? 2 : 1),
+                                .scratch = c.spool ? p->scratch : NULL};
+}
+
+static gnn_plan lay_out(const problem *p, choice c, int64_t n_host_rows)
+{
+    const gnn_data *d = p->data;
+    gnn_plan plan = {.budget_bytes = p->budget_bytes,
+                     .placement = {p->n_device_rows, n_host_rows, c.n_host_edges, c.offsets_on_disk},
+                     .pipeline = shape_of(p, c)};
+    size_t pack_bytes = (size_t)missed_rows(p, n_host_rows) * d->row_bytes, n_slots = (size_t)plan.pipeline.n_slots;
+    size_t where_bytes = (size_t)p->demand.shape.blocks[0].n_src * sizeof(void *);
+    plan.working_bytes =
+        p->base_bytes + (size_t)plan.pipeline.n_samplers * (p->demand.sampler_bytes + GNN_READER_BYTES);
+    if (!c.offsets_on_disk && !p->mapped) plan.working_bytes += (size_t)d->graph.n_nodes * (d->graph.loops ? 12 : 8);
+    plan.window_bytes = n_slots * p->demand.batch_bytes + (size_t)plan.pipeline.n_packs * (pack_bytes + where_bytes);
+    if (c.spool) plan.window_bytes += (size_t)c.window * gnn_spool_list_bytes(d->row_bytes);
+    if (c.spool) plan.scratch_bytes = n_slots * pack_bytes;
+    return plan;
+}
+
+static size_t total_bytes(const problem *p, const gnn_plan *plan)
+{
+    size_t cache_bytes = (size_t)plan->placement.n_host_rows * p->data->row_bytes +
+                         (size_t)plan->placement.n_host_edges * sizeof(gnn_node);
+    return plan->working_bytes + plan->window_bytes + cache_bytes;
+}
+
+/* The plan with the largest feature cache that fits, or else the one that needs least. A cache shrinks the packs, so
+ * the total need not grow with it, and the search comes down from above. */
+static gnn_plan fill_cache(const problem *p, choice c)
+{
+    int64_t n_left = p->data->graph.n_nodes - p->n_device_rows, row_bytes = (int64_t)p->data->row_bytes;
+    gnn_size asked = p->trainer->options->host_cache;
+    if (asked.set)
+        return lay_out(p, c, gnn_min(n_left, (int64_t)gnn_size_bytes(asked, feature_bytes(p->data)) / row_bytes));
+    gnn_plan least = lay_out(p, c, 0);
+    for (int bin = GNN_DEMAND_BINS; bin >= 0; bin--) {
+        gnn_plan plan = lay_out(p, c, n_left * bin / GNN_DEMAND_BINS);
+        int64_t spare = (int64_t)p->budget_bytes - (int64_t)total_bytes(p, &plan);
+        if (spare >= 0) return lay_out(p, c, gnn_min(n_left, plan.placement.n_host_rows + spare / row_bytes));
+        if (total_bytes(p, &plan) < total_bytes(p, &least)) least = plan;
+    }
+    return least;
+}
+
+/* One pass for n_sites random places, of site_bytes each, in a table: each gap costs its bytes or one more read. */
+static double pass_bytes(const problem *p, double table_bytes, double n_sites, double site_bytes)
+{
+    if (table_bytes <= 0) return 0;
+    return table_bytes * -expm1(-n_sites * (site_bytes + (double)p->data->costs.max_gap_bytes) / table_bytes);
+}
+
+static double reading_seconds(const problem *p, const gnn_plan *plan)
+{
+    const gnn_data *d = p->data;
+    const gnn_placement *at = &plan->placement;
+    double window = plan->pipeline.window, row_bytes = (double)d->row_bytes, n_missed = missed_rows(p, at->n_host_rows);
+    double bytes = pass_bytes(p, (double)(d->graph.n_nodes - at->n_device_rows - at->n_host_rows) * row_bytes,
+                              window * n_missed, row_bytes) /
+                   window;
+    if (plan->pipeline.scratch) bytes += SPOOL_COST * n_missed * row_bytes;
+
+    /* A node is reached about in proportion to its edges, so every cached edge saves the same. */
+    double n_edges = (double)(d->graph.n_edges - at->n_host_edges),
+           share = n_edges / (double)gnn_max(1, d->graph.n_edges);
+    for (int l = 0; l < p->trainer->settings.sampling.n_layers; l++) {
+        double n_dst = p->demand.shape.blocks[l].n_dst;
+        bytes += pass_bytes(p, n_edges * sizeof(gnn_node), window * n_dst * share, 0) / window;
+        if (at->offsets_on_disk) bytes += pass_bytes(p, (double)d->graph.n_nodes * sizeof(int64_t), n_dst, 0);
+    }
+    return bytes * d->costs.seconds_per_byte;
+}
+
+static double step_seconds(const problem *p, choice c, const gnn_plan *plan)
+{
+    double reading = reading_seconds(p, plan), n_windows = (double)gnn_ceil_div(p->n_batches, c.window);
+    double n_threads = p->is_host ? p->trainer->settings.n_threads : 100;
+    double computing = THREAD_SECONDS_PER_STEP_BYTE * (double)p->demand.step_bytes / n_threads;
+    return reading + computing - (c.overlap ? OVERLAP_GAIN * fmin(reading, computing) * (1 - 1 / n_windows) : 0);
+}
+
+typedef struct search {
+    gnn_plan best;
+    double best_seconds;
+    size_t least_bytes;
+} search;
+
+static void consider(const problem *p, choice c, search *s)
+{
+    gnn_plan plan = fill_cache(p, c);
+    if (c.spool && (!plan.scratch_bytes || plan.scratch_bytes > p->scratch_capacity / 2)) return;
+    if (total_bytes(p, &plan) < s->least_bytes) s->least_bytes = total_bytes(p, &plan);
+    if (total_bytes(p, &plan) > p->budget_bytes) return;
+    double seconds = step_seconds(p, c, &plan);
+    if (seconds < s->best_seconds) s->best = plan, s->best_seconds = seconds;
+}
+
+/* Of plans that cost the same the first stays, so the roomiest and simplest come first. */
+static void consider_all(const problem *p, search *s)
+{
+    for (int window = 1; window <= gnn_min(GNN_MAX_WINDOW, p->n_batches); window++) {
+        bool evenly = window == gnn_ceil_div(p->n_batches, gnn_ceil_div(p->n_batches, window));
+        for (int step = ADJACENCY_STEPS; step >= 0 && evenly; step--)
+            for (int flags = 0; flags < 8; flags++) {
+                int64_t n_edges = p->data->graph.n_edges * step / ADJACENCY_STEPS;
+                consider(p, (choice){window, flags & 1, !(flags & 2), n_edges, flags & 4}, s);
+            }
+    }
+}
+
+static gnn_status size_device_cache(gnn_trainer *t, problem *p, gnn_error *err)
+{
+    size_t n_src = (size_t)p->demand.shape.blocks[0].n_src, row_bytes = t->data.row_bytes, free_bytes;
+    size_t arrays_bytes = p->demand.batch_bytes + n_src * sizeof(void *);
+    size_t needed = gnn_with_headroom(p->demand.step_bytes + 2 * (arrays_bytes + n_src * row_bytes)) +
+                    gnn_params_bytes(&t->params) + DEVICE_SPARE_BYTES;
     gnn_status rc = t->device->backend->free_bytes(t->device, &free_bytes, err);
     if (rc) return rc;
     size_t bytes = free_bytes > needed ? free_bytes - needed : 0;
-    if (t->options->gpu_cache.set) bytes = gnn_size_bytes(t->options->gpu_cache, all_feature_bytes(d));
-    plan->placement.n_device_rows = rows_within(d, bytes, d->graph.n_nodes);
+    if (t->options->gpu_cache.set) bytes = gnn_size_bytes(t->options->gpu_cache, feature_bytes(&t->data));
+    p->n_device_rows = gnn_min((int64_t)(bytes / row_bytes), t->data.graph.n_nodes);
+    /* The feed's two pinned buffers. */
+    p->base_bytes +=
+        2 * gnn_with_headroom(arrays_bytes + (size_t)gnn_demand_misses(&p->demand, p->n_device_rows) * row_bytes);
     return GNN_OK;
 }
 
-/* Shares `spare` bytes between the adjacency and the features; `pack_bytes` of them go to rows in flight as soon as any
- * feature is left on the disk. Returns the bytes that are missing. */
-static size_t plan_host_caches(const gnn_trainer *t, int64_t spare, int64_t pack_bytes, gnn_plan *plan)
+static gnn_status find_scratch(const gnn_train_options *o, problem *p, gnn_error *err)
 {
-    const gnn_data *d = &t->data;
-    gnn_size asked = t->options->host_cache;
-    int64_t row_bytes = (int64_t)d->row_bytes, edge_bytes = d->graph.n_edges * (int64_t)sizeof(gnn_node);
-    int64_t n_left = d->graph.n_nodes - plan->placement.n_device_rows, n_rows = n_left;
-    if (asked.set) n_rows = rows_within(d, gnn_size_bytes(asked, all_feature_bytes(d)), n_left);
-    else if (n_left * row_bytes + edge_bytes > spare)
-        n_rows =
-            gnn_min(n_left, gnn_max(0, spare - pack_bytes - gnn_min(edge_bytes, (spare - pack_bytes) / 2)) / row_bytes);
-    spare -= n_rows * row_bytes + (n_rows < n_left ? pack_bytes : 0);
-    plan->placement.n_host_rows = n_rows;
-    plan->placement.n_host_edges = gnn_min(edge_bytes, gnn_max(0, spare)) / (int64_t)sizeof(gnn_node);
-    return (size_t)gnn_max(0, -spare);
+    if (o->scratch && !strcmp(o->scratch, "none")) return GNN_OK;
+    gnn_status rc = o->scratch ? gnn_make_folders(o->scratch, err) : GNN_OK;
+    p->scratch = o->scratch ? o->scratch : o->out;
+    p->scratch_capacity = gnn_spool_capacity(p->scratch);
+    return rc;
+}
+
+static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
+{
+    const gnn_train_options *o = t->options;
+    *p = (problem){.trainer = t,
+                   .data = &t->data,
+                   .is_host = t->device->backend->is_host,
+                   .mapped = t->settings.engine == GNN_IO_MMAP,
+                   .budget_bytes = o->memory.set ? gnn_size_bytes(o->memory, 0) : gnn_available_bytes(),
+                   .n_batches = gnn_pass_over(&t->data, GNN_PART_TRAIN, 0, 0, t->settings.batch_size).n_batches};
+    if (o->max_steps) p->n_batches = gnn_min(p->n_batches, o->max_steps);
+    /* The parameters' size also covers two snapshots of the weights and the saved file, or the CPU's partial sums. */
+    p->base_bytes = gnn_rss_bytes() + SLACK_BYTES + GNN_READER_BYTES + gnn_params_bytes(&t->params) * 5 / 4 +
+                    (size_t)t->settings.n_threads * THREAD_BYTES;
+    gnn_status rc = find_scratch(o, p, err);
+    if (!rc) rc = gnn_demand_measure(t, &p->demand, err);
+    if (p->is_host) p->base_bytes += p->demand.step_bytes + gnn_params_bytes(&t->params);
+    return rc || p->is_host ? rc : size_device_cache(t, p, err);
 }
 
 gnn_status gnn_plan_make(gnn_trainer *t, gnn_plan *plan, gnn_error *err)
 {
-    const gnn_settings *s = &t->settings;
-    const gnn_data *d = &t->data;
-    gnn_input shape = {0};
-    gnn_status rc = probe_shape(t, &shape, err);
+    problem p;
+    gnn_status rc = pose(t, &p, err);
     if (rc) return rc;
-
-    /* On the CPU, sampling is a small share of a step. A GPU needs every thread to keep up with it. */
-    bool is_host = t->device->backend->is_host;
-    int n_samplers = (int)gnn_min(MAX_SAMPLERS, is_host ? gnn_ceil_div(s->n_threads, 8) : s->n_threads);
-    *plan = (gnn_plan){.pipeline = {.n_samplers = n_samplers, .n_slots = n_samplers + 2}};
-    plan->budget_bytes = t->options->memory.set ? gnn_size_bytes(t->options->memory, 0) : gnn_available_bytes();
-
-    size_t n_src = (size_t)shape.blocks[0].n_src, step_bytes = rehearse_step(t, &shape);
-    size_t batch_bytes = gnn_batch_bytes(&s->sampling, shape.blocks) + n_src * sizeof(void *);
-    size_t staged_bytes = 2 * (batch_bytes + n_src * d->row_bytes);
-    size_t sampler_bytes = gnn_sampler_bytes(d->graph.n_nodes, &s->sampling, shape.blocks) + GNN_READER_BYTES;
-    plan->working_bytes = PROGRAM_BYTES + gnn_data_bytes(d) + t->params.memory.capacity * 3 / 2 +
-                          (size_t)(n_samplers + 1) * sampler_bytes + (size_t)plan->pipeline.n_slots * batch_bytes +
-                          (is_host ? step_bytes : staged_bytes);
-    if (!is_host) rc = plan_device_cache(t, step_bytes + staged_bytes, plan, err);
-    if (rc) return rc;
-
-    size_t pack_bytes = (size_t)plan->pipeline.n_slots * n_src * d->row_bytes;
-    size_t missing =
-        plan_host_caches(t, (int64_t)plan->budget_bytes - (int64_t)plan->working_bytes, (int64_t)pack_bytes, plan);
-    if (!missing) return GNN_OK;
-    return gnn_fail(err, GNN_ENOMEM,
-                    "%s of memory is too little for this run: give it --memory %zuM, or lower --batch-size, --fanout%s",
-                    gnn_size_text(plan->budget_bytes).text, (plan->budget_bytes + missing) / GNN_MIB + 1,
-                    t->options->host_cache.set ? " or --host-cache" : " or --hidden");
+    search s = {.best_seconds = INFINITY, .least_bytes = SIZE_MAX};
+    consider_all(&p, &s);
+    *plan = s.best;
+    if (isinf(s.best_seconds))
+        return gnn_fail(
+            err, GNN_ENOMEM,
+            "%s of memory is too little for this run: give it --memory %zuM, or lower --batch-size, --fanout or %s",
+            gnn_size_text(p.budget_bytes).text, (s.least_bytes + ADVICE_MARGIN_BYTES) / GNN_MIB,
+            t->options->host_cache.set ? "--host-cache" : "--hidden");
+    if (p.scratch && !p.scratch_capacity && p.n_batches > 1 && missed_rows(&p, plan->placement.n_host_rows) > 0)
+        gnn_note(t->observer,
+                 "%s cannot hold scratch files that bypass memory; a --scratch on a local disk may be faster",
+                 p.scratch);
+    return GNN_OK;
 }

@@ -1,11 +1,17 @@
-/* Divides memory between the step, the batches in flight and the caches. It changes speed, never results. */
+/* Divides memory between the step, the two caches and the look-ahead window. It changes speed, never results.
+ *
+ * A longer window shares each pass over the disk among more batches, and a larger cache leaves less to read, but both
+ * draw on one budget. So the plan tries each way of dividing it, and keeps the one that the disk's measured costs
+ * favour. */
 #ifndef GNN_TRAIN_PLAN_H
 #define GNN_TRAIN_PLAN_H
 
 #include "train/pipeline.h"
 
 typedef struct gnn_plan {
-    size_t budget_bytes, working_bytes;
+    size_t budget_bytes;
+    size_t working_bytes, window_bytes; /* with the caches, these are all that the run holds */
+    size_t scratch_bytes;               /* on the disk */
     gnn_placement placement;
     gnn_pipeline_shape pipeline;
 } gnn_plan;

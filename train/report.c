@@ -61,6 +61,10 @@ static json_t *plan_json(const gnn_trainer *t)
     put(plan, "adjacency_bytes", INTEGER((size_t)t->data.graph.n_edges * sizeof(gnn_node)));
     put(plan, "host_cache_bytes", INTEGER((size_t)p->n_host_rows * t->data.row_bytes));
     put(plan, "gpu_cache_bytes", INTEGER((size_t)p->n_device_rows * t->data.row_bytes));
+    put(plan, "window_batches", INTEGER(t->plan.pipeline.window));
+    put(plan, "window_bytes", INTEGER(t->plan.window_bytes));
+    put(plan, "scratch_bytes", INTEGER(t->plan.scratch_bytes));
+    put(plan, "max_gap_bytes", INTEGER(t->data.costs.max_gap_bytes));
     put(plan, "feature_bytes", INTEGER((size_t)t->data.graph.n_nodes * t->data.row_bytes));
     return plan;
 }

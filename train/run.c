@@ -45,23 +45,20 @@ static json_t *describe_tensors(const gnn_params *params, size_t *data_bytes)
 }
 
 /* The format: the header's length in 8 bytes, the header as JSON padded with spaces, then the tensors. */
-static gnn_status save_weights(const char *folder, const gnn_params *params, const float *weights, gnn_error *err)
+static gnn_status encode_weights(const gnn_params *params, const float *weights, gnn_buffer *file, gnn_error *err)
 {
     size_t data_bytes;
     json_t *header = describe_tensors(params, &data_bytes);
-    if (!header) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", folder);
+    if (!header) return gnn_fail(err, GNN_ENOMEM, "out of memory");
     uint64_t header_bytes = gnn_round_up(json_dumpb(header, NULL, 0, JSON_COMPACT), 8);
-    gnn_buffer file = {0};
-    gnn_status rc = gnn_buffer_alloc(&file, sizeof header_bytes + header_bytes + data_bytes, 1, err);
+    gnn_status rc = gnn_buffer_alloc(file, sizeof header_bytes + header_bytes + data_bytes, 1, err);
     if (!rc) {
-        char *at = mempcpy(file.data, &header_bytes, sizeof header_bytes);
+        char *at = mempcpy(file->data, &header_bytes, sizeof header_bytes);
         json_dumpb(header, memset(at, ' ', header_bytes), header_bytes, JSON_COMPACT);
         at += header_bytes;
         for (const gnn_param *p = params->list; p < params->list + params->n; p++)
             at = mempcpy(at, weights + p->offset, bytes_of(p));
-        rc = gnn_write_file(folder, WEIGHTS_FILE, file.data, file.capacity, err);
     }
-    gnn_buffer_free(&file);
     json_decref(header);
     return rc;
 }
@@ -69,13 +66,14 @@ static gnn_status save_weights(const char *folder, const gnn_params *params, con
 gnn_status gnn_run_save(const char *folder, const gnn_params *params, const float *weights, const json_t *summary,
                         gnn_error *err)
 {
-    char stale[PATH_MAX]; /* A replaced run's summary must never stand beside the new weights. */
-    snprintf(stale, sizeof stale, "%s/" SUMMARY_FILE, folder);
-    unlink(stale);
+    gnn_buffer tensors = {0};
     char *text = json_dumps(summary, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
-    gnn_status rc =
-        text ? save_weights(folder, params, weights, err) : gnn_fail(err, GNN_ENOMEM, "%s: out of memory", folder);
-    if (!rc) rc = gnn_write_file(folder, SUMMARY_FILE, text, strlen(text), err);
+    gnn_status rc = text ? encode_weights(params, weights, &tensors, err) : gnn_fail(err, GNN_ENOMEM, "out of memory");
+    if (!rc) {
+        const gnn_file files[] = {{WEIGHTS_FILE, tensors.data, tensors.capacity}, {SUMMARY_FILE, text, strlen(text)}};
+        rc = gnn_write_files(folder, files, GNN_COUNT_OF(files), err);
+    }
+    gnn_buffer_free(&tensors);
     gnn_free(text);
     return rc;
 }

@@ -1,4 +1,4 @@
-/* The run folder: weights.safetensors, then summary.json, whose presence marks a finished run. */
+/* The run folder: weights.safetensors and summary.json. */
 #ifndef GNN_TRAIN_RUN_H
 #define GNN_TRAIN_RUN_H
 

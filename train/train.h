@@ -11,7 +11,7 @@
 
 /* The zero value of a field is its default. gnn_train_option_table describes each. */
 typedef struct gnn_train_options {
-    const char *out, *model, *fanout, *devices;
+    const char *out, *scratch, *model, *fanout, *devices;
     int task, activation, self_loops, io; /* positions among the table's choices */
     int64_t hidden, heads, batch_size, epochs, max_steps, patience, seed, threads, log_every;
     gnn_real dropout, input_dropout, attention_dropout, lr, weight_decay;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/budget.h"
+#include "train/run.h"
 
 /* A fixed prior on the weights counts for less beside the mean loss as labels grow in number. So the default decay
  * regularises a few dozen labels firmly, and all but vanishes for a large training set. */
@@ -15,8 +16,8 @@ static gnn_status build_model(gnn_trainer *t, gnn_error *err)
     t->settings.model.n_inputs = t->data.n_features;
     t->settings.model.n_outputs = t->data.n_classes;
     gnn_model_declare(&t->model, &t->settings.model, &t->params);
-    gnn_status rc = gnn_params_place(&t->params, t->device, t->settings.seed, err);
-    return rc ? rc : gnn_tape_create(&t->params, &t->tape, err);
+    t->params.device = t->device;
+    return gnn_tape_create(&t->params, &t->tape, err);
 }
 
 static gnn_status open_parts(gnn_trainer *t, const char *store_path, gnn_error *err)
@@ -26,7 +27,9 @@ static gnn_status open_parts(gnn_trainer *t, const char *store_path, gnn_error *
     if (!rc) rc = gnn_device_open(s->device, s->n_threads, &t->device, err);
     if (!rc) rc = gnn_data_open(&t->data, store_path, s->engine, t->observer, err);
     if (!rc) rc = build_model(t, err);
+    if (!rc && t->options->out) rc = gnn_run_create(t->options->out, err); /* The plan may put scratch files there. */
     if (!rc) rc = gnn_plan_make(t, &t->plan, err);
+    if (!rc) rc = gnn_params_place(&t->params, s->seed, err);
     if (!rc) rc = gnn_data_place(&t->data, t->plan.placement, t->observer, err);
     if (!rc) rc = gnn_pipeline_create(&t->data, &s->sampling, t->plan.pipeline, &t->pipeline, err);
     if (!rc) rc = gnn_feed_create(&t->data, t->pipeline, t->device, s->n_threads, t->observer, &t->feed, err);
@@ -68,6 +71,7 @@ static gnn_status queue_batch(gnn_trainer *t, const gnn_pass *pass, int64_t inde
     gnn_tape_reset(t->tape);
     gnn_var result =
         gnn_model_forward(&t->model, t->tape, input->blocks, input->features, pass->training ? &key : NULL);
+    gnn_feed_release_features(t->feed);
     if (pass->training) {
         result = gnn_task_loss(t->tape, result, input);
         gnn_tape_backward(t->tape, result);
@@ -111,11 +115,11 @@ gnn_status gnn_trainer_run(gnn_trainer *t, const gnn_pass *pass, const char *sta
 {
     *result = (gnn_pass_result){0};
     double started = gnn_seconds();
+    gnn_pipeline_watch(t->pipeline, t->observer, stage);
     gnn_feed_start(t->feed, pass);
     for (int64_t index = 0; index < pass->n_batches; index++) {
         const gnn_input *input;
-        gnn_status rc = gnn_progress(t->observer, stage, index, pass->n_batches, err);
-        if (!rc) rc = gnn_feed_next(t->feed, &input, err);
+        gnn_status rc = gnn_feed_next(t->feed, &input, err);
         if (!rc) rc = queue_batch(t, pass, index, input, err);
         if (!rc) rc = gnn_feed_look_ahead(t->feed, err);
         if (!rc) rc = t->device->backend->wait(t->device, GNN_FENCE_RESULT, err);

@@ -51,6 +51,7 @@ static int open_graph(void **state)
     gnn_test_store_write(path.text, &(gnn_test_graph){.n_nodes = N_NODES, .n_edges = graph.n_edges, .edges = edges});
     assert_ok(gnn_store_open(path.text, &store, &err));
     assert_ok(gnn_reader_open(store, GNN_IO_AUTO, NULL, &reader, &err));
+    graph.source_array = gnn_store_array(store, GNN_OF_RELATION, 0, GNN_SOURCES);
     graph.offsets = open_table(GNN_OFFSETS);
     graph.sources = open_table(GNN_SOURCES);
     graph.loops = open_table(GNN_LOOPS);

@@ -12,6 +12,7 @@
 #include "base/io.h"
 #include "base/random.h"
 #include "store/open_store.h"
+#include "store/spool.h"
 #include "tests/store/shop.h"
 
 /* Byte tables, each of three chunks or more: the two tuned sizes, two odd ones, and one wider than a read. */
@@ -80,18 +81,19 @@ static bool is_noise(const void *bytes, int64_t first, int64_t n, size_t row_byt
 static void expect_rows(gnn_reader *r, const gnn_table *t, size_t row_bytes, const int64_t *rows, int64_t n)
 {
     gnn_error err;
-    gnn_buffer out = {0}, pack = {0}, where = {0};
+    gnn_buffer out = {0};
     assert_ok(gnn_buffer_alloc(&out, (size_t)n, row_bytes, &err));
-    assert_ok(gnn_buffer_alloc(&where, (size_t)n, sizeof(void *), &err));
+    int64_t n_hits = gnn_reader_counts(r).n_hits;
     assert_ok(gnn_reader_gather(r, t, rows, n, out.data, &err));
-    assert_ok(gnn_reader_locate(r, t, rows, n, &pack, where.data, &err));
     for (int64_t i = 0; i < n; i++) {
         require(is_noise((char *)out.data + (size_t)i * row_bytes, rows[i], 1, row_bytes), "gathered row %ld", rows[i]);
-        require(is_noise(((void **)where.data)[i], rows[i], 1, row_bytes), "located row %ld", rows[i]);
+        const void *where;
+        if (!gnn_table_locate(t, &(gnn_node){(gnn_node)rows[i]}, 1, &where)) continue;
+        require(is_noise(where, rows[i], 1, row_bytes), "located row %ld", rows[i]);
+        n_hits++;
     }
+    assert_int_equal(gnn_reader_counts(r).n_hits, n_hits);
     gnn_buffer_free(&out);
-    gnn_buffer_free(&pack);
-    gnn_buffer_free(&where);
 }
 
 /* No rows; sparse ones; dense ones with repeats; a few in no order; and those on each side of every boundary. */
@@ -129,6 +131,79 @@ static void engines_agree_at_any_cache_range(void **state)
             expect_patterns(o.reader, o.array, 0, n);
             close_table(o);
         }
+}
+
+enum { N_LISTS = 4, MAX_LIST_ROWS = 120000 };
+
+/* An empty list, a sparse one, and two dense ones that overlap. */
+static void make_lists(int64_t n_rows, uint64_t seed, gnn_row_list *lists)
+{
+    static gnn_node nodes[N_LISTS][MAX_LIST_ROWS];
+    const int64_t counts[N_LISTS] = {0, 50, MAX_LIST_ROWS, 9000};
+    for (int k = 0; k < N_LISTS; k++) {
+        lists[k] = (gnn_row_list){.nodes = nodes[k], .n = gnn_min(counts[k], n_rows)};
+        for (int64_t i = 0; i < lists[k].n; i++)
+            nodes[k][i] = (gnn_node)((i + gnn_unit(gnn_key_fold(seed + k, i))) * n_rows / lists[k].n);
+    }
+}
+
+static void expect_pack(const gnn_row_list *list, const char *pack, size_t row_bytes)
+{
+    for (int64_t i = 0; i < list->n; i++)
+        require(is_noise(pack + (size_t)i * row_bytes, list->nodes[i], 1, row_bytes), "row %u", list->nodes[i]);
+}
+
+static void one_pass_serves_many_lists_at_any_gap(void **state)
+{
+    gnn_error err;
+    gnn_buffer packs[N_LISTS] = {0};
+    gnn_row_list lists[N_LISTS];
+    for (size_t i = 0; i < 2 * GNN_COUNT_OF(shapes); i++) {
+        opened o = open_table(*state, engines[i % 2], shapes[i / 2].name, NULL);
+        gnn_read_costs costs;
+        assert_ok(gnn_reader_measure(o.reader, o.array, &costs, &err));
+        assert_true(costs.seconds_per_byte > 0 && costs.max_gap_bytes >= 4096);
+        gnn_reader_adopt(o.reader, &(gnn_read_costs){.max_gap_bytes = i % 2 ? 0 : 65536});
+        make_lists(o.array->spec.n_rows, i, lists);
+        for (int k = 0; k < N_LISTS; k++) {
+            assert_ok(gnn_buffer_alloc(&packs[k], (size_t)lists[k].n, o.array->row_bytes, &err));
+            lists[k].out = packs[k].data;
+        }
+        int64_t before = gnn_reader_counts(o.reader).read_bytes,
+                table_bytes = o.array->spec.n_rows * shapes[i / 2].row_bytes;
+        assert_ok(gnn_reader_fetch(o.reader, o.array, lists, N_LISTS, &err));
+        if (i % 2 == 0) assert_in_range(gnn_reader_counts(o.reader).read_bytes - before, 1, table_bytes * 21 / 20);
+        for (int k = 0; k < N_LISTS; k++) expect_pack(&lists[k], packs[k].data, o.array->row_bytes);
+        gnn_reader_cancel(o.reader);
+        assert_fails(gnn_reader_fetch(o.reader, o.array, lists, N_LISTS, &err), GNN_ESTOPPED, "interrupted");
+        close_table(o);
+    }
+    for (int k = 0; k < N_LISTS; k++) gnn_buffer_free(&packs[k]);
+}
+
+static void spooled_rows_come_back(void **state)
+{
+    gnn_error err;
+    gnn_buffer pack = {0};
+    gnn_row_list lists[N_LISTS];
+    const char *folder = getenv("GNN_BUILD") ? getenv("GNN_BUILD") : "."; /* $TMPDIR may be in memory. */
+    if (!gnn_spool_capacity(folder)) skip();
+    for (size_t i = 0; i < 2 * GNN_COUNT_OF(shapes); i++) {
+        opened o = open_table(*state, engines[i % 2], shapes[i / 2].name, NULL);
+        gnn_spool *spool;
+        assert_ok(gnn_spool_create(folder, N_LISTS + 1, N_LISTS, o.array, &spool, &err));
+        for (int first = 0; first < N_LISTS; first += 3) { /* The second round wraps, and overwrites. */
+            make_lists(o.array->spec.n_rows, (uint64_t)first, lists);
+            assert_ok(gnn_spool_fetch(spool, o.reader, lists, N_LISTS, first, &err));
+            for (int k = 0; k < N_LISTS; k++) {
+                assert_ok(gnn_spool_load(spool, (first + k) % (N_LISTS + 1), lists[k].n, &pack, &err));
+                expect_pack(&lists[k], pack.data, o.array->row_bytes);
+            }
+        }
+        gnn_spool_destroy(spool);
+        close_table(o);
+    }
+    gnn_buffer_free(&pack);
 }
 
 static void near_rows_share_a_read_and_nothing_is_allocated(void **state)
@@ -298,6 +373,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(engines_agree_at_any_cache_range),
+        cmocka_unit_test(one_pass_serves_many_lists_at_any_gap),
+        cmocka_unit_test(spooled_rows_come_back),
         cmocka_unit_test(near_rows_share_a_read_and_nothing_is_allocated),
         cmocka_unit_test(missing_rows_are_refused_and_the_reader_goes_on),
         cmocka_unit_test(scan_visits_rows_in_order_and_can_stop),

@@ -1,5 +1,6 @@
 import os
 import re
+import resource
 import shutil
 
 import numpy as np
@@ -105,6 +106,14 @@ def test_a_run_is_replaced_only_by_force(store, tmp_path):
     assert (tmp_path / "weights.safetensors").read_bytes() == before
     summary(*flags, "--seed", 1, "--force")
     assert (tmp_path / "weights.safetensors").read_bytes() != before
+
+
+def test_a_full_disk_leaves_the_earlier_run_whole(store, tmp_path):
+    flags = ["gnn-train", store, "--out", tmp_path, "--max-steps", 1, "--force"]
+    summary(*flags, "--hidden", 4)
+    before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    assert "cannot write" in failure(*flags, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999)))
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_a_run_folder_that_is_a_file(store, tmp_path):

@@ -1,0 +1,26 @@
+/* Scratch files for fetched rows that memory cannot hold. One pass over a table can then serve many lists: each list's
+ * rows stream into a file of their own, and are read back in one piece when they are wanted. The files have no names,
+ * so they vanish with the process, and they bypass the page cache. */
+#ifndef GNN_STORE_SPOOL_H
+#define GNN_STORE_SPOOL_H
+
+#include "store/reader.h"
+
+typedef struct gnn_spool gnn_spool;
+
+/* The free bytes of the folder's disk, or 0 if spooling there would use memory or fail. */
+size_t gnn_spool_capacity(const char *folder);
+/* The memory that each list of a fetch takes. */
+size_t gnn_spool_list_bytes(size_t row_bytes);
+
+gnn_status gnn_spool_create(const char *folder, int n_files, int max_lists, const gnn_array *a, gnn_spool **out,
+                            gnn_error *err);
+void gnn_spool_destroy(gnn_spool *s);
+
+/* Like gnn_reader_fetch, with list k's rows replacing the contents of file (first_file + k) % n_files. */
+gnn_status gnn_spool_fetch(gnn_spool *s, gnn_reader *r, gnn_row_list *lists, int n_lists, int first_file,
+                           gnn_error *err);
+/* Reads a file's n_rows into `pack`. Another thread may be fetching into other files. */
+gnn_status gnn_spool_load(const gnn_spool *s, int file, int64_t n_rows, gnn_buffer *pack, gnn_error *err);
+
+#endif

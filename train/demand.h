@@ -1,0 +1,23 @@
+/* What one of a run's larger batches asks for. It is found by sampling a few, and rehearsing a step on their counts. */
+#ifndef GNN_TRAIN_DEMAND_H
+#define GNN_TRAIN_DEMAND_H
+
+#include "train/feed.h"
+
+#define GNN_DEMAND_BINS 256
+
+typedef struct gnn_demand {
+    gnn_input shape; /* only its counts */
+    int64_t n_nodes;
+    double rows_from[GNN_DEMAND_BINS + 1]; /* its feature rows in this and later bins, which divide the nodes equally */
+    size_t step_bytes, batch_bytes, sampler_bytes;
+} gnn_demand;
+
+struct gnn_trainer;
+
+/* For a trainer whose data, model and tape are open. */
+gnn_status gnn_demand_measure(struct gnn_trainer *t, gnn_demand *d, gnn_error *err);
+/* How many of the batch's feature rows lie past the first n_cached. */
+double gnn_demand_misses(const gnn_demand *d, int64_t n_cached);
+
+#endif
