@@ -3,6 +3,7 @@
 #ifndef GNN_BENCH_COMMANDS_H
 #define GNN_BENCH_COMMANDS_H
 
+int gnn_bench_cache(int argc, char **argv);
 int gnn_bench_generate(int argc, char **argv);
 int gnn_bench_sample(int argc, char **argv);
 

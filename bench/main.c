@@ -10,6 +10,7 @@ static const struct {
     int (*run)(int argc, char **argv);
     const char *help;
 } commands[] = {
+    {"cache", gnn_bench_cache, "train at many cache sizes, and replay other policies"},
     {"generate", gnn_bench_generate, "build a store of a synthetic graph"},
     {"sample", gnn_bench_sample, "time the sampler alone"},
 };
