@@ -153,6 +153,7 @@ gnn_status gnn_dataset_build(const gnn_dataset *data, const char *path, const gn
     if (!rc && data->streams[GNN_ROLE_FEATURES]) rc = gnn_build_write_features(&b, err);
     if (!rc) rc = publish(&b, err);
     gnn_buffer_free(&b.numbers);
+    gnn_spill_destroy(b.user_ids);
     gnn_reel_destroy(b.pairs);
     gnn_writer_destroy(b.writer);
     if (!rc) advise(&b);

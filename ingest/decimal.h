@@ -27,12 +27,14 @@ static inline const char *gnn_decimal_parse(const char *text, gnn_decimal *out)
     const char *first = text + negative, *point = gnn_decimal_digits(first, &digits);
     const char *end = *point == '.' ? gnn_decimal_digits(point + 1, &digits) : point;
     bool plain = point > first && (*end | 0x20) != 'e';
-    out->is_integer = plain && end == point && end - first <= 18;
+    while (end - first > 19 && *first == '0' && first + 1 < point) first++;
+    out->is_integer = plain && end == point && end - first <= 19 && digits <= (uint64_t)INT64_MAX + negative;
     if (out->is_integer) {
-        out->integer = negative ? -(int64_t)digits : (int64_t)digits;
+        out->integer = (int64_t)(negative ? -digits : digits);
         return end;
     }
-    if (plain && end - first <= 16) { /* Both operands are exact, so the quotient is correctly rounded. */
+    if (plain && end > point &&
+        end - first <= 16) { /* Both operands are exact, so the quotient is correctly rounded. */
         double magnitude = (double)digits / powers[end - point - 1];
         out->real = negative ? -magnitude : magnitude;
         return end;

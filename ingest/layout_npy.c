@@ -1,28 +1,45 @@
-/* A folder of NumPy arrays, each named after its role. */
+/* NumPy arrays, each named after its role: a folder of .npy files, or one .npz. */
+#include "ingest/input.h"
 #include "ingest/layout.h"
 
-static bool recognises(const char *folder)
+static const char *const keys[GNN_ROLE_COUNT] = {"edges", "features", "labels", "train", "valid", "test"};
+
+static bool is_archive(const char *source)
 {
     gnn_path path;
-    return gnn_path_find(&path, "%s/edges.npy", folder);
+    return gnn_name_ends(source, ".npz") && !gnn_path_find(&path, "%s/", source);
 }
 
-static gnn_status find_graph(const char *folder, const gnn_observer *observer, gnn_files *files, gnn_error *err)
+static bool recognises(const char *source)
 {
-    (void)observer;
-    gnn_path_find(&files->of[GNN_ROLE_FEATURES], "%s/features.npy", folder);
-    gnn_path_find(&files->of[GNN_ROLE_LABELS], "%s/labels.npy", folder);
-    if (gnn_path_find(&files->of[GNN_ROLE_EDGES], "%s/edges.npy", folder)) return GNN_OK;
-    return gnn_fail(err, GNN_EINPUT, "%s/edges.npy is missing", folder);
+    gnn_path path;
+    return is_archive(source) || gnn_path_find(&path, "%s/edges.npy", source);
 }
 
-static gnn_status find_splits(const char *folder, const char *scheme, gnn_files *files, gnn_error *err)
+/* Finds the roles [first, end). */
+static gnn_status find_arrays(const char *source, int first, int end, const gnn_observer *observer, gnn_files *files,
+                              gnn_error *err)
 {
-    if (scheme) return gnn_fail(err, GNN_EUSAGE, "--split %s: a folder of .npy files has no named splits", scheme);
-    gnn_path_find(&files->of[GNN_ROLE_TRAIN], "%s/train.npy", folder);
-    gnn_path_find(&files->of[GNN_ROLE_VALID], "%s/valid.npy", folder);
-    gnn_path_find(&files->of[GNN_ROLE_TEST], "%s/test.npy", folder);
-    return GNN_OK;
+    gnn_wanted wanted[GNN_ROLE_COUNT + 1] = {0};
+    for (int role = 0; role < GNN_ROLE_COUNT; role++) {
+        wanted[role] = (gnn_wanted){keys[role], role >= first && role < end ? &files->of[role] : NULL};
+        if (wanted[role].path) gnn_path_find(wanted[role].path, "%s/%s.npy", source, keys[role]);
+    }
+    return is_archive(source) ? gnn_npz_find(source, wanted, observer, err) : GNN_OK;
+}
+
+static gnn_status find_graph(const char *source, const gnn_observer *observer, gnn_files *files, gnn_error *err)
+{
+    gnn_status rc = find_arrays(source, GNN_ROLE_EDGES, GNN_ROLE_TRAIN, observer, files, err);
+    if (rc || *files->of[GNN_ROLE_EDGES].text) return rc;
+    if (!is_archive(source)) return gnn_fail(err, GNN_EINPUT, "%s/edges.npy is missing", source);
+    return gnn_fail(err, GNN_EINPUT, "%s: holds no array named 'edges'; name the edges as %s:NAME", source, source);
+}
+
+static gnn_status find_splits(const char *source, const char *scheme, gnn_files *files, gnn_error *err)
+{
+    if (scheme) return gnn_fail(err, GNN_EUSAGE, "--split %s: a set of arrays has no named splits", scheme);
+    return find_arrays(source, GNN_ROLE_TRAIN, GNN_ROLE_COUNT, NULL, files, err);
 }
 
 const gnn_layout gnn_layout_npy = {recognises, find_graph, find_splits};

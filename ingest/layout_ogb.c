@@ -1,4 +1,4 @@
-/* The text layout of the Open Graph Benchmark's node-property data sets: tables in raw/, and in split/<scheme>/. */
+/* The Open Graph Benchmark's node-property data sets: tables or .npz arrays in raw/, and tables in split/<scheme>/. */
 #include <dirent.h>
 #include <stdio.h>
 #include <string.h>
@@ -23,11 +23,41 @@ static bool recognises(const char *folder)
     return gnn_path_find(&path, "%s/raw/", folder);
 }
 
+/* The first n_required arrays must be there. */
+static gnn_status find_arrays(const char *archive, const gnn_wanted *wanted, int n_required,
+                              const gnn_observer *observer, gnn_error *err)
+{
+    gnn_status rc = gnn_npz_find(archive, wanted, observer, err);
+    for (int i = 0; !rc && i < n_required; i++)
+        if (!*wanted[i].path->text)
+            rc = gnn_fail(err, GNN_EINPUT, "%s: holds no array named '%s'", archive, wanted[i].key);
+    return rc;
+}
+
+static gnn_status find_binary(const char *folder, const char *archive, const gnn_observer *observer, gnn_files *files,
+                              gnn_error *err)
+{
+    const gnn_wanted graph[] = {
+        {"edge_index", &files->of[GNN_ROLE_EDGES]},
+        {"num_nodes_list", &files->node_count},
+        {"num_edges_list", &files->edge_count},
+        {"node_feat", &files->of[GNN_ROLE_FEATURES]},
+        {0},
+    };
+    const gnn_wanted labels[] = {{"node_label", &files->of[GNN_ROLE_LABELS]}, {0}};
+    gnn_status rc = find_arrays(archive, graph, 3, observer, err);
+    gnn_path path;
+    if (rc || !gnn_path_find(&path, "%s/raw/node-label.npz", folder)) return rc;
+    return find_arrays(path.text, labels, 1, observer, err);
+}
+
 static gnn_status find_graph(const char *folder, const gnn_observer *observer, gnn_files *files, gnn_error *err)
 {
     gnn_path other;
-    if (find_table(&other, folder, "raw", "triplet-type-list") || gnn_path_find(&other, "%s/raw/data.npz", folder))
-        return gnn_fail(err, GNN_EINPUT, "%s: OGB's heterogeneous and binary layouts are not supported", other.text);
+    if (find_table(&other, folder, "raw", "triplet-type-list") ||
+        gnn_path_find(&other, "%s/raw/edge_index_dict.npz", folder))
+        return gnn_fail(err, GNN_EINPUT, "%s: OGB's heterogeneous layout is not supported", other.text);
+    if (gnn_path_find(&other, "%s/raw/data.npz", folder)) return find_binary(folder, other.text, observer, files, err);
     if (find_table(&other, folder, "raw", "edge-feat")) gnn_note(observer, "%s is not used", other.text);
     find_table(&files->of[GNN_ROLE_FEATURES], folder, "raw", "node-feat");
     find_table(&files->of[GNN_ROLE_LABELS], folder, "raw", "node-label");

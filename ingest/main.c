@@ -6,7 +6,7 @@
 
 static const gnn_option table[] = {
     {"undirected", GNN_OPT_FLAG, AT(build.undirected), "", "add each edge's reverse, and merge duplicates", 0, 0},
-    {"format", GNN_OPT_CHOICE, AT(format), "auto|ogb|npy", "the folder's layout (auto)", 0, 0},
+    {"format", GNN_OPT_CHOICE, AT(format), "auto|ogb|npy|edges", "the source's layout (auto)", 0, 0},
     {"features", GNN_OPT_TEXT, AT(files[GNN_ROLE_FEATURES]), "FILE", "a row of numbers for each node", 0, 0},
     {"labels", GNN_OPT_TEXT, AT(files[GNN_ROLE_LABELS]), "FILE", "a class for each node; -1 or NaN for none", 0, 0},
     {"train", GNN_OPT_TEXT, AT(files[GNN_ROLE_TRAIN]), "FILE", "the training nodes: ids, or a mask", 0, 0},
@@ -14,6 +14,9 @@ static const gnn_option table[] = {
     {"test", GNN_OPT_TEXT, AT(files[GNN_ROLE_TEST]), "FILE", "the test nodes", 0, 0},
     {"split", GNN_OPT_TEXT, AT(split), "NAME|0.6,0.2,0.2", "one of the folder's splits, or shares of a random one", 0,
      0},
+    {"random-features", GNN_OPT_INT, AT(random_dim), "DIM", "make up features, for benchmarking", 1, GNN_BATCH_CELLS},
+    {"random-labels", GNN_OPT_INT, AT(random_classes), "CLASSES", "make up labels, for benchmarking", 2,
+     GNN_MAX_CLASSES},
     GNN_BUILD_OPTIONS(gnn_ingest_options),
     {0},
 };
@@ -29,9 +32,11 @@ int main(int argc, char **argv)
     static const gnn_program program = {
         .name = "gnn-ingest",
         .operands = "SOURCE STORE",
-        .about = "Builds the store STORE from the folder SOURCE: an OGB node-property data set as it unzips, or\n"
-                 "edges.npy with any of features.npy, labels.npy, train.npy, valid.npy and test.npy.\n"
-                 "A FILE is .npy or text (plain or .gz), and is used instead of the folder's own.",
+        .about = "Builds the store STORE from SOURCE, which is one of:\n"
+                 "  an OGB node-property data set's folder, text or binary, as it unzips\n"
+                 "  a folder of .npy files, or a .npz: edges, and any of features, labels, train, valid and test\n"
+                 "  a FILE of edges, whose ids may be any integers unless --features or --labels is given\n"
+                 "A FILE is text (plain, .gz or .zst), a .npy, or ARCHIVE.npz:NAME. It replaces the source's own.",
         .table = table,
         .run = run,
         .print = gnn_build_print,

@@ -1,5 +1,7 @@
 /* The small facts about each node: its label, its split and its id. They are read first, as they are quick to check. */
+#include <assert.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/random.h"
 #include "ingest/build.h"
@@ -37,8 +39,12 @@ typedef struct split_reader {
 static gnn_status join_split(const split_reader *r, const gnn_stream *s, int64_t row, int64_t id, gnn_error *err)
 {
     gnn_build *b = r->build;
-    if (id < 0 || id >= b->data->n_nodes) return gnn_build_fail_id(b, s, row, id, err);
-    gnn_tag *tag = (gnn_tag *)b->tags.data + id;
+    int64_t rank = id;
+    if (b->data->id_map) gnn_id_map_rank(b->data->id_map, &id, 1, &rank, 1);
+    if (b->data->id_map && rank < 0)
+        return gnn_fail_row(err, s, row, "node %" PRId64 " is in no edge of %s", id, b->data->n_nodes_from);
+    if (rank < 0 || rank >= b->data->n_nodes) return gnn_build_fail_id(b, s, row, id, err);
+    gnn_tag *tag = (gnn_tag *)b->tags.data + rank;
     if (tag->split == r->role)
         return gnn_fail_row(err, s, row, "node %" PRId64 " is listed twice%s", id,
                             id <= 1 ? " (a mask must be a .npy file of type bool)" : "");
@@ -54,6 +60,11 @@ static gnn_status join_split(const split_reader *r, const gnn_stream *s, int64_t
 static gnn_status tag_split(void *context, const gnn_stream *s, int64_t first, int64_t n, void *cells, gnn_error *err)
 {
     const int64_t *values = cells;
+    if (s->boolean && ((split_reader *)context)->build->data->id_map)
+        return gnn_fail(
+            err, GNN_EINPUT,
+            "%s: a mask does not say which nodes it means, as the edges' ids are not 0 to N - 1; give a list of ids",
+            s->name);
     gnn_status rc = GNN_OK;
     for (int64_t i = 0; !rc && i < n; i++)
         if (!s->boolean || values[i]) rc = join_split(context, s, i, s->boolean ? first + i : values[i], err);
@@ -87,6 +98,9 @@ static void draw_splits(gnn_build *b)
 gnn_status gnn_build_read_nodes(gnn_build *b, gnn_error *err)
 {
     gnn_stream *const *streams = b->data->streams;
+    for (int role = 0; role < GNN_ROLE_COUNT; role++)
+        if (streams[role]) streams[role]->scratch = b->job.scratch;
+    assert(!b->data->id_map || b->data->id_map->ids.data); /* The plan refuses a count that had to be estimated. */
     gnn_status rc = gnn_buffer_alloc(&b->tags, (size_t)b->data->n_nodes, sizeof(gnn_tag), err);
     if (!rc && streams[GNN_ROLE_LABELS]) rc = read_labels(b, streams[GNN_ROLE_LABELS], err);
     if (!rc && b->data->shares[0] > 0) draw_splits(b);
@@ -100,7 +114,33 @@ gnn_status gnn_build_read_nodes(gnn_build *b, gnn_error *err)
     return rc;
 }
 
-static gnn_status write_ids(gnn_build *b, gnn_error *err)
+bool gnn_build_is_synthetic(const gnn_build *b, const char *name)
+{
+    const gnn_stream *s = NULL;
+    if (!strcmp(name, GNN_FEATURES)) s = b->data->streams[GNN_ROLE_FEATURES];
+    if (!strcmp(name, GNN_LABELS)) s = b->data->streams[GNN_ROLE_LABELS];
+    return b->data->synthetic || (s && s->synthetic);
+}
+
+gnn_status gnn_build_park_ids(gnn_build *b, gnn_error *err)
+{
+    gnn_id_map *map = b->data->id_map;
+    if (!map) return GNN_OK;
+    gnn_status rc = gnn_spill_create(&b->job, 0, &b->user_ids, err);
+    if (!rc) rc = gnn_spill_write(b->user_ids, 0, map->ids.data, (size_t)map->n_ids * sizeof(int64_t), err);
+    gnn_id_map_free(map);
+    return rc;
+}
+
+static gnn_status fetch_ids(gnn_build *b, gnn_buffer *out, gnn_error *err)
+{
+    gnn_stretch all = {.end = b->data->n_nodes * (int64_t)sizeof(int64_t), .last_use = true};
+    gnn_status rc = gnn_buffer_alloc(out, (size_t)all.end, 1, err);
+    return rc ? rc : gnn_spill_read(b->user_ids, &all, out->data, (size_t)all.end, err);
+}
+
+/* `user_ids` is by rank, or NULL when ranks are ids. */
+static gnn_status write_ids(gnn_build *b, const int64_t *user_ids, gnn_error *err)
 {
     const gnn_node *ids = b->ids.data;
     gnn_array_writer *array;
@@ -108,7 +148,7 @@ static gnn_status write_ids(gnn_build *b, gnn_error *err)
     int64_t wide[4096];
     for (int64_t first = 0, n; !rc && first < b->data->n_nodes; first += n) {
         n = gnn_min(GNN_COUNT_OF(wide), b->data->n_nodes - first);
-        for (int64_t i = 0; i < n; i++) wide[i] = ids[first + i];
+        for (int64_t i = 0; i < n; i++) wide[i] = user_ids ? user_ids[ids[first + i]] : ids[first + i];
         rc = gnn_progress(b->job.observer, "writing nodes", first, b->data->n_nodes, err);
         if (!rc) rc = gnn_writer_append(array, wide, n, err);
     }
@@ -137,11 +177,14 @@ gnn_status gnn_build_write_nodes(gnn_build *b, gnn_error *err)
 {
     gnn_buffer column = {0};
     gnn_status rc = gnn_buffer_alloc(&column, (size_t)b->data->n_nodes, sizeof(uint32_t), err);
-    if (!rc) rc = write_ids(b, err);
     if (!rc) rc = gnn_build_write(b, GNN_OF_TYPE, GNN_BY_ID, GNN_U32, b->numbers.data, b->data->n_nodes, err);
     if (!rc && b->n_classes) rc = write_labels(b, column.data, err);
     for (int split = 0; !rc && split < GNN_N_SPLITS; split++)
         if (b->n_in_split[split]) rc = write_split(b, split, column.data, err);
+    gnn_buffer_free(&column);
+    gnn_buffer_free(&b->tags); /* which makes room for the user's ids */
+    if (!rc && b->user_ids) rc = fetch_ids(b, &column, err);
+    if (!rc) rc = write_ids(b, column.data, err);
     gnn_buffer_free(&column);
     return rc;
 }

@@ -1,21 +1,18 @@
-/* NumPy's .npy files: one or two dimensions, any numeric type, either byte order, C or Fortran order. */
-#include <fcntl.h>
+/* NumPy's arrays, as .npy files or in a .npz: one or two dimensions, any numeric type, either byte order, C or Fortran
+ * order. Where the bytes come from is array_file.h's concern. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/dtype.h"
-#include "base/io.h"
-#include "ingest/stream.h"
+#include "ingest/array_file.h"
 
 enum { MAX_HEADER_BYTES = 16384, MAX_ITEM_BYTES = 16 };
 
 typedef struct npy_stream {
     gnn_stream base;
-    int fd;
+    gnn_array_file *file;
     char kind; /* f, i, u or b */
     int item_bytes;
     bool swapped;   /* not in this machine's byte order */
@@ -72,17 +69,14 @@ static bool all_finite(const uint32_t *floats, int64_t n)
     return !(carries >> 31);
 }
 
-/* Reads the n items from number `first` of the file into cells cell, cell + stride and so on. */
-static gnn_status read_items(npy_stream *a, int64_t first, int64_t n, gnn_cell_type type, void *cells, int64_t cell,
-                             int64_t stride, gnn_error *err)
+/* Converts n items into cells cell, cell + stride and so on. */
+static gnn_status convert(npy_stream *a, char *item, int64_t n, gnn_cell_type type, void *cells, int64_t cell,
+                          int64_t stride, gnn_error *err)
 {
-    size_t bytes = (size_t)(n * a->item_bytes);
-    char *item = a->raw.data;
-    gnn_status rc = gnn_read_at(a->fd, a->base.name, item, bytes, a->data_offset + first * a->item_bytes, NULL, err);
-    if (rc) return rc;
     if (a->swapped) swap_bytes(item, n, a->item_bytes);
-    if (type == GNN_CELL_FLOAT && a->kind == 'f' && a->item_bytes == 4 && stride == 1 && all_finite(a->raw.data, n)) {
-        memcpy((float *)cells + cell, item, bytes);
+    if (type == GNN_CELL_FLOAT && a->kind == 'f' && a->item_bytes == 4 && stride == 1 &&
+        all_finite((uint32_t *)item, n)) {
+        memcpy((float *)cells + cell, item, (size_t)n * sizeof(float));
         return GNN_OK;
     }
     for (; n--; item += a->item_bytes, cell += stride) {
@@ -100,12 +94,19 @@ static gnn_status npy_read(gnn_stream *s, gnn_cell_type type, void *out, int64_t
                            gnn_error *err)
 {
     npy_stream *a = (npy_stream *)s;
-    int64_t first = a->first_row = a->next_row, n = *n_rows = gnn_min(max_rows, s->n_rows - first);
+    int64_t first = a->first_row = a->next_row, n = gnn_min(max_rows, s->n_rows - first);
     a->next_row += n;
+    int64_t n_runs = a->by_column ? s->width : 1, row_items = a->by_column ? 1 : s->width;
+    gnn_runs runs = {.offset = a->data_offset + first * row_items * a->item_bytes,
+                     .bytes = n * row_items * a->item_bytes,
+                     .stride = s->n_rows * a->item_bytes,
+                     .count = n_runs};
     gnn_status rc = gnn_buffer_reserve(&a->raw, (size_t)(n * s->width), (size_t)a->item_bytes, err);
-    if (!rc && !a->by_column) return read_items(a, first * s->width, n * s->width, type, out, 0, 1, err);
-    for (int64_t column = 0; !rc && column < s->width; column++)
-        rc = read_items(a, column * s->n_rows + first, n, type, out, column, s->width, err);
+    if (!rc && n) rc = gnn_array_file_read(a->file, runs, s->scratch, a->raw.data, err);
+    for (int64_t run = 0; !rc && run < n_runs; run++)
+        rc = convert(a, (char *)a->raw.data + run * runs.bytes, n * row_items, type, out, run, n_runs, err);
+    if (a->next_row == s->n_rows) gnn_buffer_free(&a->raw);
+    *n_rows = rc ? 0 : n;
     return rc;
 }
 
@@ -119,7 +120,7 @@ static gnn_short_text npy_place(const gnn_stream *s, int64_t row)
 static void npy_close(gnn_stream *s)
 {
     npy_stream *a = (npy_stream *)s;
-    if (a->fd >= 0) close(a->fd);
+    gnn_array_file_close(a->file);
     gnn_buffer_free(&a->raw);
     gnn_free(a);
 }
@@ -129,10 +130,11 @@ static gnn_status read_header(npy_stream *a, char header[MAX_HEADER_BYTES + 1], 
 {
     const char *path = a->base.name;
     unsigned char start[12] = {0};
-    size_t got;
-    gnn_status rc = gnn_read_at(a->fd, path, start, sizeof start, 0, &got, err);
+    int64_t file_bytes = gnn_array_file_bytes(a->file);
+    gnn_runs magic = {.bytes = sizeof start, .count = 1};
+    gnn_status rc = file_bytes < magic.bytes ? GNN_OK : gnn_array_file_read(a->file, magic, NULL, start, err);
     if (rc) return rc;
-    if (got < sizeof start || memcmp(start, "\x93NUMPY", 6) != 0)
+    if (memcmp(start, "\x93NUMPY", 6) != 0)
         return gnn_fail(err, GNN_EINPUT, "%s: not a .npy file; numpy.save writes one", path);
     if (start[6] < 1 || start[6] > 3) return gnn_fail(err, GNN_EINPUT, "%s: unknown .npy version %d", path, start[6]);
     int header_offset = start[6] == 1 ? 10 : 12;
@@ -143,7 +145,8 @@ static gnn_status read_header(npy_stream *a, char header[MAX_HEADER_BYTES + 1], 
                         MAX_HEADER_BYTES);
     header[length] = '\0';
     a->data_offset = header_offset + (int64_t)length;
-    return gnn_read_at(a->fd, path, header, length, header_offset, NULL, err);
+    if (a->data_offset > file_bytes) return gnn_fail(err, GNN_EINPUT, "%s: the file ends early, in its header", path);
+    return gnn_array_file_read(a->file, (gnn_runs){header_offset, (int64_t)length, .count = 1}, NULL, header, err);
 }
 
 /* The text of a key's value and all that follows; "" when the key is absent. */
@@ -189,9 +192,7 @@ static gnn_status parse_shape(npy_stream *a, const char *shape, gnn_error *err)
 static gnn_status check_size(const npy_stream *a, gnn_error *err)
 {
     const gnn_stream *s = &a->base;
-    struct stat info;
-    if (fstat(a->fd, &info)) return gnn_fail_errno(err, "%s: cannot read", s->name);
-    int64_t bytes, found = info.st_size - a->data_offset;
+    int64_t bytes, found = gnn_array_file_bytes(a->file) - a->data_offset;
     if (!__builtin_mul_overflow(s->n_rows, s->width, &bytes) && !__builtin_mul_overflow(bytes, a->item_bytes, &bytes) &&
         bytes == found)
         return GNN_OK;
@@ -212,24 +213,24 @@ static gnn_status parse_header(npy_stream *a, const char *header, gnn_error *err
     return rc ? rc : check_size(a, err);
 }
 
-gnn_status gnn_npy_open(const char *path, bool pairs, const gnn_observer *observer, gnn_stream **out, gnn_error *err)
+gnn_status gnn_npy_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err)
 {
     npy_stream *a = gnn_calloc(1, sizeof *a);
-    if (!a) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", path);
+    if (!a) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", name);
     gnn_stream *s = *out = &a->base;
-    *s = (gnn_stream){.name = path, .counted = true, .read = npy_read, .place = npy_place, .close = npy_close};
-    a->fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (a->fd < 0) return gnn_fail_errno(err, "%s: cannot open", path);
+    *s = (gnn_stream){.name = name, .counted = true, .read = npy_read, .place = npy_place, .close = npy_close};
 
     char header[MAX_HEADER_BYTES + 1];
-    gnn_status rc = read_header(a, header, err);
+    gnn_status rc = gnn_array_file_open(name, options, &a->file, err);
+    if (!rc) rc = read_header(a, header, err);
     if (!rc) rc = parse_header(a, header, err);
     if (rc) return rc;
-    if (pairs && s->n_rows == 2) {
-        if (s->width == 2) gnn_note(observer, "%s: the shape (2, 2) is taken as sources above destinations", path);
+    if (options->pairs && s->n_rows == 2) {
+        if (s->width == 2 && !options->quiet)
+            gnn_note(options->observer, "%s: the shape (2, 2) is taken as sources above destinations", name);
         s->n_rows = s->width;
         s->width = 2;
         a->by_column = !a->by_column;
     }
-    return s->n_rows && !s->width ? gnn_fail(err, GNN_EINPUT, "%s: the rows hold no values", path) : GNN_OK;
+    return s->n_rows && !s->width ? gnn_fail(err, GNN_EINPUT, "%s: the rows hold no values", name) : GNN_OK;
 }

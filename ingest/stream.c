@@ -2,23 +2,19 @@
 #include "ingest/stream.h"
 
 #include <inttypes.h>
-#include <string.h>
-#include <strings.h>
-#include <sys/stat.h>
 
-gnn_status gnn_stream_open(const char *path, bool pairs, const gnn_observer *observer, gnn_stream **out, gnn_error *err)
+#include "ingest/input.h"
+
+gnn_status gnn_stream_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err)
 {
     *out = NULL;
-    struct stat info;
-    if (stat(path, &info)) return gnn_fail_errno(err, "%s: cannot open", path);
-    if (!S_ISREG(info.st_mode)) return gnn_fail(err, GNN_EINPUT, "%s: not a regular file", path);
-
-    const char *suffix = strrchr(path, '.');
-    bool is_npy = suffix && !strcasecmp(suffix, ".npy");
+    if (gnn_name_ends(name, ".npz"))
+        return gnn_fail(err, GNN_EUSAGE, "%s holds arrays by name; choose one, as in %s:NAME", name, name);
+    bool is_array = gnn_name_ends(name, ".npy") || gnn_npz_key(name);
     gnn_stream *s = NULL;
-    gnn_status rc = (is_npy ? gnn_npy_open : gnn_text_open)(path, pairs, observer, &s, err);
+    gnn_status rc = (is_array ? gnn_npy_open : gnn_text_open)(name, options, &s, err);
     if (!rc && s->width > GNN_BATCH_CELLS)
-        rc = gnn_fail(err, GNN_EINPUT, "%s: rows of %" PRId64 " values are past the limit of %" PRId64, path, s->width,
+        rc = gnn_fail(err, GNN_EINPUT, "%s: rows of %" PRId64 " values are past the limit of %" PRId64, name, s->width,
                       GNN_BATCH_CELLS);
     if (rc) gnn_stream_close(s);
     else *out = s;
@@ -66,14 +62,17 @@ gnn_status gnn_stream_scan(gnn_stream *s, const gnn_scan *scan, const gnn_observ
 {
     int64_t limit = scan->expected_from ? scan->n_expected : INT64_MAX;
     int64_t total = scan->expected_from ? limit : s->counted ? s->n_rows : 0;
-    int64_t done = 0, n_wanted = 0, n_rows = 0;
+    int64_t done = 0, n_rows = 1;
     gnn_buffer cells = {0};
     gnn_status rc = gnn_buffer_alloc(&cells, GNN_BATCH_CELLS, sizeof(int64_t), err);
-    while (!rc && done < limit && n_rows == n_wanted) {
-        n_wanted = gnn_min(GNN_BATCH_CELLS / gnn_max(s->width, 1), limit - done);
-        rc = gnn_progress(observer, scan->stage, done, total, err);
+    while (!rc && done < limit && n_rows) {
+        int64_t n_wanted = gnn_min(GNN_BATCH_CELLS / gnn_max(s->width, 1), limit - done);
+        n_rows = 0;
+        rc = gnn_progress(observer, scan->stage, total ? done : s->file_offset, total ? total : s->file_bytes, err);
         if (!rc) rc = s->read(s, scan->type, cells.data, n_wanted, &n_rows, err);
-        if (!rc && n_rows) rc = scan->visit(scan->context, s, done, n_rows, cells.data, err);
+        /* A fault in the rows before a malformed one comes first in the file, so it is the one to report. */
+        gnn_status visited = n_rows ? scan->visit(scan->context, s, done, n_rows, cells.data, err) : GNN_OK;
+        if (visited) rc = visited;
         done += n_rows;
     }
     if (!rc && scan->expected_from)

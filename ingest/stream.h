@@ -8,6 +8,7 @@
 #include "base/budget.h"
 #include "base/memory.h"
 #include "base/progress.h"
+#include "base/random.h"
 
 /* The most cells in one read, and so in one row. */
 #define GNN_BATCH_CELLS ((int64_t)1 << 18)
@@ -26,17 +27,30 @@ struct gnn_stream {
     int64_t width;    /* 0 only when there are no rows */
     int64_t n_rows;   /* exact if `counted`; otherwise more than the file's size could hold */
     bool counted;
-    bool boolean; /* the cells are true or false, read as 1 or 0 */
+    bool boolean;                    /* the cells are true or false, read as 1 or 0 */
+    bool synthetic;                  /* made up for benchmarking */
+    int64_t file_offset, file_bytes; /* the measure of progress when the rows are not counted */
+    const char *scratch;             /* a folder for a temporary file, which the builder lends before it reads */
 
-    /* Fills out, a (max_rows, width) array of at most GNN_BATCH_CELLS. *n_rows < max_rows means the end. */
+    /* Fills out, a (max_rows, width) array of at most GNN_BATCH_CELLS. *n_rows < max_rows means the end. After
+     * a failure it counts the good rows before the bad one, or is 0. */
     gnn_status (*read)(gnn_stream *s, gnn_cell_type type, void *out, int64_t max_rows, int64_t *n_rows, gnn_error *err);
     /* Where the user finds a row of the latest read: "line 12" or "index 11". */
     gnn_short_text (*place)(const gnn_stream *s, int64_t row);
     void (*close)(gnn_stream *s);
 };
 
-/* Picks the format by the file's name. With `pairs` the rows are edges, which arrays also hold as two long rows. */
-gnn_status gnn_stream_open(const char *path, bool pairs, const gnn_observer *observer, gnn_stream **out,
+typedef struct gnn_stream_options {
+    bool pairs; /* the rows are edges, which arrays also hold as two long rows */
+    int n_threads;
+    const gnn_observer *observer;
+    bool quiet; /* no notes, for a file that is opened twice */
+} gnn_stream_options;
+
+/* Picks the format by the name: an array if it is FILE.npy or FILE.npz:KEY, else text. */
+gnn_status gnn_stream_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err);
+/* Made-up rows, each a function of the key and its index: classes below n_classes or, if that is 0, features. */
+gnn_status gnn_random_open(gnn_key key, int64_t n_rows, int64_t width, int64_t n_classes, gnn_stream **out,
                            gnn_error *err);
 void gnn_stream_close(gnn_stream *s);
 
@@ -60,11 +74,16 @@ gnn_status gnn_stream_check_rows(const gnn_stream *s, int64_t n_expected, const 
     gnn_fail(err, GNN_EINPUT, "%s: %s: " format, (s)->name, (s)->place(s, row).text, __VA_ARGS__)
 
 /* For implementations, whose open functions set *out on failure too, for gnn_stream_open to close. */
-gnn_status gnn_text_open(const char *path, bool pairs, const gnn_observer *observer, gnn_stream **out, gnn_error *err);
-gnn_status gnn_npy_open(const char *path, bool pairs, const gnn_observer *observer, gnn_stream **out, gnn_error *err);
+gnn_status gnn_text_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err);
+gnn_status gnn_npy_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err);
 
 /* The start of a file's bytes for a message, with '?' for each that is not printable ASCII. */
 gnn_short_text gnn_excerpt(const char *bytes, size_t length);
+
+static inline size_t gnn_cell_bytes(gnn_cell_type type)
+{
+    return type == GNN_CELL_FLOAT ? sizeof(float) : sizeof(int64_t);
+}
 
 static inline void gnn_cell_set_integer(gnn_cell_type type, void *cells, int64_t i, int64_t value)
 {
@@ -81,7 +100,7 @@ static inline const char *gnn_cell_set_real(gnn_cell_type type, void *cells, int
         ((float *)cells)[i] = (float)value;
         return isfinite((float)value) ? NULL : "is too large for float32";
     }
-    if (fabs(value) > 0x1p53) return "is too large";
+    if (fabs(value) >= 0x1p53) return "is too large";
     ((int64_t *)cells)[i] = (int64_t)value;
     return (double)(int64_t)value == value ? NULL : "is not a whole number";
 }

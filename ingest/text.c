@@ -1,202 +1,239 @@
-/* Tables of numbers as text, plain or gzip. The first row settles the separator and the width. The buffer is only ever
- * parsed up to the end of its last whole line, so the parser needs no bounds checks: a line end stops every loop. */
-#include <ctype.h>
+/* Tables of numbers as text. The first row settles the separator and the width.
+ *
+ * The file is taken a window at a time. A window is cut into blocks of whole lines, which threads parse while one of
+ * them unpacks the next window. The cuts depend on the text alone, and the blocks are handed on in order, so neither
+ * the rows nor the first error depend on the threads. Only a stream that is being read holds buffers: about 14 MiB. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <strings.h>
-#include <sys/stat.h>
-#include <zlib.h>
 
-#include "ingest/decimal.h"
-#include "ingest/stream.h"
+#include "base/parallel.h"
+#include "ingest/input.h"
+#include "ingest/lines.h"
 
-#define MAX_LINE_BYTES (2 * GNN_MIB)
-#define READ_BYTES (256 * GNN_KIB)
-enum { MAX_DEFLATE_RATIO = 1032 };
+enum { MAX_LINE_BYTES = 2 << 20, READ_BYTES = 512 << 10, BLOCK_BYTES = 16 << 10 };
+enum { MAX_BLOCKS = READ_BYTES / BLOCK_BYTES + 2 };
+
+/* The unfinished line of the window before, then fresh text. */
+typedef struct window {
+    char *text;
+    const char *fresh, *lines_end, *end;
+    bool last;
+    gnn_status rc; /* of reading it, which is reported once the text before it has been parsed */
+    gnn_error error;
+} window;
+
+/* Its lines start within BLOCK_BYTES, so 16 bits can number them. */
+typedef struct block {
+    const char *start;
+    gnn_lines rest; /* where parsing stopped, with lines counted from `start`: short of the end at a bad row */
+    int64_t slot;   /* of its first cell in `cells`, and of its first row in `row_lines` */
+    int64_t n_rows, n_taken;
+} block;
 
 typedef struct text_stream {
     gnn_stream base;
-    gzFile file;
-    gnn_buffer text;
-    const char *next, *lines_end, *end; /* the next line, the end of the whole lines, and of all that was read */
-    int64_t line;                       /* of `next`, from 1 */
-    char separator;                     /* ' ' stands for any run of blanks */
-    gnn_buffer lines;                   /* int64_t: the line of each row of the latest read */
+    gnn_stream_options options;
+    int64_t first_line; /* after any header */
+    bool ended;
+
+    gnn_input *input;
+    window now, ahead;
+    gnn_lines lines; /* the part of `now` from the current block on */
+
+    gnn_cell_type type; /* that the blocks were parsed as */
+    block blocks[MAX_BLOCKS];
+    int n_blocks, current;
+    gnn_buffer cells, row_lines; /* by slot; uint16_t lines within a block */
+    gnn_buffer places;           /* int64_t: the line of each row of the latest read */
 } text_stream;
 
-static bool ends_line(char c)
+static void read_ahead(text_stream *t)
 {
-    return c == '\n' || c == '\r';
+    window *w = &t->ahead;
+    size_t held = (size_t)(t->now.end - t->now.lines_end), got = 0;
+    if (t->now.last || held >= MAX_LINE_BYTES) return;
+    memcpy(w->text, t->now.lines_end, held);
+    w->rc = gnn_input_read(t->input, w->text + held, READ_BYTES, &got, &w->error);
+    w->fresh = w->text + held;
+    w->last = got < READ_BYTES;
+    held += got;
+    if (w->last && held && w->text[held - 1] != '\n') w->text[held++] = '\n';
+    w->lines_end = w->end = w->text + held;
+    if (held && w->lines_end[-1] == '\r') w->lines_end--; /* Its \n may be yet to come. */
+    while (w->lines_end > w->text && !gnn_ends_line(w->lines_end[-1])) w->lines_end--;
 }
 
-static gnn_status read_more(text_stream *t, bool *at_end, gnn_error *err)
+/* Moves on to the window that was read ahead. */
+static gnn_status turn_window(text_stream *t, gnn_error *err)
 {
-    size_t held = (size_t)(t->end - t->next);
-    if (held >= MAX_LINE_BYTES)
-        return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": longer than the limit of %s", t->base.name, t->line,
-                        gnn_size_text(MAX_LINE_BYTES).text);
-    char *text = memmove(t->text.data, t->next, held);
-    int n = gzread(t->file, text + held, READ_BYTES), code;
-    gzerror(t->file, &code);
-    if (code == Z_ERRNO) return gnn_fail_errno(err, "%s: cannot read", t->base.name);
-    if (code != Z_OK || n < 0)
-        return gnn_fail(err, GNN_EINPUT, "%s: the gzip data is %s", t->base.name,
-                        code == Z_BUF_ERROR ? "cut short" : "corrupt");
-    *at_end = n == 0;
-    if (*at_end && held) text[held++] = '\n';
-    t->next = text;
-    t->lines_end = t->end = text + held + n;
-    if (t->lines_end > text && t->lines_end[-1] == '\r') t->lines_end--; /* Its \n may be yet to come. */
-    while (t->lines_end > text && !ends_line(t->lines_end[-1])) t->lines_end--;
+    if (t->now.end - t->now.lines_end >= MAX_LINE_BYTES)
+        return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": longer than the limit of %s", t->base.name,
+                        t->lines.line, gnn_size_text(MAX_LINE_BYTES).text);
+    if (t->ahead.rc) return gnn_fail(err, t->ahead.rc, "%s", t->ahead.error.message);
+    window used = t->now;
+    t->now = t->ahead;
+    t->ahead = used;
+    t->lines.next = t->now.text;
+    t->lines.end = t->now.lines_end;
+    t->base.file_offset = gnn_input_file_offset(t->input);
     return GNN_OK;
 }
 
-/* Makes `next` a whole line, unless the file has ended. */
+/* Makes a whole line the next, unless the file has ended. */
 static gnn_status fill(text_stream *t, gnn_error *err)
 {
     gnn_status rc = GNN_OK;
-    for (bool at_end = false; !rc && !at_end && t->next == t->lines_end;) rc = read_more(t, &at_end, err);
+    while (!rc && t->lines.next == t->lines.end && !t->now.last) {
+        read_ahead(t);
+        rc = turn_window(t, err);
+    }
     return rc;
 }
 
-static const char *line_end(const char *p)
+static gnn_status open_text(text_stream *t, gnn_error *err)
 {
-    while (!ends_line(*p)) p++;
-    return p;
+    t->now.text = gnn_realloc(NULL, MAX_LINE_BYTES + READ_BYTES + 2, 1);
+    t->ahead.text = gnn_realloc(NULL, MAX_LINE_BYTES + READ_BYTES + 2, 1);
+    if (!t->now.text || !t->ahead.text) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", t->base.name);
+    t->lines.next = t->lines.end = t->now.lines_end = t->now.end = t->now.text;
+    t->lines.line = 1;
+    gnn_status rc = gnn_input_open(t->base.name, &t->input, err);
+    if (!rc) rc = fill(t, err);
+    if (!rc && t->lines.end - t->lines.next > 3 && !memcmp(t->lines.next, "\xef\xbb\xbf", 3)) t->lines.next += 3;
+    return rc;
 }
 
-static void finish_line(text_stream *t, const char *end)
+static void close_text(text_stream *t)
 {
-    t->next = end + 1 + (end[0] == '\r' && end[1] == '\n');
-    t->line++;
+    gnn_input_close(t->input);
+    gnn_free(t->now.text);
+    gnn_free(t->ahead.text);
+    gnn_buffer_free(&t->cells);
+    gnn_buffer_free(&t->row_lines);
+    t->input = NULL;
+    t->now = t->ahead = (window){0};
 }
 
-/* A spreadsheet's #N/A, #REF! or #NAME? is a bad value, which must not be skipped. */
-static bool starts_comment(const char *p)
+/* A cell takes at least a byte of fresh text, except in the first row. So a block's slot follows from its place. */
+static void cut_blocks(text_stream *t)
 {
-    if (*p != '#') return false;
-    const char *end = p + 1;
-    while (isupper((unsigned char)*end) || *end == '/' || *end == '0') end++;
-    return end - p < 4 || (*end != '!' && *end != '?' && p[2] != '/');
-}
-
-/* Moves `next` past comments and, unless they are wanted, past lines without a value. */
-static gnn_status seek_row(text_stream *t, bool blanks_wanted, bool *found, gnn_error *err)
-{
-    for (;; finish_line(t, line_end(t->next))) {
-        gnn_status rc = fill(t, err);
-        *found = !rc && t->next < t->lines_end;
-        if (!*found) return rc;
-        const char *p = t->next;
-        while (*p == ' ' || *p == '\t' || *p == ',' || *p == ';' || *p == '"') p++;
-        if (!starts_comment(p) && (blanks_wanted || !ends_line(*p))) return GNN_OK;
+    t->n_blocks = t->current = 0;
+    for (const char *start = t->lines.next, *end; start < t->lines.end; start = end) {
+        end = t->lines.end - start > BLOCK_BYTES ? gnn_line_after(start + BLOCK_BYTES) : t->lines.end;
+        block *b = &t->blocks[t->n_blocks++];
+        *b = (block){start, t->lines, .slot = b > t->blocks ? t->base.width + (start - t->now.fresh) : 0};
+        b->rest.next = start;
+        b->rest.end = end;
+        b->rest.line = 0;
     }
 }
 
-static const char *skip_blanks(const text_stream *t, const char *p)
+static void parse_block(void *context, int64_t index, int thread)
 {
-    while (*p == ' ' || (*p == '\t' && t->separator != '\t')) p++;
-    return p;
-}
-
-static const char *field_end(const text_stream *t, const char *p)
-{
-    while (!ends_line(*p) && *p != t->separator && (t->separator != ' ' || *p != '\t')) p++;
-    return p;
-}
-
-/* The start of the field after the one that ends at p, or NULL after the last. A separator may end a line. */
-static const char *next_field(const text_stream *t, const char *p)
-{
-    if (ends_line(*p)) return NULL;
-    p = skip_blanks(t, p + 1);
-    return ends_line(*p) ? NULL : p;
-}
-
-/* Returns the field's end, or NULL if it is not a number. An empty field, NA or N/A is NaN. */
-static inline const char *parse_field(const text_stream *t, const char *p, gnn_decimal *value)
-{
-    bool quoted = *p == '"';
-    if (quoted) p = skip_blanks(t, p + 1);
-    const char *end = gnn_decimal_parse(p, value);
-    if (end == p) {
-        *value = (gnn_decimal){.real = NAN};
-        end += !strncmp(p, "NA", 2) ? 2 : !strncasecmp(p, "N/A", 3) ? 3 : 0;
+    (void)thread;
+    text_stream *t = context;
+    block b = t->blocks[index]; /* A copy, since neighbours share a cache line. */
+    uint16_t *row_lines = (uint16_t *)t->row_lines.data + b.slot;
+    gnn_error unnumbered;
+    for (; gnn_lines_seek_row(&b.rest, t->type == GNN_CELL_LABEL); b.n_rows++) {
+        row_lines[b.n_rows] = (uint16_t)b.rest.line;
+        if (gnn_lines_parse_row(&b.rest, t->type, t->cells.data, b.slot + b.n_rows * b.rest.width, &unnumbered)) break;
     }
-    if (quoted) {
-        end = skip_blanks(t, end);
-        if (*end++ != '"') return NULL;
+    t->blocks[index] = b;
+}
+
+static void read_or_parse(void *context, int64_t task, int thread)
+{
+    if (task) parse_block(context, task - 1, thread);
+    else read_ahead(context);
+}
+
+static void parse_window(text_stream *t)
+{
+    cut_blocks(t);
+    gnn_parallel_for(t->options.n_threads, 1 + t->n_blocks, read_or_parse, t);
+}
+
+/* Parses the rest of the window again, when the caller asks for another type. */
+static void retype(text_stream *t, gnn_cell_type type)
+{
+    const block *b = &t->blocks[t->current];
+    if (t->current < t->n_blocks && b->n_taken)
+        for (int n = ((uint16_t *)t->row_lines.data)[b->slot + b->n_taken - 1]; n >= 0; n--) gnn_lines_skip(&t->lines);
+    t->type = type;
+    cut_blocks(t);
+    gnn_parallel_for(t->options.n_threads, t->n_blocks, parse_block, t);
+}
+
+static gnn_status start_reading(text_stream *t, gnn_cell_type type, gnn_error *err)
+{
+    size_t n_slots = READ_BYTES + 2 * (size_t)t->base.width + 1;
+    gnn_status rc = open_text(t, err);
+    while (!rc && t->lines.line < t->first_line && t->lines.next < t->lines.end) {
+        gnn_lines_skip(&t->lines);
+        rc = fill(t, err);
     }
-    if (t->separator != ' ') end = skip_blanks(t, end);
-    return field_end(t, end) == end ? end : NULL;
+    if (!rc) rc = gnn_buffer_alloc(&t->cells, n_slots, sizeof(int64_t), err);
+    if (!rc) rc = gnn_buffer_alloc(&t->row_lines, n_slots, sizeof(uint16_t), err);
+    t->type = type;
+    if (!rc) parse_window(t);
+    return rc;
 }
 
-/* Counts the fields of the next line, and those that are numbers or failed attempts at one. */
-static int64_t count_fields(const text_stream *t, int64_t *n_numbers)
+static int64_t take_rows(text_stream *t, block *b, void *out, int64_t first_row, int64_t max_rows)
 {
-    int64_t n_fields = *n_numbers = 0;
-    for (const char *p = skip_blanks(t, t->next); p; p = next_field(t, field_end(t, p)), n_fields++) {
-        gnn_decimal value;
-        const char *end = parse_field(t, p, &value);
-        *n_numbers += (end && end > p) || isdigit((unsigned char)*p) || *p == '#';
-    }
-    return n_fields;
+    int64_t n = gnn_min(b->n_rows - b->n_taken, max_rows - first_row), width = t->base.width;
+    int64_t cell_bytes = (int64_t)gnn_cell_bytes(t->type), *places = (int64_t *)t->places.data + first_row;
+    const uint16_t *row_lines = (uint16_t *)t->row_lines.data + b->slot + b->n_taken;
+    memcpy((char *)out + first_row * width * cell_bytes,
+           (char *)t->cells.data + (b->slot + b->n_taken * width) * cell_bytes, (size_t)(n * width * cell_bytes));
+    for (int64_t i = 0; i < n; i++) places[i] = t->lines.line + row_lines[i];
+    b->n_taken += n;
+    return n;
 }
 
-static gnn_status fail_width(const text_stream *t, gnn_error *err)
+/* A bad row is parsed once more, now that its line is known, for the message. */
+static gnn_status leave_block(text_stream *t, const block *b, gnn_error *err)
 {
-    int64_t n_numbers;
-    return gnn_fail(err, GNN_EINPUT,
-                    "%s: line %" PRId64 ": expected %" PRId64 " values like the first row, found %" PRId64,
-                    t->base.name, t->line, t->base.width, count_fields(t, &n_numbers));
+    gnn_lines rest = b->rest;
+    t->lines.line = rest.line += t->lines.line;
+    t->lines.next = rest.next;
+    t->current++;
+    return rest.next < rest.end ? gnn_lines_parse_row(&rest, t->type, t->cells.data, 0, err) : GNN_OK;
 }
 
-static gnn_status fail_field(const text_stream *t, const char *p, int64_t column, const char *problem, gnn_error *err)
+static gnn_status leave_window(text_stream *t, gnn_error *err)
 {
-    size_t length = (size_t)(field_end(t, p) - p);
-    return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ", column %" PRId64 ": '%s' %s", t->base.name, t->line,
-                    column + 1, gnn_excerpt(p, length).text, length ? problem : "is empty, where a number belongs");
-}
-
-static gnn_status parse_row(text_stream *t, gnn_cell_type type, void *cells, int64_t first_cell, gnn_error *err)
-{
-    const char *p = skip_blanks(t, t->next), *end = p;
-    int64_t column = 0;
-    for (; p && column < t->base.width; p = next_field(t, end), column++) {
-        gnn_decimal value;
-        const char *problem = NULL;
-        end = parse_field(t, p, &value);
-        if (!end) return fail_field(t, p, column, "is not a number", err);
-        if (value.is_integer) gnn_cell_set_integer(type, cells, first_cell + column, value.integer);
-        else problem = gnn_cell_set_real(type, cells, first_cell + column, value.real);
-        if (problem) return fail_field(t, p, column, problem, err);
-    }
-    if (p || column < t->base.width) return fail_width(t, err);
-    finish_line(t, line_end(end));
-    return GNN_OK;
+    t->ended = t->now.last;
+    gnn_status rc = t->ended ? GNN_OK : turn_window(t, err);
+    if (t->ended) close_text(t);
+    else if (!rc) parse_window(t);
+    return rc;
 }
 
 static gnn_status text_read(gnn_stream *s, gnn_cell_type type, void *out, int64_t max_rows, int64_t *n_rows,
                             gnn_error *err)
 {
     text_stream *t = (text_stream *)s;
-    gnn_status rc = gnn_buffer_reserve(&t->lines, (size_t)max_rows, sizeof(int64_t), err);
-    int64_t row = 0, *lines = t->lines.data;
-    for (bool found; !rc && row < max_rows; row++) {
-        rc = seek_row(t, type == GNN_CELL_LABEL, &found, err);
-        if (!found) break;
-        lines[row] = t->line;
-        rc = parse_row(t, type, out, row * s->width, err);
+    *n_rows = 0;
+    gnn_status rc = gnn_buffer_reserve(&t->places, (size_t)max_rows, sizeof(int64_t), err);
+    if (!rc && !t->ended && !t->input) rc = start_reading(t, type, err);
+    if (!rc && !t->ended && type != t->type) retype(t, type);
+    while (!rc && !t->ended && *n_rows < max_rows) {
+        block *b = &t->blocks[t->current];
+        if (t->current == t->n_blocks) rc = leave_window(t, err);
+        else if (b->n_taken == b->n_rows) rc = leave_block(t, b, err);
+        else *n_rows += take_rows(t, b, out, *n_rows, max_rows);
     }
-    *n_rows = row;
+    if (!*n_rows) gnn_buffer_free(&t->places);
     return rc;
 }
 
 static gnn_short_text text_place(const gnn_stream *s, int64_t row)
 {
     gnn_short_text place;
-    const int64_t *lines = ((const text_stream *)s)->lines.data;
+    const int64_t *lines = ((const text_stream *)s)->places.data;
     snprintf(place.text, sizeof place.text, "line %" PRId64, lines[row]);
     return place;
 }
@@ -204,106 +241,70 @@ static gnn_short_text text_place(const gnn_stream *s, int64_t row)
 static void text_close(gnn_stream *s)
 {
     text_stream *t = (text_stream *)s;
-    if (t->file) gzclose(t->file);
-    gnn_buffer_free(&t->text);
-    gnn_buffer_free(&t->lines);
+    close_text(t);
+    gnn_buffer_free(&t->places);
     gnn_free(t);
 }
 
-/* Semicolons win over commas, so that a decimal comma is refused rather than read as two values. */
-static char guess_separator(const char *line)
+static gnn_status seek_row(text_stream *t, gnn_error *err)
 {
-    const char *end = line_end(line);
-    while (line < end && (*line == ' ' || *line == '\t')) line++;
-    while (line < end && (end[-1] == ' ' || end[-1] == '\t')) end--;
-    for (const char *c = ";|,\t"; *c; c++)
-        if (memchr(line, *c, (size_t)(end - line))) return *c;
-    return ' ';
-}
-
-/* Whether the next line's first word is one of `words`, a list that ends with NULL. */
-static bool starts_with_word(const text_stream *t, const char *const *words)
-{
-    const char *p = t->next + strspn(t->next, " \"");
-    size_t length = 0;
-    while (isalpha((unsigned char)p[length])) length++;
-    for (; *words; words++)
-        if (strlen(*words) == length && !strncasecmp(p, *words, length)) return true;
-    return false;
-}
-
-/* Columns are read by position, so a header that says otherwise is refused rather than ignored. */
-static gnn_status check_header(const text_stream *t, bool pairs, gnn_error *err)
-{
-    static const char *const destinations[] = {"dst", "dest", "destination", "target", "to", NULL};
-    static const char *const row_keys[] = {"", "unnamed", "index", "id", "node", NULL};
-    if (t->base.width < 2 || !starts_with_word(t, pairs ? destinations : row_keys)) return GNN_OK;
-    return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": %s", t->base.name, t->line,
-                    pairs ? "the header puts the destination first; expected the source, then the destination"
-                          : "the header starts with a column of ids; expected values only, with row i for node i");
-}
-
-/* Takes the separator and the width from the next line with a value, and counts the numbers on it. */
-static gnn_status measure_row(text_stream *t, int64_t *n_numbers, gnn_error *err)
-{
-    bool found;
-    gnn_status rc = seek_row(t, false, &found, err);
-    t->base.width = *n_numbers = 0;
-    if (!found) return rc;
-    t->separator = guess_separator(t->next);
-    t->base.width = count_fields(t, n_numbers);
-    return GNN_OK;
-}
-
-static gnn_status rewind_to(text_stream *t, int64_t line, gnn_error *err)
-{
-    if (gzrewind(t->file)) return gnn_fail_errno(err, "%s: cannot read", t->base.name);
-    t->next = t->lines_end = t->end = t->text.data;
-    t->line = 1;
-    gnn_status rc = fill(t, err);
-    if (!rc && t->lines_end - t->next > 3 && !memcmp(t->next, "\xef\xbb\xbf", 3)) t->next += 3;
-    while (!rc && t->line < line && t->next < t->lines_end) {
-        finish_line(t, line_end(t->next));
+    gnn_status rc = GNN_OK;
+    while (!rc && !t->ended && !gnn_lines_seek_row(&t->lines, false)) {
+        t->ended = t->now.last;
         rc = fill(t, err);
     }
     return rc;
 }
 
-/* A first row without any number is a header. Blank lines before the first value may be labels, hence the rewind. */
-static gnn_status read_shape(text_stream *t, bool pairs, const gnn_observer *observer, gnn_error *err)
+static gnn_status skip_header(text_stream *t, const gnn_observer *observer, gnn_error *err)
 {
-    int64_t n_numbers = 0, first_line = 1;
-    gnn_status rc = rewind_to(t, 1, err);
-    if (!rc) rc = measure_row(t, &n_numbers, err);
-    if (!rc && t->base.width && !n_numbers) {
-        rc = check_header(t, pairs, err);
-        if (rc) return rc;
-        gnn_note(observer, "%s: line %" PRId64 " is taken as a header", t->base.name, t->line);
-        finish_line(t, line_end(t->next));
-        first_line = t->line;
-        rc = measure_row(t, &n_numbers, err);
-    }
-    return rc ? rc : rewind_to(t, first_line, err);
+    gnn_lines *lines = &t->lines;
+    gnn_status rc = gnn_lines_check_header(lines, t->options.pairs, err);
+    if (rc) return rc;
+    gnn_note(observer, "%s: line %" PRId64 " is taken as a header: '%s'", lines->name, lines->line,
+             gnn_excerpt(lines->next, strcspn(lines->next, "\r\n")).text);
+    gnn_lines_skip(lines);
+    t->first_line = lines->line;
+    rc = seek_row(t, err);
+    if (!rc && !t->ended) gnn_lines_measure(lines);
+    return rc;
 }
 
-gnn_status gnn_text_open(const char *path, bool pairs, const gnn_observer *observer, gnn_stream **out, gnn_error *err)
+/* A separator may end the lines, unless the header gives that column a name: then its values are missing. */
+static gnn_status read_shape(text_stream *t, gnn_error *err)
+{
+    const gnn_observer *observer = t->options.quiet ? NULL : t->options.observer;
+    gnn_lines *lines = &t->lines;
+    gnn_status rc = seek_row(t, err);
+    bool has_header = !rc && !t->ended && !gnn_lines_measure(lines);
+    gnn_lines header = *lines;
+    if (has_header) rc = skip_header(t, observer, err);
+    if (rc || t->ended || !gnn_lines_last_is_empty(lines)) return rc;
+    if (header.separator == lines->separator && header.width > lines->width)
+        return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ", column %" PRId64 ": is empty, but the header names it",
+                        lines->name, lines->line, lines->width + 1);
+    gnn_note(observer, "%s: line %" PRId64 " ends with a separator; the empty column %" PRId64 " is left out",
+             lines->name, lines->line, lines->width + 1);
+    return GNN_OK;
+}
+
+gnn_status gnn_text_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err)
 {
     text_stream *t = gnn_calloc(1, sizeof *t);
-    if (!t) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", path);
-    t->base = (gnn_stream){.name = path, .read = text_read, .place = text_place, .close = text_close};
-    *out = &t->base;
+    if (!t) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", name);
+    gnn_stream *s = *out = &t->base;
+    *s = (gnn_stream){.name = name, .read = text_read, .place = text_place, .close = text_close};
+    t->options = *options;
+    t->lines.name = name;
 
-    struct stat info;
-    t->file = gzopen(path, "rbe");
-    if (!t->file || stat(path, &info)) return gnn_fail_errno(err, "%s: cannot open", path);
-    gzbuffer(t->file, READ_BYTES / 2);
-    const char *suffix = strrchr(path, '.');
-    if (suffix && !strcmp(suffix, ".gz") && info.st_size < 2)
-        return gnn_fail(err, GNN_EINPUT, "%s: the gzip data is cut short", path);
-    gnn_status rc = gnn_buffer_alloc(&t->text, MAX_LINE_BYTES + READ_BYTES, 1, err);
-    if (!rc) rc = read_shape(t, pairs, observer, err);
+    gnn_status rc = open_text(t, err);
+    if (!rc) rc = read_shape(t, err);
     if (rc) return rc;
-    t->base.counted = !t->base.width;
-    if (t->base.width) t->base.n_rows = info.st_size * (gzdirect(t->file) ? 1 : MAX_DEFLATE_RATIO) / t->base.width + 1;
+    s->counted = t->ended;
+    s->width = t->ended ? 0 : t->lines.width;
+    s->n_rows = s->width ? gnn_input_most_bytes(t->input) / s->width + 1 : 0;
+    s->file_bytes = gnn_input_file_bytes(t->input);
+    s->file_offset = 0;
+    close_text(t); /* Reading starts afresh, as blank lines before the first value may be labels. */
     return GNN_OK;
 }

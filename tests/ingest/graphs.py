@@ -13,7 +13,7 @@ from programs import BUILD, failure, summary
 SPLITS = ("train", "valid", "test")
 OGB_FILES = {"edges": "raw/edge", "features": "raw/node-feat", "labels": "raw/node-label"}
 OGB_FILES |= {name: f"split/time/{name}" for name in SPLITS}
-DTYPES = {"f32": "<f4", "i32": "<i4", "u32": "<u4", "i64": "<i8"}
+DTYPES = {"f32": "<f4", "f16": "<f2", "bf16": "<u2", "i32": "<i4", "u32": "<u4", "i64": "<i8"}
 
 
 def random_graph(nodes=60, edges=400, dim=5, seed=0):
@@ -58,6 +58,18 @@ def write_ogb(folder, graph):
     return folder
 
 
+def write_ogb_binary(folder, graph, save=np.savez_compressed):
+    """Arrays as OGB's writer shapes them: edges as two rows, and a column of float labels with NaN for none."""
+    for name in SPLITS:
+        write_table(folder, OGB_FILES[name], as_text(graph[name]))
+    (folder / "raw").mkdir(exist_ok=True)
+    labels = np.where(graph["labels"] < 0, np.nan, graph["labels"]).astype(np.float32)[:, None]
+    arrays = {"node_feat": graph["features"], "edge_index": graph["edges"].T.copy()}
+    save(folder / "raw/data.npz", **arrays, num_nodes_list=[len(labels)], num_edges_list=[len(graph["edges"])])
+    save(folder / "raw/node-label.npz", node_label=labels)
+    return folder
+
+
 def read_store(store, report):
     """Verifies the store, and returns its arrays as they are, in internal numbers."""
     specs = report["schema"]["arrays"]
@@ -75,9 +87,9 @@ def sorted_edges(edges):
     return edges[np.lexsort(edges.T)]
 
 
-def under_user_ids(arrays):
+def under_user_ids(arrays, user_ids=None):
     ids, by_id = arrays["ids"], arrays["by_id"]
-    np.testing.assert_array_equal(ids[by_id], np.arange(len(ids)))
+    np.testing.assert_array_equal(ids[by_id], np.arange(len(ids)) if user_ids is None else user_ids)
     graph = {"edges": sorted_edges(np.stack([ids[arrays["sources"]], np.repeat(ids, np.diff(arrays["offsets"]))], 1))}
     graph |= {name: arrays[name][by_id] for name in ("features", "labels") if name in arrays}
     return graph | {name: np.sort(ids[arrays[name]]) for name in SPLITS if name in arrays}
@@ -86,9 +98,8 @@ def under_user_ids(arrays):
 def stored_edges(edges, undirected):
     if not undirected:
         return sorted_edges(edges)
-    src, dst = np.concatenate([edges, edges[:, ::-1]]).T
-    keys = np.unique(dst << 32 | src)
-    return np.stack([keys & 0xFFFFFFFF, keys >> 32], 1)
+    both = sorted_edges(np.concatenate([edges, edges[:, ::-1]]))
+    return both[np.append(True, (both[1:] != both[:-1]).any(1))[: len(both)]]
 
 
 def ingest(source, store, *flags):
@@ -96,16 +107,24 @@ def ingest(source, store, *flags):
     return report, read_store(store, report)
 
 
-def assert_ingests_as(graph, source, store, *flags):
+def assert_ingests_as(graph, source, store, *flags, user_ids=None):
     report, arrays = ingest(source, store, *flags)
     expected = graph | {"edges": stored_edges(graph["edges"], "--undirected" in flags)}
     expected |= {name: np.sort(graph[name]) for name in SPLITS if name in graph}
-    found = under_user_ids(arrays)
+    found = under_user_ids(arrays, user_ids)
     assert found.keys() == expected.keys()
     for name, array in expected.items():
         np.testing.assert_array_equal(found[name], array, name)
     assert report["edges"] == len(expected["edges"])
     return report, arrays
+
+
+def refusal(source, *flags, status=1):
+    """The message of a run that must fail and leave nothing behind."""
+    before = sorted(source.parent.iterdir())
+    message = failure("gnn-ingest", source, source.parent / "store", *flags, status=status)
+    assert sorted(source.parent.iterdir()) == before
+    return message
 
 
 def least_memory(program, *args):

@@ -4,18 +4,11 @@ import io
 
 import numpy as np
 import pytest
-from graphs import OGB_FILES, as_text, random_graph, write_npy, write_ogb, write_table
-from programs import failure, run
+from graphs import OGB_FILES, as_text, random_graph, refusal, write_npy, write_ogb, write_table
+from programs import run
 
 GRAPH = random_graph()
 UNLABELLED = np.flatnonzero(GRAPH["labels"] < 0)[0]
-
-
-def refusal(source, *flags, status=1):
-    before = sorted(source.parent.iterdir())
-    message = failure("gnn-ingest", source, source.parent / "store", *flags, status=status)
-    assert sorted(source.parent.iterdir()) == before
-    return message
 
 
 @pytest.mark.parametrize(
@@ -78,6 +71,10 @@ def test_a_bad_line(tmp_path, name, line, expected):
         ("raw/node-feat", "", "has 0 rows"),
         ("raw/node-feat", ",a,b\n" + "0,1,2\n" * 60, "column of ids"),
         ("raw/node-feat", "0,5;1,5\n" * 60, "'0,5' is not a number"),
+        ("raw/node-feat", "a,b,c\n" + "0,1,\n" * 60, "line 2, column 3: is empty, but the header names it"),
+        ("raw/node-label", "None\n" + "1\n" * 60, "line 1, column 1: 'None' is not a number"),
+        ("split/time/valid", "\uff11\uff12\n3\n", "line 1: '??????' is not a number in ASCII digits"),
+        ("split/time/valid", "'12\n3\n", "line 1: ''12' is not a number in ASCII digits"),
         ("raw/node-label", "0,1\n" * 60, "not one-hot or several tasks"),
         ("raw/node-label", "nan\n" * 60, "no node has a label"),
         ("split/time/valid", "#DIV/0!\n", "line 1, column 1: '#DIV/0!' is not a number"),
@@ -197,7 +194,7 @@ def test_a_source_that_is_no_data_set(tmp_path):
     assert "not a data set" in refusal(source)
     assert "edges.npy is missing" in refusal(source, "--format", "npy")
     write_npy(source, GRAPH)
-    assert "is a file" in refusal(source / "edges.npy")
+    assert "not a regular file" in refusal(source, "--format", "edges")
     assert "absent.csv: cannot open" in refusal(source, "--labels", "absent.csv")
     assert "not a regular file" in refusal(source, "--labels", source)
     write_ogb(source, GRAPH)

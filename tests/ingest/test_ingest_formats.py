@@ -91,6 +91,12 @@ def test_an_empty_split_is_noted(tmp_path):
     assert "valid.csv.gz holds no nodes" in run("gnn-ingest", source, tmp_path / "store").stderr
 
 
+def test_an_empty_last_column_is_noted(tmp_path):
+    source = write_ogb(tmp_path / "in", GRAPH)
+    write_table(source, "raw/node-feat", as_text(GRAPH["features"]).replace("\n", ",\n"))
+    assert "the empty column 6 is left out" in run("gnn-ingest", source, tmp_path / "store").stderr
+
+
 def each_field(text, change):
     return "".join(",".join(map(change, line.split(","))) + "\n" for line in text.splitlines())
 
@@ -101,7 +107,7 @@ SPELLINGS = {
     "bom": lambda text: "\ufeff" + text,
     "no final newline": lambda text: text[:-1],
     "blank lines at the end": lambda text: text + "\n \n\r\n",
-    "comments": lambda text: "# written, with care\n" + text.replace("\n", "\n# 1,2\n", 1),
+    "comments": lambda text: "# written, with care\n" + text.replace("\n", "\n# 1,2\n% 3,4\n", 1),
     "header": lambda text: each_field(text.split("\n")[0], lambda _: '"a value"') + text,
     "padding": lambda text: each_field(text, " {}\t ".format),
     "quotes": lambda text: each_field(text, '"{}"'.format),

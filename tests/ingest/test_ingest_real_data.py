@@ -19,3 +19,31 @@ def test_read_back_with_and_without_spilling(tmp_path, name, n_nodes, n_edges):
     tight, _ = assert_ingests_as(graph, source, store, "--undirected", "--memory", least)
     assert tight["spilled_bytes"] > graph["features"].nbytes
     assert tight["fingerprint"] == roomy["fingerprint"]
+
+
+@pytest.mark.parametrize(
+    "name, file, n_nodes, n_listed, n_loops, flags",
+    [
+        ("ca-hepph", "ca-HepPh.txt.gz", 12_008, 237_010, 32, ["--undirected"]),
+        ("email-eu-core", "email-Eu-core.txt", 1005, 25_571, 642, []),
+    ],
+)
+def test_snap_edge_files(tmp_path, name, file, n_nodes, n_listed, n_loops, flags):
+    source = data_set(name) / file
+    edges = np.loadtxt(source, np.int64)
+    report, _ = assert_ingests_as({"edges": edges}, source, tmp_path / "store", *flags, user_ids=np.unique(edges))
+    assert [report[key] for key in ("nodes", "listed_edges", "edges", "self_loops")] == [
+        n_nodes,
+        n_listed,
+        n_listed,
+        n_loops,
+    ]
+
+
+def test_arrays_picked_from_an_npz(tmp_path):
+    archive = data_set("squirrel-filtered") / "squirrel_filtered.npz"
+    arrays = np.load(archive)
+    graph = {"edges": arrays["edges"], "features": arrays["node_features"]}
+    assert_ingests_as(
+        graph, f"{archive}:edges", tmp_path / "store", "--features", f"{archive}:node_features", "--undirected"
+    )

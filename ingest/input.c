@@ -1,0 +1,189 @@
+/* libarchive reads zip and Zstandard. zlib reads gzip, whose CRC libarchive would not check, and plain files. */
+#include "ingest/input.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <zlib.h>
+
+#include "base/memory.h"
+
+enum { READ_BYTES = 128 << 10, MAX_DEFLATE_RATIO = 1032, MAX_ZSTD_RATIO = 32768 };
+
+struct gnn_input {
+    const char *name;
+    gzFile gzip;
+    struct archive *archive;
+    const char *format; /* of `archive`, for messages */
+    int64_t file_bytes, most_bytes;
+};
+
+typedef struct member {
+    char key[NAME_MAX + 1];
+    int64_t bytes;
+} member;
+
+bool gnn_name_ends(const char *name, const char *suffix)
+{
+    return strlen(name) >= strlen(suffix) && !strcasecmp(name + strlen(name) - strlen(suffix), suffix);
+}
+
+const char *gnn_npz_key(const char *name)
+{
+    const char *colon = strrchr(name, ':');
+    return colon && colon - name >= 4 && !strncasecmp(colon - 4, ".npz", 4) ? colon + 1 : NULL;
+}
+
+static gnn_status fail_archive(const gnn_input *in, gnn_error *err)
+{
+    const char *cause = archive_error_string(in->archive);
+    if (!cause) cause = "it ends early";
+    return gnn_fail(err, GNN_EINPUT, "%s: the %s data is cut short or corrupt: %.*s", in->name, in->format,
+                    (int)strcspn(cause, "\n"), cause);
+}
+
+static gnn_status measure_file(gnn_input *in, const char *path, gnn_error *err)
+{
+    struct stat info;
+    if (stat(path, &info)) return gnn_fail_errno(err, "%s: cannot open", path);
+    in->file_bytes = info.st_size;
+    return S_ISREG(info.st_mode) ? GNN_OK : gnn_fail(err, GNN_EINPUT, "%s: not a regular file", path);
+}
+
+/* The seekable zip reader goes by the archive's directory, so it jumps over members and misses no cut. */
+static gnn_status open_archive(gnn_input *in, const char *path, bool zip, gnn_error *err)
+{
+    gnn_status rc = measure_file(in, path, err);
+    if (rc) return rc;
+    in->format = zip ? "zip" : "Zstandard";
+    in->archive = archive_read_new();
+    if (!in->archive) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", path);
+    int code =
+        zip ? archive_read_support_format_zip_seekable(in->archive) : archive_read_support_format_raw(in->archive);
+    if (!code && !zip) code = archive_read_support_filter_zstd(in->archive);
+    if (!code) code = archive_read_open_filename(in->archive, path, READ_BYTES);
+    return code ? fail_archive(in, err) : GNN_OK;
+}
+
+static gnn_status next_member(gnn_input *in, member *m, bool *found, gnn_error *err)
+{
+    struct archive_entry *entry;
+    int code = archive_read_next_header(in->archive, &entry);
+    *found = code == ARCHIVE_OK || code == ARCHIVE_WARN; /* The warning is of a name outside ASCII. */
+    if (!*found) return code == ARCHIVE_EOF ? GNN_OK : fail_archive(in, err);
+    const char *name = archive_entry_pathname(entry);
+    if (!name) name = "?";
+    snprintf(m->key, sizeof m->key, "%.*s", (int)strlen(name) - (gnn_name_ends(name, ".npy") ? 4 : 0), name);
+    m->bytes = archive_entry_size(entry);
+    return GNN_OK;
+}
+
+static gnn_status open_member(gnn_input *in, const char *key, gnn_error *err)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%.*s", (int)(key - 1 - in->name), in->name);
+    gnn_status rc = open_archive(in, path, true, err);
+    member m;
+    for (bool found; !rc;) {
+        rc = next_member(in, &m, &found, err);
+        if (rc) break;
+        if (!found) return gnn_fail(err, GNN_EINPUT, "%s: holds no array named '%s'", path, key);
+        in->most_bytes = m.bytes;
+        if (!strcmp(m.key, key)) break;
+    }
+    return rc;
+}
+
+static gnn_status open_zstd(gnn_input *in, gnn_error *err)
+{
+    gnn_status rc = open_archive(in, in->name, false, err);
+    if (rc) return rc;
+    in->most_bytes = gnn_min(in->file_bytes, INT64_MAX / 4 / MAX_ZSTD_RATIO) * MAX_ZSTD_RATIO;
+    struct archive_entry *entry;
+    return archive_read_next_header(in->archive, &entry) ? fail_archive(in, err) : GNN_OK;
+}
+
+static gnn_status open_gzip(gnn_input *in, gnn_error *err)
+{
+    gnn_status rc = measure_file(in, in->name, err);
+    if (rc) return rc;
+    if (gnn_name_ends(in->name, ".gz") && in->file_bytes < 2)
+        return gnn_fail(err, GNN_EINPUT, "%s: the gzip data is cut short", in->name);
+    in->gzip = gzopen(in->name, "rbe");
+    if (!in->gzip) return gnn_fail_errno(err, "%s: cannot open", in->name);
+    gzbuffer(in->gzip, READ_BYTES);
+    in->most_bytes = in->file_bytes * (gzdirect(in->gzip) ? 1 : MAX_DEFLATE_RATIO);
+    return GNN_OK;
+}
+
+gnn_status gnn_input_open(const char *name, gnn_input **out, gnn_error *err)
+{
+    *out = NULL;
+    gnn_input *in = gnn_calloc(1, sizeof *in);
+    if (!in) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", name);
+    in->name = name;
+    const char *key = gnn_npz_key(name);
+    gnn_status rc = key ? open_member(in, key, err) : (gnn_name_ends(name, ".zst") ? open_zstd : open_gzip)(in, err);
+    if (rc) gnn_input_close(in);
+    else *out = in;
+    return rc;
+}
+
+void gnn_input_close(gnn_input *in)
+{
+    if (!in) return;
+    if (in->gzip) gzclose(in->gzip);
+    archive_read_free(in->archive);
+    gnn_free(in);
+}
+
+static gnn_status read_gzip(gnn_input *in, void *out, size_t bytes, size_t *got, gnn_error *err)
+{
+    int code;
+    *got = gzfread(out, 1, bytes, in->gzip);
+    gzerror(in->gzip, &code);
+    if (code == Z_ERRNO) return gnn_fail_errno(err, "%s: cannot read", in->name);
+    if (code == Z_OK) return GNN_OK;
+    return gnn_fail(err, GNN_EINPUT, "%s: the gzip data is %s", in->name,
+                    code == Z_BUF_ERROR ? "cut short" : "corrupt");
+}
+
+gnn_status gnn_input_read(gnn_input *in, void *out, size_t bytes, size_t *got, gnn_error *err)
+{
+    if (in->gzip) return read_gzip(in, out, bytes, got, err);
+    la_ssize_t n = archive_read_data(in->archive, out, bytes);
+    *got = n < 0 ? 0 : (size_t)n;
+    return n < 0 ? fail_archive(in, err) : GNN_OK;
+}
+
+int64_t gnn_input_most_bytes(const gnn_input *in)
+{
+    return in->most_bytes;
+}
+
+int64_t gnn_input_file_bytes(const gnn_input *in)
+{
+    return in->file_bytes;
+}
+
+int64_t gnn_input_file_offset(const gnn_input *in)
+{
+    return in->gzip ? gzoffset(in->gzip) : archive_filter_bytes(in->archive, -1);
+}
+
+gnn_status gnn_npz_list(const char *path, gnn_key_fn *visit, void *context, gnn_error *err)
+{
+    gnn_input in = {.name = path};
+    gnn_status rc = open_archive(&in, path, true, err);
+    member m;
+    for (bool found = true; !rc && found;) {
+        rc = next_member(&in, &m, &found, err);
+        if (found) visit(context, m.key);
+    }
+    archive_read_free(in.archive);
+    return rc;
+}

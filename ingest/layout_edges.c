@@ -1,0 +1,27 @@
+/* A single file of edges, such as SNAP's. Everything else comes by flag. */
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "ingest/input.h"
+#include "ingest/layout.h"
+
+static bool recognises(const char *source)
+{
+    struct stat info;
+    return gnn_npz_key(source) || (!gnn_name_ends(source, ".npz") && !stat(source, &info) && !S_ISDIR(info.st_mode));
+}
+
+static gnn_status find_graph(const char *source, const gnn_observer *observer, gnn_files *files, gnn_error *err)
+{
+    (void)observer, (void)err;
+    snprintf(files->of[GNN_ROLE_EDGES].text, sizeof(gnn_path), "%s", source);
+    return GNN_OK;
+}
+
+static gnn_status find_splits(const char *source, const char *scheme, gnn_files *files, gnn_error *err)
+{
+    (void)source, (void)files;
+    return scheme ? gnn_fail(err, GNN_EUSAGE, "--split %s: an edge file has no named splits", scheme) : GNN_OK;
+}
+
+const gnn_layout gnn_layout_edges = {recognises, find_graph, find_splits};
