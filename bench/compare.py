@@ -27,7 +27,10 @@ def race(title: str, runners: dict[str, Callable[[], Report]], rounds: int) -> N
     for name, values in speeds.items():
         print(f"  {name:10} {medians[name]:9,.0f} ({min(values):,.0f} to {max(values):,.0f})")
     best = max(TUNING, key=lambda peer: medians[peer])
-    print(f"  gnnstream is {medians['gnnstream'] / medians[best]:.2f} times as fast as {best}, the faster peer", flush=True)
+    print(
+        f"  gnnstream is {medians['gnnstream'] / medians[best]:.2f} times as fast as {best}, the faster peer",
+        flush=True,
+    )
 
 
 def main() -> None:
@@ -42,7 +45,9 @@ def main() -> None:
         h.prepare(peer, graph)
     h.ours("gnn-ingest", graph, store, "--undirected", "--force")
 
-    train = partial(h.ours, "gnn-train", store, "--out", h.work / "run", "--force", "--devices", "cpu", *SAMPLING, *MODEL)
+    train = partial(
+        h.ours, "gnn-train", store, "--out", h.work / "run", "--force", "--devices", "cpu", *SAMPLING, *MODEL
+    )
     accuracy = train("--epochs", 1)["test"]["accuracy"]
     print(f"{args.graph}, in memory; {machine()}\ngnnstream's test accuracy after one epoch: {accuracy:.3f}")
     if accuracy < MIN_ACCURACY:

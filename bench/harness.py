@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -33,10 +34,12 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def json_lines(command: list[str], env: dict[str, str] | None = None) -> list[Report]:
-    result = subprocess.run(command, env=os.environ | (env or {}), capture_output=True, text=True)
+def json_lines(
+    command: list[str], env: dict[str, str] | None = None, in_child: Callable[[], object] | None = None
+) -> list[Report]:
+    result = subprocess.run(command, env=os.environ | (env or {}), capture_output=True, text=True, preexec_fn=in_child)
     if result.returncode:
-        sys.exit(f"{' '.join(command)} failed:\n{result.stderr}")
+        sys.exit(f"{' '.join(command)} failed with status {result.returncode}:\n{result.stderr}")
     return [json.loads(line) for line in result.stdout.splitlines() if line.startswith("{")]
 
 
