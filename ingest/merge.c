@@ -4,9 +4,10 @@
 
 #include "base/parallel.h"
 
-enum { MAX_AHEAD_BYTES = 4 << 20 };
+enum { MAX_AHEAD_BYTES = 4 << 20, PREFETCH_KEYS = 16 };
 
 typedef struct run {
+    uint64_t waiting;     /* the key behind its head, loaded early because the next match waits for it */
     uint64_t *next, *end; /* what is left of its block */
 } run;
 
@@ -39,7 +40,16 @@ static gnn_status refill(merge *m, uint32_t owner, gnn_error *err)
     int64_t n;
     gnn_status rc = gnn_reel_read(m->pass->reel, &m->stretches[owner], 1, block, &n, err);
     if (rc || !n) block[0] = UINT64_MAX;
-    m->runs[owner] = (run){block, block + gnn_max(n, 1)};
+    m->runs[owner] = (run){0, block, block + gnn_max(n, 1)};
+    return rc;
+}
+
+static inline gnn_status load_waiting(merge *m, uint32_t owner, gnn_error *err)
+{
+    run *r = &m->runs[owner];
+    gnn_status rc = r->next == r->end ? refill(m, owner, err) : GNN_OK;
+    __builtin_prefetch(r->next + PREFETCH_KEYS);
+    r->waiting = *r->next++;
     return rc;
 }
 
@@ -48,10 +58,10 @@ typedef struct player {
     uint32_t owner;
 } player;
 
-/* Enters a run's next key, replays its matches up to the root, and returns the winner. */
+/* Enters a run's waiting key, replays its matches up to the root, and returns the winner. */
 static inline player advance(merge *m, size_t n_runs, uint32_t owner)
 {
-    uint64_t head = *m->runs[owner].next++;
+    uint64_t head = m->runs[owner].waiting;
     for (size_t node = n_runs + owner; node > 1; node >>= 1) {
         m->heads[node] = head;
         m->owners[node] = owner;
@@ -69,9 +79,10 @@ static gnn_status fill(merge *m, gnn_error *err)
     int64_t n = 0;
     for (player p = {m->heads[1], m->owners[1]}; n < GNN_KEY_BATCH && p.head != UINT64_MAX;) {
         keys[n++] = p.head;
-        gnn_status rc = m->runs[p.owner].next == m->runs[p.owner].end ? refill(m, p.owner, err) : GNN_OK;
+        uint32_t owner = p.owner;
+        p = advance(m, n_runs, owner);
+        gnn_status rc = load_waiting(m, owner, err);
         if (rc) return rc;
-        p = advance(m, n_runs, p.owner);
     }
     m->filling.n_keys = n;
     return GNN_OK;
@@ -93,10 +104,11 @@ static gnn_status open_runs(merge *m, gnn_error *err)
     for (uint32_t i = 0; i < m->n_runs; i++) {
         m->stretches[i] = (gnn_stretch){.offset = pass->offset, .ahead_bytes = ahead_bytes, .last_use = true};
         gnn_status rc = gnn_reel_find_run(pass->reel, &m->stretches[i], err);
-        if (!rc) rc = refill(m, i, err);
+        if (!rc) rc = load_waiting(m, i, err);
+        advance(m, (size_t)m->n_runs, i);
+        if (!rc) rc = load_waiting(m, i, err);
         if (rc) return rc;
         pass->offset = m->stretches[i].end;
-        advance(m, (size_t)m->n_runs, i);
     }
     return GNN_OK;
 }
@@ -120,8 +132,8 @@ gnn_status gnn_merge_runs(gnn_merge_pass *pass, int64_t n_runs, gnn_keys_fn *vis
 {
     assert(n_runs >= 1 && n_runs <= GNN_MAX_FAN_IN);
     gnn_buffer memory = {0};
-    gnn_status rc =
-        gnn_buffer_alloc(&memory, (size_t)(2 * GNN_KEY_BATCH + n_runs * pass->block_keys), sizeof(uint64_t), err);
+    gnn_status rc = gnn_buffer_alloc(&memory, (size_t)(2 * GNN_KEY_BATCH + n_runs * pass->block_keys + PREFETCH_KEYS),
+                                     sizeof(uint64_t), err);
     if (rc) return rc;
     uint64_t *keys = memory.data;
     merge m = {.pass = pass, .n_runs = n_runs, .blocks = keys + 2 * GNN_KEY_BATCH, .visit = visit, .context = context};

@@ -8,7 +8,7 @@
 
 #include "base/parallel.h"
 
-enum { N_PLANES = 8, N_SAMPLES = 64, LANES = 32, ZSTD_LEVEL = 1 };
+enum { N_PLANES = 8, N_SAMPLES = 64, LANES = 32 };
 
 typedef struct header {
     uint64_t first_key;
@@ -50,6 +50,10 @@ gnn_status gnn_reel_create(gnn_job *job, const gnn_reel_options *options, gnn_re
         b->compressor = ZSTD_createCCtx();
         b->decompressor = ZSTD_createDCtx();
         if (!b->compressor || !b->decompressor) return gnn_fail(err, GNN_ENOMEM, "out of memory");
+        /* The gain is in the entropy coding; chance matches only cost time, so the search is the weakest there is. */
+        ZSTD_CCtx_setParameter(b->compressor, ZSTD_c_compressionLevel, 1);
+        ZSTD_CCtx_setParameter(b->compressor, ZSTD_c_minMatch, 7);
+        ZSTD_CCtx_setParameter(b->compressor, ZSTD_c_hashLog, 6);
     }
     return gnn_spill_create(job, options->resident_bytes, &r->spill, err);
 }
@@ -113,7 +117,7 @@ static void encode(void *context, int64_t task, int thread)
         if (!(any >> 8 * p & 0xff)) continue;
         uint8_t *out = b->body + b->head.body_bytes;
         cut_plane(b->words[p / 4], p % 4 * 8, b->plane, n);
-        size_t bytes = p < n_noisy ? n : ZSTD_compressCCtx(b->compressor, out, n, b->plane, n, ZSTD_LEVEL);
+        size_t bytes = p < n_noisy ? n : ZSTD_compress2(b->compressor, out, n, b->plane, n);
         if (ZSTD_isError(bytes)) bytes = n; /* It would have grown. */
         if (bytes == n) memcpy(out, b->plane, n);
         b->head.plane_bytes[p] = (uint16_t)bytes;

@@ -9,7 +9,7 @@
 
 #include "base/io.h"
 
-enum { STEP_BYTES = 1 << 20, PAGE_BYTES = 4096 };
+enum { STEP_BYTES = 1 << 20, PAGE_BYTES = 4096, RELEASES_PER_STRETCH = 8 };
 
 struct gnn_spill {
     gnn_job *job;
@@ -94,11 +94,16 @@ static void fetch_ahead(const gnn_spill *s, gnn_stretch *r)
         posix_fadvise(s->fd, r->fetched, gnn_min(step, r->end - r->fetched), POSIX_FADV_WILLNEED);
 }
 
-/* Where holes are not supported, the space comes back when the spill is destroyed. */
-static void release_behind(const gnn_spill *s, gnn_stretch *r)
+/* A hole can take milliseconds, whatever its size. Where holes are not supported, the space comes back when the spill
+ * is destroyed. */
+static void release_behind(const gnn_spill *s, gnn_stretch *r, int64_t read_from)
 {
+    if (!r->release_bytes) {
+        r->released = (int64_t)gnn_round_up((size_t)read_from, PAGE_BYTES);
+        r->release_bytes = gnn_max((r->end - read_from) / RELEASES_PER_STRETCH, STEP_BYTES);
+    }
     int64_t bytes = r->offset / PAGE_BYTES * PAGE_BYTES - r->released;
-    if (bytes < (r->offset < r->end ? STEP_BYTES : 1)) return;
+    if (bytes < (r->offset < r->end ? r->release_bytes : 1)) return;
     fallocate(s->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, r->released, bytes);
     r->released += bytes;
 }
@@ -110,9 +115,8 @@ gnn_status gnn_spill_read(gnn_spill *s, gnn_stretch *from, void *out, size_t byt
     if (n) memcpy(out, (char *)s->memory.data + offset, n);
     from->offset += (int64_t)bytes;
     if (n == bytes) return GNN_OK;
-    if (!from->released) from->released = (int64_t)gnn_round_up((size_t)offset, PAGE_BYTES);
     gnn_status rc = gnn_read_at(s->fd, s->path, (char *)out + n, bytes - n, offset + (int64_t)n, NULL, err);
     if (!rc) fetch_ahead(s, from);
-    if (!rc && from->last_use) release_behind(s, from);
+    if (!rc && from->last_use) release_behind(s, from, offset);
     return rc;
 }

@@ -19,9 +19,9 @@ gnn_status gnn_spill_write(gnn_spill *s, int64_t offset, const void *data, size_
 /* Bytes [offset, end), to be read in order. */
 typedef struct gnn_stretch {
     int64_t offset, end;
-    int64_t ahead_bytes;       /* how much page cache to fill ahead of the reads */
-    bool last_use;             /* gives the disk space back behind them */
-    int64_t fetched, released; /* start at 0 */
+    int64_t ahead_bytes;                      /* how much page cache to fill ahead of the reads */
+    bool last_use;                            /* gives the disk space back behind them */
+    int64_t fetched, released, release_bytes; /* start at 0 */
 } gnn_stretch;
 
 gnn_status gnn_spill_read(gnn_spill *s, gnn_stretch *from, void *out, size_t bytes, gnn_error *err);
