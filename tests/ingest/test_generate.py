@@ -52,6 +52,16 @@ def test_only_the_seed_decides_the_graph(tmp_path):
     assert tight["fingerprint"] == roomy["fingerprint"] != reseeded["fingerprint"]
 
 
+@pytest.mark.parametrize(
+    "preset, degree, dims", [("products", 25, 100), ("papers100M", 14, 128), ("friendster", 27, 128)]
+)
+def test_a_preset_keeps_its_shape_when_scaled_down(tmp_path, preset, degree, dims):
+    report = generate(tmp_path / "store", "--preset", preset, "--nodes", 10_000, "--dtype", "f16")
+    assert (report["listed_edges"] // 10_000, report["feature_dim"]) == (degree, dims)
+    assert min(report[f"{name}_nodes"] for name in SPLITS) > 0
+    assert read_store(tmp_path / "store", report)["features"].dtype == np.float16
+
+
 def test_the_smallest_graph(tmp_path):
     report = generate(tmp_path / "store", "--nodes", 4, "--classes", 2, "--dims", 1)
     assert sorted(read_store(tmp_path / "store", report)["labels"]) == [0, 0, 1, 1]

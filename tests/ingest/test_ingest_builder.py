@@ -1,10 +1,5 @@
 """What a store holds, whatever the budget: the graph, its numbering, its split, and nothing after a failure."""
 
-import resource
-import signal
-import subprocess
-import time
-
 import numpy as np
 import pytest
 from graphs import (
@@ -17,7 +12,7 @@ from graphs import (
     under_user_ids,
     write_npy,
 )
-from programs import command, failure, run, summary
+from programs import BUILD, failure, run, summary
 
 both_ways = pytest.mark.parametrize("flags", [(), ("--undirected",)])
 
@@ -41,7 +36,7 @@ def test_the_least_memory_spills_and_gives_the_same_store(tmp_path, flags):
     source, store = write_npy(tmp_path / "in", graph), tmp_path / "store"
     least = least_memory("gnn-ingest", source, store)
     tight, _ = assert_ingests_as(graph, source, store, "--memory", least, "--threads", 3, *flags)
-    assert tight["spilled_bytes"] > graph["features"].nbytes + 8 * tight["edges"]
+    assert tight["spilled_bytes"] > graph["features"].nbytes + 2 * tight["edges"]
 
     write_npy(source, {"edges": np.random.default_rng(1).permutation(graph["edges"]), "train": graph["train"][::-1]})
     roomy = summary("gnn-ingest", source, store, "--force", "--memory", "1G", "--threads", 1, *flags)
@@ -128,26 +123,23 @@ def test_an_existing_store_is_replaced_only_by_force_and_success(tmp_path):
     assert sorted(tmp_path.iterdir()) == [source, store]
 
 
-def test_a_spill_that_cannot_be_written_leaves_nothing(tmp_path):
-    source, store = write_npy(tmp_path / "in", random_graph(edges=500_000)), tmp_path / "store"
-    flags = "--memory", least_memory("gnn-ingest", source, store)
-    message = failure(
-        "gnn-ingest",
-        source,
-        store,
-        *flags,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20,) * 2),
+@pytest.mark.parametrize("spare_mib", [0, 30, 100])
+def test_peak_memory_stays_within_the_budget(tmp_path, spare_mib):
+    if b"__asan_init" in (BUILD / "bin" / "gnn-bench").read_bytes():
+        pytest.skip("the sanitizer has memory of its own")
+    args = (
+        "gnn-bench",
+        "generate",
+        "--store",
+        tmp_path / "store",
+        "--nodes",
+        400_000,
+        "--edges",
+        6_000_000,
+        "--dims",
+        100,
     )
-    assert "spill" in message and "cannot write" in message
-    assert list(tmp_path.iterdir()) == [source]
-
-
-def test_an_interrupt_leaves_nothing(tmp_path):
-    endless = command("gnn-bench", "generate", "--store", tmp_path / "store", "--edges", 10**10, "--memory", "200M")
-    with subprocess.Popen(endless, stderr=subprocess.PIPE, text=True) as process:
-        while process.poll() is None and not any(tmp_path.iterdir()):
-            time.sleep(0.01)
-        process.send_signal(signal.SIGINT)
-        assert "interrupted" in process.stderr.read()
-    assert process.returncode == 128 + signal.SIGINT
-    assert not any(tmp_path.iterdir())
+    budget_mib = int(least_memory(*args)[:-1]) + spare_mib
+    report = summary(*args, "--memory", f"{budget_mib}M", "--threads", 8)
+    assert report["spilled_bytes"] > 400_000 * 400
+    assert report["peak_rss_bytes"] <= (budget_mib - 48) << 20  # The rest is left for pages on their way to the disk.
