@@ -168,7 +168,10 @@ gnn_status gnn_catalog_check(const gnn_catalog *c, gnn_error *err)
 
 void gnn_catalog_free(gnn_catalog *c)
 {
-    for (int i = 0; i < c->n_arrays; i++) gnn_free(c->arrays[i].chunks);
+    for (int i = 0; i < c->n_arrays; i++) {
+        gnn_free(c->arrays[i].chunks);
+        gnn_free(c->arrays[i].frame_ends);
+    }
     gnn_free(c->types);
     gnn_free(c->relations);
     gnn_free(c->arrays);

@@ -8,8 +8,9 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(size_t) == 8, "stores are 64-bit little-endian");
 
 #define GNN_DATA_FILE "data.mdb"
-#define GNN_BLOCK_BYTES ((size_t)4096) /* chunks start on a multiple of this */
-#define GNN_CHUNK_BYTES (4 * GNN_MIB)  /* the most in a chunk, and so in a row */
+#define GNN_BLOCK_BYTES ((size_t)4096)  /* chunks start on a multiple of this */
+#define GNN_CHUNK_BYTES (4 * GNN_MIB)   /* the most in a chunk, and so in a row */
+#define GNN_FRAME_BYTES (512 * GNN_KIB) /* the most that a compressed frame decodes to */
 
 /* A failure that blames the store at `path`. */
 #define gnn_damaged(err, path, format, ...)                                                                            \
@@ -17,8 +18,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ && sizeof(size_t) == 8,
 #define gnn_no_memory(err, path) gnn_fail(err, GNN_ENOMEM, "%s: out of memory", path)
 
 typedef struct gnn_chunk {
-    uint64_t checksum;
-    int64_t offset; /* of its first row in the data file; found at open */
+    uint64_t checksum; /* of its rows, decoded */
+    int64_t offset;    /* of its first row or frame in the data file; found at open */
+    bool compressed;
 } gnn_chunk;
 
 struct gnn_array {
@@ -27,9 +29,12 @@ struct gnn_array {
     int shift; /* every chunk but the last has 1 << shift rows */
     int64_t n_chunks;
     gnn_chunk *chunks;
+    bool compressed;      /* whether any chunk is; see frames.h */
+    int frame_shift;      /* every frame but the last has 1 << frame_shift rows */
+    uint32_t *frame_ends; /* for each frame, counted from its chunk's offset; read at open */
 };
 
-/* Owns its three lists and the arrays' chunks. The zero value is empty. */
+/* Owns its three lists and the arrays' chunks and indexes. The zero value is empty. */
 typedef struct gnn_catalog {
     gnn_node_type *types;
     gnn_relation *relations;
@@ -37,9 +42,14 @@ typedef struct gnn_catalog {
     int n_types, n_relations, n_arrays;
 } gnn_catalog;
 
+static inline int64_t gnn_chunk_rows(const gnn_array *a, int64_t chunk)
+{
+    return gnn_min(a->spec.n_rows - (chunk << a->shift), (int64_t)1 << a->shift);
+}
+
 static inline size_t gnn_chunk_bytes(const gnn_array *a, int64_t chunk)
 {
-    return (size_t)gnn_min(a->spec.n_rows - (chunk << a->shift), (int64_t)1 << a->shift) * a->row_bytes;
+    return (size_t)gnn_chunk_rows(a, chunk) * a->row_bytes;
 }
 
 /* Such as "type/0/features" and "type/0/features/12": use as gnn_array_key(a).text within one expression. */

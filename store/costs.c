@@ -33,7 +33,7 @@ static gnn_status time_fetch(gnn_reader *r, const gnn_array *a, int64_t n_rows, 
 gnn_status gnn_reader_measure(gnn_reader *r, const gnn_array *a, gnn_read_costs *costs, gnn_error *err)
 {
     *costs = (gnn_read_costs){.max_gap_bytes = GNN_BLOCK_BYTES};
-    if (!r->queue || !a->spec.n_rows) return GNN_OK;
+    if (gnn_reader_maps(r, a) || !a->spec.n_rows) return GNN_OK;
     gnn_buffer sink = {0};
     double per_read = 0, unused;
     gnn_status rc = gnn_buffer_alloc(&sink, 1, a->row_bytes, err);

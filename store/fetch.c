@@ -47,13 +47,45 @@ static gnn_status deliver(gnn_row_list *l, const gnn_fetch *f, size_t row_bytes,
     return rc;
 }
 
+static gnn_status deliver_to_all(const pass *p, const gnn_fetch *f, gnn_error *err)
+{
+    gnn_status rc = GNN_OK;
+    for (int k = 0; k < p->n_lists && !rc; k++) rc = deliver(&p->lists[k], f, p->array->row_bytes, err);
+    return rc;
+}
+
+static int64_t next_undelivered(const pass *p)
+{
+    int64_t row = INT64_MAX;
+    for (const gnn_row_list *l = p->lists; l < p->lists + p->n_lists; l++)
+        if (l->n_delivered < l->n) row = gnn_min(row, row_at(l, l->n_delivered));
+    return row;
+}
+
+/* Decodes each frame of the read that has a wanted row, and deals it out as if it had been read raw. */
+static gnn_status deliver_frames(const pass *p, const gnn_fetch *f, gnn_error *err)
+{
+    gnn_reader *r = p->reader;
+    const gnn_array *a = p->array;
+    const int64_t mask = ((int64_t)1 << a->frame_shift) - 1;
+    gnn_status rc = GNN_OK;
+    for (int64_t row; !rc && (row = next_undelivered(p)) <= f->last;) {
+        gnn_fetch frame = {.read.data = r->frame.data, .first = row & ~mask, .last = gnn_min(row | mask, f->last)};
+        const char *stored = f->read.data + (gnn_row_begin(a, row) - f->read.offset);
+        rc = gnn_frame_decode(r->decoder, r->store->path, a, frame.first, stored, frame.read.data, err);
+        if (!rc) rc = deliver_to_all(p, &frame, err);
+    }
+    return rc;
+}
+
 static gnn_status finish_oldest(const pass *p, gnn_status rc, gnn_error *err)
 {
     gnn_reader *r = p->reader;
     gnn_fetch *f = &r->fetches[r->n_finished++ % GNN_QUEUE_DEPTH];
     rc = gnn_read_finish(r, &f->read, rc, err);
-    for (int k = 0; k < p->n_lists && !rc; k++) rc = deliver(&p->lists[k], f, p->array->row_bytes, err);
-    return rc;
+    if (rc) return rc;
+    const gnn_array *a = p->array;
+    return a->chunks[f->first >> a->shift].compressed ? deliver_frames(p, f, err) : deliver_to_all(p, f, err);
 }
 
 static bool has_room(const gnn_reader *r, size_t staged_end)
@@ -68,20 +100,20 @@ static gnn_status start(const pass *p, int64_t first, int64_t last, gnn_error *e
 {
     gnn_reader *r = p->reader;
     const gnn_array *a = p->array;
-    size_t span = (size_t)(last - first + 1) * a->row_bytes, room = span + 2 * r->store->alignment, at = r->staged_end;
+    int64_t begin = gnn_row_begin(a, first), end = gnn_row_end(a, last);
+    size_t room = (size_t)(end - begin) + 2 * r->store->alignment, at = r->staged_end;
     if (at % GNN_STAGING_BYTES + room > GNN_STAGING_BYTES) at = gnn_round_up(at, GNN_STAGING_BYTES);
     while (!has_room(r, at + room)) {
         gnn_status rc = finish_oldest(p, GNN_OK, err);
         if (rc) return rc;
     }
     gnn_fetch *f = &r->fetches[r->n_started++ % GNN_QUEUE_DEPTH];
-    int64_t in_chunk = first & (((int64_t)1 << a->shift) - 1);
     *f = (gnn_fetch){.read.data = (char *)r->staging.data + at % GNN_STAGING_BYTES,
                      .staged_at = at,
                      .first = first,
                      .last = last,
-                     .first_at = a->chunks[first >> a->shift].offset + in_chunk * (int64_t)a->row_bytes};
-    gnn_read_start(r, &f->read, f->first_at, f->first_at + (int64_t)span);
+                     .first_at = begin};
+    gnn_read_start(r, &f->read, begin, end);
     r->staged_end = at + f->read.bytes;
     return GNN_OK;
 }
@@ -114,15 +146,22 @@ static void survey(const pass *p, int64_t first, stretch *s)
     s->used = used;
 }
 
+/* The stored bytes between two rows of one chunk. */
+static inline int64_t gap_bytes(const gnn_array *a, int64_t before, int64_t after)
+{
+    if (a->compressed) return gnn_row_begin(a, after) - gnn_row_end(a, before);
+    return (after - before - 1) * (int64_t)a->row_bytes;
+}
+
 /* Starts the reads of the stretch that begins with the wanted row `first`. */
 static gnn_status start_stretch(const pass *p, int64_t first, gnn_error *err)
 {
     stretch s;
     survey(p, first, &s);
-    int64_t last = first, row_bytes = (int64_t)p->array->row_bytes;
+    int64_t last = first;
     for (; s.used; s.used &= s.used - 1) {
         int cell = __builtin_ctzll(s.used);
-        if ((s.first[cell] - last - 1) * row_bytes > p->reader->max_gap_bytes) {
+        if (gap_bytes(p->array, last, s.first[cell]) > p->reader->max_gap_bytes) {
             gnn_status rc = start(p, first, last, err);
             if (rc) return rc;
             first = s.first[cell];

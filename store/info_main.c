@@ -85,8 +85,14 @@ static void print_arrays(const json_t *schema, const char *kind, size_t owner)
     for (size_t i = 0; i < json_array_size(arrays); i++) {
         const json_t *a = json_array_get(arrays, i);
         if (strcmp(gnn_event_text(a, "of"), kind) != 0 || integer(a, "owner") != (long long)owner) continue;
-        printf("  %-12s %-4s %lld x %lld%s\n", gnn_event_text(a, "name"), gnn_event_text(a, "dtype"),
-               integer(a, "rows"), integer(a, "width"), if_set(a, "synthetic", ", synthetic"));
+        printf("  %-12s %-4s %lld x %lld%s", gnn_event_text(a, "name"), gnn_event_text(a, "dtype"), integer(a, "rows"),
+               integer(a, "width"), if_set(a, "synthetic", ", synthetic"));
+        const json_t *compression = json_object_get(a, "compression");
+        if (compression)
+            printf(", %s: %s stored of %s", gnn_event_text(compression, "codec"),
+                   gnn_size_text((size_t)integer(compression, "stored_bytes")).text,
+                   gnn_size_text((size_t)integer(compression, "raw_bytes")).text);
+        putchar('\n');
     }
 }
 

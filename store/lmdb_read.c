@@ -1,11 +1,12 @@
-/* Opens a data file with LMDB just long enough to read its manifest and locate its chunks. Only tree pages are touched,
- * so a large store opens as fast as a small one. */
+/* Opens a data file with LMDB just long enough to read its manifest and locate its chunks. Only tree pages and the
+ * indexes of compressed chunks are read, so a large store opens quickly. */
 #include "store/lmdb_file.h"
 
 #include <inttypes.h>
 #include <lmdb.h>
 #include <sys/stat.h>
 
+#include "store/frames.h"
 #include "store/manifest.h"
 #include "store/seal.h"
 
@@ -90,21 +91,21 @@ static gnn_status find_manifest(view *v, gnn_error *err)
     return GNN_OK;
 }
 
-/* A chunk's rows are the last bytes of its value. */
-static gnn_status locate_chunks(const view *v, gnn_array *a, gnn_error *err)
+/* A chunk's rows, or its frames and their index, are the last bytes of its value. */
+static gnn_status locate_chunk(const view *v, int fd, gnn_array *a, int64_t i, gnn_error *err)
 {
-    for (int64_t i = 0; i < a->n_chunks; i++) {
-        gnn_key_text key = gnn_chunk_key(a, i);
-        size_t bytes = gnn_chunk_bytes(a, i);
-        MDB_val value;
-        if (get(v, key.text, &value) || value.mv_size < bytes)
-            return gnn_damaged(err, v->path, "chunk %s is missing or short", key.text);
-        int64_t offset = v->manifest_at + ((char *)value.mv_data - (char *)v->manifest.mv_data);
-        a->chunks[i].offset = offset + (int64_t)(value.mv_size - bytes);
-        if (!is_inside(v, offset, value.mv_size) || a->chunks[i].offset % sizeof(int64_t))
-            return gnn_damaged(err, v->path, "chunk %s is misplaced", key.text);
-    }
-    return GNN_OK;
+    gnn_chunk *chunk = &a->chunks[i];
+    gnn_key_text key = gnn_chunk_key(a, i);
+    size_t bytes = chunk->compressed ? gnn_index_bytes(gnn_frames_in(a, gnn_chunk_rows(a, i))) : gnn_chunk_bytes(a, i);
+    MDB_val value;
+    if (get(v, key.text, &value) || value.mv_size < bytes)
+        return gnn_damaged(err, v->path, "chunk %s is missing or short", key.text);
+    int64_t offset = v->manifest_at + ((char *)value.mv_data - (char *)v->manifest.mv_data);
+    chunk->offset = offset + (int64_t)(value.mv_size - bytes);
+    if (!is_inside(v, offset, value.mv_size) || (!chunk->compressed && chunk->offset % sizeof(int64_t)))
+        return gnn_damaged(err, v->path, "chunk %s is misplaced", key.text);
+    if (!chunk->compressed) return GNN_OK;
+    return gnn_frames_locate(fd, v->path, a, i, offset, offset + (int64_t)value.mv_size, err);
 }
 
 gnn_status gnn_lmdb_read(int fd, const char *path, int64_t file_bytes, gnn_catalog *c, uint64_t *fingerprint,
@@ -115,7 +116,9 @@ gnn_status gnn_lmdb_read(int fd, const char *path, int64_t file_bytes, gnn_catal
     if (!rc) rc = open_environment(&v, fd, err);
     if (!rc) rc = find_manifest(&v, err);
     if (!rc) rc = gnn_manifest_decode(v.manifest.mv_data, v.manifest.mv_size, path, c, fingerprint, err);
-    for (int i = 0; i < c->n_arrays && !rc; i++) rc = locate_chunks(&v, &c->arrays[i], err);
+    for (int i = 0; i < c->n_arrays && !rc; i++)
+        for (int64_t chunk = 0; chunk < c->arrays[i].n_chunks && !rc; chunk++)
+            rc = locate_chunk(&v, fd, &c->arrays[i], chunk, err);
     if (v.txn) mdb_txn_abort(v.txn);
     if (v.env) mdb_env_close(v.env);
     return rc;

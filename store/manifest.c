@@ -7,8 +7,11 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "store/frames.h"
+
 #define MAGIC "gnnstore"
 #define RAW_CODEC "raw"
+#define ZSTD_CODEC "zstd"
 enum { HEX_DIGITS = 16 }; /* of a checksum */
 
 typedef struct header {
@@ -28,6 +31,28 @@ static json_t *relation_to_json(const gnn_relation *r)
                      (json_int_t)r->n_edges, "undirected", r->undirected, "time_digits", r->time_digits);
 }
 
+/* The members that a compressed array's storage has in addition. */
+static json_t *frames_to_json(const gnn_array *a)
+{
+    char *flags = gnn_calloc((size_t)a->n_chunks + 1, 1);
+    if (!flags) return NULL;
+    for (int64_t i = 0; i < a->n_chunks; i++) flags[i] = a->chunks[i].compressed ? '1' : '0';
+    json_t *json = json_pack("{ss si ss}", "codec", ZSTD_CODEC, "frame_shift", a->frame_shift, "compressed", flags);
+    gnn_free(flags);
+    return json;
+}
+
+/* For people, and not in the manifest: the size depends on Zstandard's version. */
+static json_t *compression_to_json(const gnn_array *a)
+{
+    size_t bytes = 0;
+    for (int64_t i = 0; i < a->n_chunks; i++)
+        bytes += gnn_chunk_stored_bytes(a, i) +
+                 (a->chunks[i].compressed ? gnn_index_bytes(gnn_frames_in(a, gnn_chunk_rows(a, i))) : 0);
+    return json_pack("{ss sI sI}", "codec", ZSTD_CODEC, "stored_bytes", (json_int_t)bytes, "raw_bytes",
+                     (json_int_t)a->spec.n_rows * (json_int_t)a->row_bytes);
+}
+
 static json_t *storage_to_json(const gnn_array *a)
 {
     char *hex = gnn_calloc((size_t)a->n_chunks + 1, HEX_DIGITS);
@@ -36,7 +61,9 @@ static json_t *storage_to_json(const gnn_array *a)
         snprintf(hex + i * HEX_DIGITS, HEX_DIGITS + 1, "%016" PRIx64, a->chunks[i].checksum);
     json_t *storage = json_pack("{ss si ss}", "codec", RAW_CODEC, "shift", a->shift, "checksums", hex);
     gnn_free(hex);
-    return storage;
+    if (!a->compressed || !json_object_update_new(storage, frames_to_json(a))) return storage;
+    json_decref(storage);
+    return NULL;
 }
 
 static json_t *array_to_json(const gnn_array *a, bool with_storage)
@@ -45,7 +72,10 @@ static json_t *array_to_json(const gnn_array *a, bool with_storage)
     json_t *json = json_pack("{ss si ss ss sI si sb}", "of", s->kind == GNN_OF_TYPE ? "type" : "relation", "owner",
                              s->owner, "name", s->name, "dtype", gnn_dtype_name(s->dtype), "rows",
                              (json_int_t)s->n_rows, "width", s->width, "synthetic", s->synthetic);
-    if (!with_storage || !json_object_set_new(json, "storage", storage_to_json(a))) return json;
+    int failed = 0;
+    if (with_storage) failed = json_object_set_new(json, "storage", storage_to_json(a));
+    else if (a->compressed) failed = json_object_set_new(json, "compression", compression_to_json(a));
+    if (!failed) return json;
     json_decref(json);
     return NULL;
 }
@@ -126,6 +156,17 @@ static gnn_status read_chunks(gnn_array *a, const char *hex, gnn_error *err)
     return GNN_OK;
 }
 
+static gnn_status read_frames(json_t *storage, gnn_array *a, gnn_error *err)
+{
+    const char *flags;
+    if (json_unpack(storage, "{si ss}", "frame_shift", &a->frame_shift, "compressed", &flags) || a->frame_shift < 0 ||
+        a->frame_shift > a->shift || a->row_bytes << a->frame_shift > GNN_FRAME_BYTES ||
+        strlen(flags) != (size_t)a->n_chunks)
+        return gnn_fail(err, GNN_ECORRUPT, "the frames of %s do not match its shape", gnn_array_key(a).text);
+    for (int64_t i = 0; i < a->n_chunks; i++) a->chunks[i].compressed = flags[i] == '1';
+    return GNN_OK;
+}
+
 static gnn_status read_array(json_t *json, gnn_array *a, gnn_error *err)
 {
     gnn_array_spec *s = &a->spec;
@@ -141,10 +182,12 @@ static gnn_status read_array(json_t *json, gnn_array *a, gnn_error *err)
     s->n_rows = n_rows;
     s->synthetic = synthetic;
     while (s->dtype < GNN_DTYPE_COUNT && strcmp(dtype, gnn_dtype_name(s->dtype)) != 0) s->dtype++;
-    if (s->dtype == GNN_DTYPE_COUNT || strcmp(codec, RAW_CODEC) != 0)
+    a->compressed = !strcmp(codec, ZSTD_CODEC);
+    if (s->dtype == GNN_DTYPE_COUNT || (!a->compressed && strcmp(codec, RAW_CODEC) != 0))
         return gnn_fail(err, GNN_EINPUT, "%s is stored as %s %s, which needs a newer gnnstream", gnn_array_key(a).text,
                         codec, dtype);
-    return gnn_array_measure(a, err) ? GNN_ECORRUPT : read_chunks(a, hex, err);
+    gnn_status rc = gnn_array_measure(a, err) ? GNN_ECORRUPT : read_chunks(a, hex, err);
+    return rc || !a->compressed ? rc : read_frames(json_object_get(json, "storage"), a, err);
 }
 
 static gnn_status read_catalog(json_t *json, gnn_catalog *c, gnn_error *err)

@@ -13,8 +13,8 @@ gnn_status gnn_manifest_encode(const gnn_catalog *c, const char *path, char **ou
 gnn_status gnn_manifest_decode(const char *record, size_t bytes, const char *path, gnn_catalog *c,
                                uint64_t *fingerprint, gnn_error *err);
 
-/* The catalog as an object of "types", "relations" and "arrays", with or without how each array is stored. NULL when
- * memory runs out or a name is not UTF-8. */
+/* The catalog as an object of "types", "relations" and "arrays", with how each array is stored or else, for an open
+ * store, the sizes of the compressed ones. NULL when memory runs out or a name is not UTF-8. */
 json_t *gnn_catalog_to_json(const gnn_catalog *c, bool with_storage);
 
 #endif

@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "store/frames.h"
 #include "store/open_store.h"
 #include "store/queue.h"
 #include "store/reader.h"
@@ -15,7 +16,7 @@ typedef struct gnn_fetch {
     gnn_read read;
     size_t staged_at;    /* counted without wrapping */
     int64_t first, last; /* its rows */
-    int64_t first_at;    /* the file offset of the first */
+    int64_t first_at;    /* the file offset of the first, or of its frame */
 } gnn_fetch;
 
 struct gnn_reader {
@@ -25,7 +26,9 @@ struct gnn_reader {
     int64_t max_gap_bytes;
     atomic_bool cancelled;
     int fd;
-    gnn_queue *queue; /* NULL with mmap */
+    gnn_queue *queue;   /* NULL if every array is served from the map */
+    ZSTD_DCtx *decoder; /* with `frame`, only if the store has compressed rows */
+    gnn_buffer frame;
     /* Fetches and their staging space are two rings, filled and emptied in the same order. */
     gnn_buffer staging;
     size_t staged_end;

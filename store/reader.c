@@ -10,18 +10,31 @@ static gnn_status open_queue(gnn_reader *r, const gnn_observer *observer, gnn_er
 {
     const gnn_store *s = r->store;
     r->fd = s->direct_fd < 0 ? s->fd : s->direct_fd;
-    if (r->engine != GNN_IO_PREAD) {
+    if (r->engine == GNN_IO_AUTO || r->engine == GNN_IO_URING) {
         int code = gnn_queue_open_uring(r->fd, &r->queue);
         if (code && r->engine == GNN_IO_URING)
             return gnn_fail(err, GNN_EIO, "io_uring is not available (%s); use --io auto or pread", strerror(code));
         if (code) gnn_note(observer, "io_uring is not available (%s); reading with pread threads", strerror(code));
         r->engine = code ? GNN_IO_PREAD : GNN_IO_URING;
     }
-    if (r->engine == GNN_IO_PREAD && gnn_queue_open_pread(&r->queue)) return gnn_no_memory(err, s->path);
+    if (r->engine != GNN_IO_URING && gnn_queue_open_pread(&r->queue)) return gnn_no_memory(err, s->path);
     if (s->direct_fd < 0)
         gnn_note(observer, "%s: O_DIRECT is not available (%s); reading through the page cache", s->path,
                  strerror(s->direct_errno));
     return gnn_buffer_alloc(&r->staging, GNN_STAGING_BYTES, 1, err);
+}
+
+static bool has_compressed_rows(const gnn_catalog *c)
+{
+    for (int i = 0; i < c->n_arrays; i++)
+        if (c->arrays[i].compressed) return true;
+    return false;
+}
+
+static gnn_status open_decoder(gnn_reader *r, gnn_error *err)
+{
+    r->decoder = ZSTD_createDCtx();
+    return r->decoder ? gnn_buffer_alloc(&r->frame, GNN_FRAME_BYTES, 1, err) : gnn_no_memory(err, r->store->path);
 }
 
 gnn_status gnn_reader_open(const gnn_store *s, gnn_engine engine, const gnn_observer *observer, gnn_reader **out,
@@ -33,7 +46,9 @@ gnn_status gnn_reader_open(const gnn_store *s, gnn_engine engine, const gnn_obse
     r->store = s;
     r->engine = engine;
     r->max_gap_bytes = GNN_BLOCK_BYTES;
-    gnn_status rc = engine == GNN_IO_MMAP ? GNN_OK : open_queue(r, observer, err);
+    bool decodes = has_compressed_rows(&s->catalog);
+    gnn_status rc = engine == GNN_IO_MMAP && !decodes ? GNN_OK : open_queue(r, observer, err);
+    if (!rc && decodes) rc = open_decoder(r, err);
     if (rc) gnn_reader_close(r);
     else *out = r;
     return rc;
@@ -44,6 +59,8 @@ void gnn_reader_close(gnn_reader *r)
     if (!r) return;
     if (r->queue) r->queue->close(r->queue);
     gnn_buffer_free(&r->staging);
+    ZSTD_freeDCtx(r->decoder);
+    gnn_buffer_free(&r->frame);
     gnn_free(r);
 }
 
@@ -55,6 +72,11 @@ void gnn_reader_cancel(gnn_reader *r)
 gnn_engine gnn_reader_engine(const gnn_reader *r)
 {
     return r->engine;
+}
+
+bool gnn_reader_maps(const gnn_reader *r, const gnn_array *a)
+{
+    return r->engine == GNN_IO_MMAP && !a->compressed;
 }
 
 gnn_read_counts gnn_reader_counts(const gnn_reader *r)

@@ -2,7 +2,8 @@
  * its rows held in memory; a reader fetches the other rows from the disk, with near ones merged into one read.
  *
  * Rows loaded whole (a table's cache, gnn_array_load, gnn_array_scan) are checked against their checksums. Single rows
- * from the disk or the map are not, so callers range-check whatever they use as an index. */
+ * from the disk or the map are not, so callers range-check whatever they use as an index. Compressed rows always arrive
+ * decoded and checked. */
 #ifndef GNN_STORE_READER_H
 #define GNN_STORE_READER_H
 
@@ -10,8 +11,8 @@
 #include "store/store.h"
 
 /* In the order of --io auto|uring|pread|mmap. Auto is io_uring where the system allows it, else pread. Both bypass the
- * page cache where the file system allows it. With mmap, rows are used where the map has them, and nothing is copied.
- */
+ * page cache where the file system allows it. With mmap, rows are used where the map has them, and nothing is copied;
+ * a compressed array cannot be, and is read as with pread. */
 typedef enum gnn_engine { GNN_IO_AUTO, GNN_IO_URING, GNN_IO_PREAD, GNN_IO_MMAP } gnn_engine;
 
 typedef struct gnn_reader gnn_reader; /* One per thread; close it before its store. */
@@ -19,7 +20,7 @@ typedef struct gnn_table gnn_table;   /* Shared by threads; close it before its 
 
 /* The most that one reader holds, and what a scan or load adds while it runs. */
 #define GNN_READER_BYTES (5 * GNN_MIB)
-#define GNN_SCAN_BYTES (9 * GNN_MIB)
+#define GNN_SCAN_BYTES (13 * GNN_MIB) /* 9 for a raw array */
 
 /* Fails if GNN_IO_URING is named and denied. Tells the observer when auto falls back, or O_DIRECT is denied. */
 gnn_status gnn_reader_open(const gnn_store *s, gnn_engine engine, const gnn_observer *observer, gnn_reader **out,
@@ -29,6 +30,8 @@ void gnn_reader_close(gnn_reader *r);
 void gnn_reader_cancel(gnn_reader *r);
 /* The engine in use; never auto. */
 gnn_engine gnn_reader_engine(const gnn_reader *r);
+/* Whether a table of this array is served from the map, so that it has no cache and no row needs fetching. */
+bool gnn_reader_maps(const gnn_reader *r, const gnn_array *a);
 
 typedef struct gnn_read_counts {
     int64_t n_hits, n_misses; /* rows found in a table's cache (or in the map), and the others */
@@ -37,15 +40,15 @@ typedef struct gnn_read_counts {
 /* Totals since the reader was opened. */
 gnn_read_counts gnn_reader_counts(const gnn_reader *r);
 
-/* Loads rows [first, first + n_cached) in one sequential read; n_cached may be 0. With an mmap reader it loads nothing
+/* Loads rows [first, first + n_cached) in one sequential read; n_cached may be 0. If gnn_reader_maps, it loads nothing
  * and only checks those rows, and the table serves every row from the map. */
 gnn_status gnn_table_open(gnn_reader *r, const gnn_array *a, int64_t first, int64_t n_cached,
                           const gnn_observer *observer, gnn_table **out, gnn_error *err);
 void gnn_table_close(gnn_table *t);
 
 /* Copies rows[0..n) into out, an (n, width) array of the table's dtype. Rows may repeat, and ascending ones share
- * reads; n may be 0. Fails with GNN_ERANGE (no such row) or GNN_EIO. Nothing from here to gnn_reader_fetch allocates.
- */
+ * reads; n may be 0. Fails with GNN_ERANGE (no such row), GNN_EIO or GNN_ECORRUPT. Nothing from here to
+ * gnn_reader_fetch allocates. */
 gnn_status gnn_reader_gather(gnn_reader *r, const gnn_table *t, const int64_t *rows, int64_t n, void *out,
                              gnn_error *err);
 
@@ -72,7 +75,7 @@ typedef struct gnn_row_list {
 gnn_status gnn_reader_fetch(gnn_reader *r, const gnn_array *a, gnn_row_list *lists, int n_lists, gnn_error *err);
 
 typedef struct gnn_read_costs {
-    double seconds_per_byte; /* in a sequential sweep; 0 with mmap */
+    double seconds_per_byte; /* in a sequential sweep; 0 for a mapped array */
     int64_t max_gap_bytes;   /* as many bytes as cost the same as one more read */
 } gnn_read_costs;
 

@@ -1,7 +1,8 @@
-/* Reads a range of an array in order, a chunk at a time and one chunk ahead. Each chunk is checked against its checksum
- * before any of its rows is passed on. */
+/* Reads a range of an array in order, a chunk at a time and one chunk ahead. Each chunk is decoded if need be, and
+ * checked against its checksum before any of its rows is passed on. */
 #include "store/open_reader.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -13,13 +14,15 @@ typedef struct scan {
     int64_t first, end; /* rows */
     gnn_scan_fn *visit;
     void *context;
+    bool mapped;
     gnn_read reads[2]; /* for even and odd chunks */
+    char *decoded;     /* room for a chunk, if the array is compressed */
 } scan;
 
 static void request_chunk(scan *s, int64_t chunk)
 {
-    int64_t begin = s->array->chunks[chunk].offset, end = begin + (int64_t)gnn_chunk_bytes(s->array, chunk);
-    if (s->reader->queue) {
+    int64_t begin = s->array->chunks[chunk].offset, end = begin + (int64_t)gnn_chunk_stored_bytes(s->array, chunk);
+    if (!s->mapped) {
         gnn_read_start(s->reader, &s->reads[chunk % 2], begin, end);
         return;
     }
@@ -41,15 +44,28 @@ static gnn_status visit_chunk(const scan *s, int64_t chunk, const char *data, gn
     return s->visit(s->context, first, n, data + (size_t)(first - chunk_first) * a->row_bytes, err);
 }
 
+static gnn_status visit_frames(const scan *s, int64_t chunk, const char *stored, gnn_error *err)
+{
+    const gnn_array *a = s->array;
+    const int64_t first = chunk << a->shift;
+    assert(s->decoded); /* A compressed array is never mapped. */
+    gnn_status rc = GNN_OK;
+    for (int64_t i = 0; i < gnn_chunk_rows(a, chunk) && !rc; i += (int64_t)1 << a->frame_shift)
+        rc = gnn_frame_decode(s->reader->decoder, s->reader->store->path, a, first + i,
+                              stored + (gnn_row_begin(a, first + i) - a->chunks[chunk].offset),
+                              s->decoded + (size_t)i * a->row_bytes, err);
+    return rc ? rc : visit_chunk(s, chunk, s->decoded, err);
+}
+
 /* Awaits a requested chunk, and visits it unless `rc` tells of an earlier failure. */
 static gnn_status receive_chunk(scan *s, int64_t chunk, gnn_status rc, gnn_error *err)
 {
     int64_t offset = s->array->chunks[chunk].offset;
     gnn_read *read = &s->reads[chunk % 2];
-    if (s->reader->queue) rc = gnn_read_finish(s->reader, read, rc, err);
+    if (!s->mapped) rc = gnn_read_finish(s->reader, read, rc, err);
     if (rc) return rc;
-    const char *data = s->reader->queue ? read->data + (offset - read->offset) : s->reader->store->map + offset;
-    return visit_chunk(s, chunk, data, err);
+    const char *data = s->mapped ? s->reader->store->map + offset : read->data + (offset - read->offset);
+    return (s->array->chunks[chunk].compressed ? visit_frames : visit_chunk)(s, chunk, data, err);
 }
 
 gnn_status gnn_array_scan(gnn_reader *r, const gnn_array *a, int64_t first, int64_t n, gnn_scan_fn *visit,
@@ -60,12 +76,15 @@ gnn_status gnn_array_scan(gnn_reader *r, const gnn_array *a, int64_t first, int6
     scan s = {.reader = r, .array = a, .first = first, .end = first + n, .visit = visit, .context = context};
     int64_t chunk = first >> a->shift, last = (s.end - 1) >> a->shift;
     gnn_buffer buffer = {0};
-    if (r->queue) {
+    s.mapped = gnn_reader_maps(r, a);
+    if (!s.mapped) {
         size_t room = gnn_round_up(gnn_chunk_bytes(a, chunk), GNN_BLOCK_BYTES) + GNN_BLOCK_BYTES;
-        rc = gnn_buffer_alloc(&buffer, chunk < last ? 2 : 1, room, err);
+        size_t n_reads = chunk < last ? 2 : 1;
+        rc = gnn_buffer_alloc(&buffer, n_reads + a->compressed, room, err);
         if (rc) return rc;
         s.reads[chunk % 2].data = buffer.data;
         s.reads[1 - chunk % 2].data = (char *)buffer.data + room;
+        s.decoded = (char *)buffer.data + n_reads * room;
     }
     request_chunk(&s, chunk);
     for (bool more = true; more; chunk++) {

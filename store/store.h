@@ -8,8 +8,8 @@
 typedef struct gnn_store gnn_store;
 typedef struct gnn_array gnn_array; /* Lives as long as its store. Its rows are read through store/reader.h. */
 
-/* Checks the structure, but not the arrays' contents. Fails with GNN_EINPUT (not a store, or of a newer format),
- * GNN_EIO or GNN_ECORRUPT. */
+/* Checks the structure, but not the arrays' contents. Holds up to 4 bytes a node for compressed features. Fails
+ * with GNN_EINPUT (not a store, or of a newer format), GNN_EIO or GNN_ECORRUPT. */
 gnn_status gnn_store_open(const char *path, gnn_store **out, gnn_error *err);
 void gnn_store_close(gnn_store *s);
 

@@ -42,7 +42,7 @@ gnn_status gnn_table_open(gnn_reader *r, const gnn_array *a, int64_t first, int6
     gnn_table *t = gnn_calloc(1, sizeof *t);
     if (!t) return gnn_no_memory(err, r->store->path);
     t->array = a;
-    bool mapped = r->engine == GNN_IO_MMAP;
+    bool mapped = gnn_reader_maps(r, a);
     gnn_status rc = gnn_check_rows(r, a, first, n_cached, err);
     if (!rc && !mapped) rc = gnn_buffer_alloc(&t->cache, (size_t)n_cached, a->row_bytes, err);
     if (!rc) rc = gnn_array_scan(r, a, first, n_cached, keep_rows, &(loading){t, observer, first, n_cached}, err);

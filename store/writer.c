@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "store/draft.h"
+#include "store/frames.h"
 #include "store/lmdb_file.h"
 #include "store/manifest.h"
 
@@ -24,6 +25,7 @@ struct gnn_writer {
     gnn_lmdb_writer *file; /* NULL after publication or a failed write, so that a store cannot lack a chunk */
     gnn_array_writer *arrays;
     int n_arrays;
+    gnn_compressor compressor;
 };
 
 gnn_status gnn_writer_create(const char *path, bool force, gnn_writer **out, gnn_error *err)
@@ -61,6 +63,7 @@ void gnn_writer_destroy(gnn_writer *w)
         gnn_free(a);
     }
     close_file(w);
+    gnn_compressor_free(&w->compressor);
     gnn_draft_discard(&w->draft);
     gnn_free(w->path);
     gnn_free(w);
@@ -96,6 +99,22 @@ gnn_status gnn_writer_begin(gnn_writer *w, const gnn_array_spec *spec, gnn_array
     return GNN_OK;
 }
 
+/* Adds a chunk, for which array->chunks has room. */
+static gnn_status put_chunk(gnn_writer *w, gnn_array *array, const void *rows, size_t bytes, gnn_error *err)
+{
+    gnn_chunk *chunk = &array->chunks[array->n_chunks];
+    *chunk = (gnn_chunk){.checksum = XXH3_64bits(rows, bytes)};
+    size_t stored_bytes;
+    gnn_status rc = gnn_compressor_run(&w->compressor, w->path, array, rows, bytes, &stored_bytes, err);
+    if (rc) return rc;
+    if (stored_bytes) {
+        chunk->compressed = array->compressed = true;
+        rows = w->compressor.stored.data;
+        bytes = stored_bytes;
+    }
+    return gnn_lmdb_put_chunk(w->file, gnn_chunk_key(array, array->n_chunks++).text, rows, bytes, err);
+}
+
 static gnn_status write_chunk(gnn_array_writer *a, const void *rows, size_t bytes, gnn_error *err)
 {
     gnn_writer *w = a->writer;
@@ -103,13 +122,8 @@ static gnn_status write_chunk(gnn_array_writer *a, const void *rows, size_t byte
     gnn_status rc = check_is_open(w, err);
     if (rc) return rc;
     gnn_chunk *chunks = gnn_realloc(array->chunks, (size_t)array->n_chunks + 1, sizeof *chunks);
-    if (chunks) {
-        array->chunks = chunks;
-        chunks[array->n_chunks] = (gnn_chunk){.checksum = XXH3_64bits(rows, bytes)};
-        rc = gnn_lmdb_put_chunk(w->file, gnn_chunk_key(array, array->n_chunks++).text, rows, bytes, err);
-    } else {
-        rc = gnn_no_memory(err, w->path);
-    }
+    if (chunks) array->chunks = chunks;
+    rc = chunks ? put_chunk(w, array, rows, bytes, err) : gnn_no_memory(err, w->path);
     a->filled_bytes = 0;
     if (rc) close_file(w);
     return rc;

@@ -22,7 +22,7 @@ void gnn_writer_destroy(gnn_writer *w);
 const char *gnn_writer_scratch(const gnn_writer *w);
 
 /* Several arrays may be unfinished at once. spec->n_rows is ignored: it becomes the number of rows appended.
- * A row has at most 4 MiB. */
+ * A row has at most 4 MiB. Sparse chunks of a type's features are compressed. */
 gnn_status gnn_writer_begin(gnn_writer *w, const gnn_array_spec *spec, gnn_array_writer **out, gnn_error *err);
 gnn_status gnn_writer_append(gnn_array_writer *a, const void *rows, int64_t n_rows, gnn_error *err);
 gnn_status gnn_writer_finish(gnn_array_writer *a, gnn_error *err);

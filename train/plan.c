@@ -23,7 +23,7 @@ typedef struct problem {
     const gnn_trainer *trainer;
     const gnn_data *data;
     gnn_demand demand;
-    bool is_host, mapped;
+    bool is_host, features_mapped, edges_mapped;
     size_t budget_bytes, base_bytes;
     int64_t n_batches, n_device_rows;
     const char *scratch;
@@ -46,14 +46,14 @@ static size_t feature_bytes(const gnn_data *d)
 
 static double missed_rows(const problem *p, int64_t n_host_rows)
 {
-    return p->mapped ? 0 : gnn_demand_misses(&p->demand, p->n_device_rows + n_host_rows);
+    return p->features_mapped ? 0 : gnn_demand_misses(&p->demand, p->n_device_rows + n_host_rows);
 }
 
 static gnn_pipeline_shape shape_of(const problem *p, choice c)
 {
     /* On the CPU, sampling is a small share of a step. A GPU needs every thread to keep up with it. */
     int n_threads = p->trainer->settings.n_threads, n_samplers = 1;
-    if (c.overlap && (p->mapped || c.n_host_edges == p->data->graph.n_edges))
+    if (c.overlap && (p->edges_mapped || c.n_host_edges == p->data->graph.n_edges))
         n_samplers = (int)gnn_min(MAX_SAMPLERS, p->is_host ? gnn_ceil_div(n_threads, 8) : n_threads);
     return (gnn_pipeline_shape){.n_samplers = n_samplers,
                                 .window = c.window,
@@ -72,7 +72,8 @@ static gnn_plan lay_out(const problem *p, choice c, int64_t n_host_rows)
     size_t where_bytes = (size_t)p->demand.shape.blocks[0].n_src * sizeof(void *);
     plan.working_bytes =
         p->base_bytes + (size_t)plan.pipeline.n_samplers * (p->demand.sampler_bytes + GNN_READER_BYTES);
-    if (!c.offsets_on_disk && !p->mapped) plan.working_bytes += (size_t)d->graph.n_nodes * (d->graph.loops ? 12 : 8);
+    if (!c.offsets_on_disk && !p->edges_mapped)
+        plan.working_bytes += (size_t)d->graph.n_nodes * (d->graph.loops ? 12 : 8);
     plan.window_bytes = n_slots * p->demand.batch_bytes + (size_t)plan.pipeline.n_packs * (pack_bytes + where_bytes);
     if (c.spool) plan.window_bytes += (size_t)c.window * gnn_spool_list_bytes(d->row_bytes);
     if (c.spool) plan.scratch_bytes = n_slots * pack_bytes;
@@ -201,7 +202,8 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
     *p = (problem){.trainer = t,
                    .data = &t->data,
                    .is_host = t->device->backend->is_host,
-                   .mapped = t->settings.engine == GNN_IO_MMAP,
+                   .features_mapped = gnn_reader_maps(t->data.reader, t->data.feature_array),
+                   .edges_mapped = gnn_reader_maps(t->data.reader, t->data.graph.source_array),
                    .budget_bytes = o->memory.set ? gnn_size_bytes(o->memory, 0) : gnn_available_bytes(),
                    .n_batches = gnn_pass_over(&t->data, GNN_PART_TRAIN, 0, 0, t->settings.batch_size).n_batches};
     if (o->max_steps) p->n_batches = gnn_min(p->n_batches, o->max_steps);

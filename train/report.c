@@ -82,7 +82,7 @@ static json_t *hit_rate_json(const gnn_trainer *t, const gnn_pipeline_counts *c)
     double n_rows = (double)c->n_rows;
     double gpu = t->device->backend->is_host ? NAN : (double)c->n_device_rows / n_rows;
     /* What the map serves may or may not be in the page cache. */
-    double host = t->settings.engine == GNN_IO_MMAP ? NAN : (double)c->n_host_rows / n_rows;
+    double host = gnn_reader_maps(t->data.reader, t->data.feature_array) ? NAN : (double)c->n_host_rows / n_rows;
     return json_pack("{so so}", "gpu", gnn_json_number(gpu), "host", gnn_json_number(host));
 }
 

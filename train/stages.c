@@ -45,7 +45,7 @@ gnn_status gnn_stage_sample(gnn_ring *ring, gnn_sampler *sampler, int64_t first,
     if (!rc) rc = gnn_sampler_sample_window(sampler, requests, n, ring->pass.training, err);
 
     const gnn_placement *p = &ring->data->placement;
-    bool mapped = gnn_reader_engine(ring->data->reader) == GNN_IO_MMAP;
+    bool mapped = gnn_reader_maps(ring->data->reader, ring->data->feature_array);
     for (int k = 0; k < n && !rc; k++) {
         gnn_ring_slot *slot = gnn_ring_at(ring, first + k);
         const gnn_block *g = &slot->public.sample.batch.blocks[0];

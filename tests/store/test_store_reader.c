@@ -280,7 +280,8 @@ static void rows_and_offsets_pass_32_bits(void **state)
     const int64_t n_rows = (int64_t)1 << 33, far = ((int64_t)1 << 33) + 4096;
     static gnn_chunk chunks[1 << 14];
     chunks[GNN_COUNT_OF(chunks) - 1].offset = far;
-    const gnn_array a = {{.n_rows = n_rows}, 8, 19, GNN_COUNT_OF(chunks), chunks};
+    const gnn_array a = {
+        .spec.n_rows = n_rows, .row_bytes = 8, .shift = 19, .n_chunks = GNN_COUNT_OF(chunks), .chunks = chunks};
     gnn_error err;
     gnn_store s = {.path = "sparse", .direct_fd = -1, .alignment = 4096, .file_bytes = far + (4 << 20)};
     s.fd = open(gnn_test_join(((const place *)*state)->folder.text, "sparse").text, O_RDWR | O_CREAT, 0600);
