@@ -1,4 +1,4 @@
-/* An input is a file's bytes in order, unpacked: a plain, gzip or Zstandard file, or the array that FILE.npz:KEY names.
+/* An input is a file's bytes in order, unpacked: a plain, .gz or .zst file, or the array that FILE.npz:KEY names.
  */
 #ifndef GNN_INGEST_INPUT_H
 #define GNN_INGEST_INPUT_H
@@ -15,7 +15,8 @@ typedef struct gnn_input gnn_input; /* One thread at a time. */
 gnn_status gnn_input_open(const char *name, gnn_input **out, gnn_error *err);
 void gnn_input_close(gnn_input *in);
 
-/* Reads until `bytes` or the end. Checksums are at the end, so the data is only proven once *got < bytes. */
+/* Reads until `bytes`, at most 1 GiB, or the end. Checksums are at the end, so the data is only proven once *got <
+ * bytes. */
 gnn_status gnn_input_read(gnn_input *in, void *out, size_t bytes, size_t *got, gnn_error *err);
 
 /* The most bytes that the input can yield; for an array of a .npz, exactly what the archive declares. */

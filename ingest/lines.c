@@ -120,6 +120,15 @@ static gnn_status fail_field(const gnn_lines *t, const char *p, int64_t column, 
                     gnn_excerpt(p, length).text, length ? problem : "is empty, where a number belongs");
 }
 
+/* Spreadsheets and %g shorten long ids to six digits, as in 1.23457E+11, which would merge nodes. With only a few
+ * digits, as in 1.2e+07, the number is a round one. */
+static bool looks_rounded(const char *p, const char *end, double value)
+{
+    int n_digits = 0;
+    for (; p < end && (*p | 0x20) != 'e'; p++) n_digits += isdigit((unsigned char)*p) != 0;
+    return p < end && n_digits >= 5 && fabs(value) >= pow(10, n_digits);
+}
+
 /* Nearly every line of a large edge list is bare digits between single separators. Returns its end, or NULL. */
 static const char *parse_digits(const gnn_lines *t, int64_t *cells)
 {
@@ -146,6 +155,8 @@ static gnn_status parse_fields(gnn_lines *t, gnn_cell_type type, void *cells, in
         if (!end) return fail_field(t, p, column, "is not a number", err);
         if (value.is_integer) gnn_cell_set_integer(type, cells, first_cell + column, value.integer);
         else problem = gnn_cell_set_real(type, cells, first_cell + column, value.real);
+        if (!problem && !value.is_integer && type != GNN_CELL_FLOAT && looks_rounded(p, end, value.real))
+            problem = "looks rounded; write all its digits";
         if (problem) return fail_field(t, p, column, problem, err);
     }
     if (p || column < t->width) return fail_width(t, err);

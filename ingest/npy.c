@@ -1,7 +1,6 @@
 /* NumPy's arrays, as .npy files or in a .npz: one or two dimensions, any numeric type, either byte order, C or Fortran
  * order. Where the bytes come from is array_file.h's concern. */
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,7 +17,6 @@ typedef struct npy_stream {
     bool swapped;   /* not in this machine's byte order */
     bool by_column; /* each column is contiguous, rather than each row */
     int64_t data_offset;
-    int64_t first_row, next_row; /* of the latest read and the next */
     gnn_buffer raw;
 } npy_stream;
 
@@ -94,8 +92,7 @@ static gnn_status npy_read(gnn_stream *s, gnn_cell_type type, void *out, int64_t
                            gnn_error *err)
 {
     npy_stream *a = (npy_stream *)s;
-    int64_t first = a->first_row = a->next_row, n = gnn_min(max_rows, s->n_rows - first);
-    a->next_row += n;
+    int64_t n = gnn_stream_take_rows(s, max_rows), first = s->first_row;
     int64_t n_runs = a->by_column ? s->width : 1, row_items = a->by_column ? 1 : s->width;
     gnn_runs runs = {.offset = a->data_offset + first * row_items * a->item_bytes,
                      .bytes = n * row_items * a->item_bytes,
@@ -105,16 +102,9 @@ static gnn_status npy_read(gnn_stream *s, gnn_cell_type type, void *out, int64_t
     if (!rc && n) rc = gnn_array_file_read(a->file, runs, s->scratch, a->raw.data, err);
     for (int64_t run = 0; !rc && run < n_runs; run++)
         rc = convert(a, (char *)a->raw.data + run * runs.bytes, n * row_items, type, out, run, n_runs, err);
-    if (a->next_row == s->n_rows) gnn_buffer_free(&a->raw);
+    if (s->next_row == s->n_rows) gnn_buffer_free(&a->raw);
     *n_rows = rc ? 0 : n;
     return rc;
-}
-
-static gnn_short_text npy_place(const gnn_stream *s, int64_t row)
-{
-    gnn_short_text place;
-    snprintf(place.text, sizeof place.text, "index %" PRId64, ((const npy_stream *)s)->first_row + row);
-    return place;
 }
 
 static void npy_close(gnn_stream *s)
@@ -218,7 +208,8 @@ gnn_status gnn_npy_open(const char *name, const gnn_stream_options *options, gnn
     npy_stream *a = gnn_calloc(1, sizeof *a);
     if (!a) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", name);
     gnn_stream *s = *out = &a->base;
-    *s = (gnn_stream){.name = name, .counted = true, .read = npy_read, .place = npy_place, .close = npy_close};
+    *s = (gnn_stream){
+        .name = name, .counted = true, .read = npy_read, .place = gnn_stream_index_place, .close = npy_close};
 
     char header[MAX_HEADER_BYTES + 1];
     gnn_status rc = gnn_array_file_open(name, options, &a->file, err);

@@ -1,14 +1,10 @@
 /* Random features and labels, for benchmarking on a graph that has none. They tell nothing about each other. */
-#include <inttypes.h>
-#include <stdio.h>
-
 #include "ingest/stream.h"
 
 typedef struct random_stream {
     gnn_stream base;
     gnn_key key;
     int64_t n_classes;
-    int64_t first_row, next_row; /* of the latest read and the next */
 } random_stream;
 
 /* Uniform in [-1, 1). */
@@ -22,21 +18,13 @@ static gnn_status random_read(gnn_stream *s, gnn_cell_type type, void *out, int6
 {
     (void)err;
     random_stream *r = (random_stream *)s;
-    r->first_row = r->next_row;
-    r->next_row += *n_rows = gnn_min(max_rows, s->n_rows - r->first_row);
+    *n_rows = gnn_stream_take_rows(s, max_rows);
     for (int64_t i = 0; i < *n_rows; i++) {
-        gnn_key key = gnn_key_fold(r->key, (uint64_t)(r->first_row + i));
+        gnn_key key = gnn_key_fold(r->key, (uint64_t)(s->first_row + i));
         if (r->n_classes) gnn_cell_set_integer(type, out, i, (int64_t)gnn_below(key, (uint64_t)r->n_classes));
         else draw_features(key, (float *)out + i * s->width, (uint32_t)s->width);
     }
     return GNN_OK;
-}
-
-static gnn_short_text random_place(const gnn_stream *s, int64_t row)
-{
-    gnn_short_text place;
-    snprintf(place.text, sizeof place.text, "row %" PRId64, ((const random_stream *)s)->first_row + row);
-    return place;
 }
 
 static void random_close(gnn_stream *s)
@@ -56,7 +44,7 @@ gnn_status gnn_random_open(gnn_key key, int64_t n_rows, int64_t width, int64_t n
                            .counted = true,
                            .synthetic = true,
                            .read = random_read,
-                           .place = random_place,
+                           .place = gnn_stream_index_place,
                            .close = random_close};
     r->key = key;
     r->n_classes = n_classes;

@@ -2,6 +2,7 @@
 #include "ingest/stream.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "ingest/input.h"
 
@@ -24,6 +25,20 @@ gnn_status gnn_stream_open(const char *name, const gnn_stream_options *options, 
 void gnn_stream_close(gnn_stream *s)
 {
     if (s) s->close(s);
+}
+
+int64_t gnn_stream_take_rows(gnn_stream *s, int64_t max_rows)
+{
+    s->first_row = s->next_row;
+    s->next_row += gnn_min(max_rows, s->n_rows - s->first_row);
+    return s->next_row - s->first_row;
+}
+
+gnn_short_text gnn_stream_index_place(const gnn_stream *s, int64_t row)
+{
+    gnn_short_text place;
+    snprintf(place.text, sizeof place.text, "index %" PRId64, s->first_row + row);
+    return place;
 }
 
 gnn_short_text gnn_excerpt(const char *bytes, size_t length)

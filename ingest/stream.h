@@ -31,6 +31,7 @@ struct gnn_stream {
     bool synthetic;                  /* made up for benchmarking */
     int64_t file_offset, file_bytes; /* the measure of progress when the rows are not counted */
     const char *scratch;             /* a folder for a temporary file, which the builder lends before it reads */
+    int64_t first_row, next_row;     /* of the latest read and the next, if kept by gnn_stream_take_rows */
 
     /* Fills out, a (max_rows, width) array of at most GNN_BATCH_CELLS. *n_rows < max_rows means the end. After
      * a failure it counts the good rows before the bad one, or is 0. */
@@ -76,6 +77,10 @@ gnn_status gnn_stream_check_rows(const gnn_stream *s, int64_t n_expected, const 
 /* For implementations, whose open functions set *out on failure too, for gnn_stream_open to close. */
 gnn_status gnn_text_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err);
 gnn_status gnn_npy_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err);
+
+/* For counted streams: moves on by up to max_rows and returns how many, and names a row by its index. */
+int64_t gnn_stream_take_rows(gnn_stream *s, int64_t max_rows);
+gnn_short_text gnn_stream_index_place(const gnn_stream *s, int64_t row);
 
 /* The start of a file's bytes for a message, with '?' for each that is not printable ASCII. */
 gnn_short_text gnn_excerpt(const char *bytes, size_t length);

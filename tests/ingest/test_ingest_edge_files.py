@@ -62,6 +62,13 @@ def test_packed_files_whole_and_cut(tmp_path, suffix, pack):
     assert_keeps_ids(SPARSE, source, tmp_path / "store")
 
 
+def test_a_damaged_second_gzip_member_is_not_the_end(tmp_path):
+    source, member = tmp_path / "edges.txt.gz", gzip.compress(b"1 2\n")
+    for rest, expected in (member[:1], "cut short"), (b"x" + member[1:], "corrupt"):
+        source.write_bytes(member + rest)
+        assert expected in refusal(source)
+
+
 def test_an_array_as_the_edge_file(tmp_path):
     np.save(tmp_path / "pairs.npy", SPARSE.T.copy())
     assert_keeps_ids(SPARSE, tmp_path / "pairs.npy", tmp_path / "store")
@@ -103,6 +110,7 @@ def test_row_i_of_a_table_is_node_i(tmp_path):
         ("# nothing\n", "holds no edges"),
         ("1 2\n3 9223372036854775808\n", "line 2, column 2: '9223372036854775808' is too large"),
         ("1 2\n3 9007199254740993.0\n", "line 2, column 2: '9007199254740993.0' is too large"),
+        ("1.2e+07 2\n3 1.23457E+11\n", "line 2, column 2: '1.23457E+11' looks rounded"),
         ("alice bob\nbob carol\n", "line 2, column 1: 'bob' is not a number"),
     ],
 )
