@@ -1,17 +1,84 @@
+/* A pool of sleeping threads, not OpenMP. Loops share their cores with the threads that sample and read, and OpenMP's
+ * barrier spins until every member of its team has been given a core, even one that took no task. Here the caller
+ * starts at once, others join as they wake, and only those that did are waited for. */
 #include "base/parallel.h"
 
 #include <omp.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+typedef struct loop {
+    gnn_task_fn *run;
+    void *context;
+    int64_t n_tasks;
+    atomic_int_fast64_t next_task;
+    int n_wanted, n_joined, n_left; /* helpers */
+    struct loop *older;
+} loop;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards these, and each loop's counts of helpers */
+static pthread_cond_t posted = PTHREAD_COND_INITIALIZER, left = PTHREAD_COND_INITIALIZER;
+static loop *newest;
+static int n_helpers;
+
+static void run_tasks(loop *l, int thread)
+{
+    int setting = omp_get_max_threads();
+    omp_set_num_threads(1); /* Or oneDNN would start threads of its own. */
+    for (int64_t task; (task = l->next_task++) < l->n_tasks;) l->run(l->context, task, thread);
+    omp_set_num_threads(setting);
+}
+
+static void *help(void *unused)
+{
+    pthread_mutex_lock(&lock);
+    for (;;) {
+        loop *l = newest;
+        while (l && (l->n_joined == l->n_wanted || l->next_task >= l->n_tasks)) l = l->older;
+        if (!l) {
+            pthread_cond_wait(&posted, &lock);
+            continue;
+        }
+        int thread = ++l->n_joined;
+        pthread_mutex_unlock(&lock);
+        run_tasks(l, thread);
+        pthread_mutex_lock(&lock);
+        if (++l->n_left == l->n_joined) pthread_cond_broadcast(&left);
+    }
+    return unused;
+}
+
+/* A thread that cannot be started costs only speed. */
+static void post(loop *l)
+{
+    pthread_mutex_lock(&lock);
+    for (pthread_t thread; n_helpers < l->n_wanted && !pthread_create(&thread, NULL, help, NULL); n_helpers++)
+        pthread_detach(thread);
+    l->older = newest;
+    newest = l;
+    pthread_mutex_unlock(&lock);
+    for (int i = 0; i < l->n_wanted; i++) pthread_cond_signal(&posted);
+}
+
+static void withdraw(loop *l)
+{
+    pthread_mutex_lock(&lock);
+    loop **link = &newest;
+    while (*link != l) link = &(*link)->older;
+    *link = l->older;
+    while (l->n_left < l->n_joined) pthread_cond_wait(&left, &lock);
+    pthread_mutex_unlock(&lock);
+}
 
 void gnn_parallel_for(int n_threads, int64_t n_tasks, gnn_task_fn *run, void *context)
 {
-    /* oneDNN starts threads of its own unless it is inside an active team, which a team of one is not. */
-    int callers_setting = omp_get_max_threads();
-    omp_set_num_threads(1);
-    if (n_threads <= 1 || n_tasks <= 1) {
-        for (int64_t task = 0; task < n_tasks; task++) run(context, task, 0);
-    } else {
-#pragma omp parallel for schedule(monotonic : dynamic) num_threads(n_threads)
-        for (int64_t task = 0; task < n_tasks; task++) run(context, task, omp_get_thread_num());
+    loop l = {.run = run, .context = context, .n_tasks = n_tasks};
+    l.n_wanted = (int)(n_tasks < n_threads ? n_tasks : n_threads) - 1;
+    if (l.n_wanted <= 0) {
+        run_tasks(&l, 0);
+        return;
     }
-    omp_set_num_threads(callers_setting);
+    post(&l);
+    run_tasks(&l, 0);
+    withdraw(&l);
 }

@@ -20,6 +20,10 @@ static gnn_status find_plugin(char path[PATH_MAX], gnn_error *err)
         snprintf(path, PATH_MAX, "%s", named);
         return GNN_OK;
     }
+    /* The plugin brings in cuBLAS, whose 150 MiB a run on the CPU should not pay for. */
+    if (!dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL))
+        return gnn_fail(err, GNN_EDEVICE,
+                        "no GPU: the NVIDIA driver (libcuda.so.1) is not installed; use --devices cpu");
     ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - sizeof relative);
     char *slash = length > 0 ? memrchr(path, '/', (size_t)length) : NULL;
     if (slash) memcpy(slash, relative, sizeof relative);

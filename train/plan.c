@@ -25,7 +25,8 @@ typedef struct problem {
     gnn_demand demand;
     bool is_host, features_mapped, edges_mapped;
     size_t budget_bytes, base_bytes;
-    int64_t n_batches, n_device_rows;
+    int64_t n_batches; /* of the longest pass */
+    int64_t n_device_rows;
     const char *scratch;
     size_t scratch_capacity;
 } problem;
@@ -207,6 +208,8 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
                    .budget_bytes = o->memory.set ? gnn_size_bytes(o->memory, 0) : gnn_available_bytes(),
                    .n_batches = gnn_pass_over(&t->data, GNN_PART_TRAIN, 0, 0, t->settings.batch_size).n_batches};
     if (o->max_steps) p->n_batches = gnn_min(p->n_batches, o->max_steps);
+    for (gnn_part part = GNN_PART_VALID; part < GNN_N_PARTS && !o->no_eval; part++)
+        p->n_batches = gnn_max(p->n_batches, gnn_pass_over(&t->data, part, 0, 0, t->settings.batch_size).n_batches);
     /* The parameters' size also covers two snapshots of the weights and the saved file, or the CPU's partial sums. */
     p->base_bytes = gnn_rss_bytes() + SLACK_BYTES + GNN_READER_BYTES + gnn_params_bytes(&t->params) * 5 / 4 +
                     (size_t)t->settings.n_threads * THREAD_BYTES;

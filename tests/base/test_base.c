@@ -3,6 +3,7 @@
 #include "base/dtype.h"
 #include "base/memory.h"
 #include "base/options.h"
+#include "base/parallel.h"
 #include "base/random.h"
 #include "tests/check.h"
 
@@ -65,10 +66,33 @@ static void draws_of_neighbouring_counters_and_keys_are_independent(void **state
     assert_in_range(chi_square, 511 - 4 * 32, 511 + 4 * 32); /* Four standard deviations. */
 }
 
+enum { N_OUTER = 9, N_INNER = 50, N_ROUNDS = 200 };
+
+static void count_visit(void *context, int64_t task, int thread)
+{
+    (void)thread;
+    ((int *)context)[task]++;
+}
+
+static void run_inner_loop(void *context, int64_t task, int thread)
+{
+    (void)thread;
+    gnn_parallel_for(3, N_INNER, count_visit, (int *)context + task * N_INNER);
+}
+
+static void loops_that_run_at_once_do_each_task_once(void **state)
+{
+    (void)state;
+    int visits[N_OUTER * N_INNER] = {0};
+    for (int round = 0; round < N_ROUNDS; round++) gnn_parallel_for(1 + round % 5, N_OUTER, run_inner_loop, visits);
+    for (int i = 0; i < N_OUTER * N_INNER; i++) assert_int_equal(visits[i], N_ROUNDS);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(sizes_are_powers_of_1024_or_shares),
+        cmocka_unit_test(loops_that_run_at_once_do_each_task_once),
         cmocka_unit_test(sizes_that_overflow_are_refused),
         cmocka_unit_test(every_finite_f16_converts_exactly),
         cmocka_unit_test(draws_of_neighbouring_counters_and_keys_are_independent),
