@@ -198,13 +198,27 @@ static gnn_status collect_ids(source *s, gnn_error *err)
     return GNN_OK;
 }
 
+/* pandas heads a table with its columns' numbers. Where nothing else gives the count, that line would shift every node.
+ */
+static gnn_status count_feature_rows(void *context, const gnn_stream *s, int64_t first, int64_t n, void *cells,
+                                     gnn_error *err)
+{
+    int64_t j = 0;
+    while (first == 0 && n && j < s->width && ((const float *)cells)[j] == (float)j) j++;
+    if (j < 3 || j < s->width) return count_rows(context, s, first, n, cells, err);
+    return gnn_fail_row(err, s, 0, "%s",
+                        "0,1,2,... may be a header or node 0's features; remove a header (header=False in pandas), or "
+                        "else give the features or the labels as .npy");
+}
+
 /* There are as many nodes as rows of features or labels; failing those, as the edges' largest id implies. */
 static gnn_status count_nodes(source *s, gnn_error *err)
 {
     gnn_dataset *d = &s->data;
-    gnn_scan scan = {GNN_CELL_FLOAT, "counting nodes", .visit = count_rows, .context = &d->n_nodes};
+    gnn_scan scan = {GNN_CELL_FLOAT, "counting nodes", .visit = count_feature_rows, .context = &d->n_nodes};
     const gnn_stream *table = d->streams[GNN_ROLE_FEATURES], *labels = d->streams[GNN_ROLE_LABELS];
-    if (labels && (!table || (labels->counted && !table->counted))) table = labels, scan.type = GNN_CELL_LABEL;
+    if (labels && (!table || (labels->counted && !table->counted)))
+        table = labels, scan.type = GNN_CELL_LABEL, scan.visit = count_rows;
     bool by_id = !table;
     if (by_id && s->layout == &gnn_layout_edges) return collect_ids(s, err);
     if (by_id) table = d->streams[GNN_ROLE_EDGES], scan.type = GNN_CELL_INTEGER, scan.visit = count_ids;

@@ -1,4 +1,7 @@
 /* NumPy arrays, each named after its role: a folder of .npy files, or one .npz. */
+#include <dirent.h>
+#include <string.h>
+
 #include "ingest/input.h"
 #include "ingest/layout.h"
 
@@ -28,9 +31,24 @@ static gnn_status find_arrays(const char *source, int first, int end, const gnn_
     return is_archive(source) ? gnn_npz_find(source, wanted, observer, err) : GNN_OK;
 }
 
+/* A split saved as val.npy or train_mask.npy must not go missing in silence. */
+static void note_strangers(const char *folder, const gnn_observer *observer)
+{
+    DIR *listing = opendir(folder);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        const char *name = entry->d_name;
+        bool known = !gnn_name_ends(name, ".npy");
+        for (int role = 0; role < GNN_ROLE_COUNT; role++)
+            known |= !strncmp(name, keys[role], strlen(keys[role])) && !strcmp(name + strlen(keys[role]), ".npy");
+        if (!known) gnn_note(observer, "%s/%s is read only if a flag such as --valid names it", folder, name);
+    }
+    if (listing) closedir(listing);
+}
+
 static gnn_status find_graph(const char *source, const gnn_observer *observer, gnn_files *files, gnn_error *err)
 {
     gnn_status rc = find_arrays(source, GNN_ROLE_EDGES, GNN_ROLE_TRAIN, observer, files, err);
+    note_strangers(source, observer);
     if (rc || *files->of[GNN_ROLE_EDGES].text) return rc;
     if (!is_archive(source)) return gnn_fail(err, GNN_EINPUT, "%s/edges.npy is missing", source);
     return gnn_fail(err, GNN_EINPUT, "%s: holds no array named 'edges'; name the edges as %s:NAME", source, source);

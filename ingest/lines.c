@@ -210,19 +210,31 @@ bool gnn_lines_last_is_empty(const gnn_lines *t)
     return end > t->next && end[-1] == t->separator;
 }
 
+/* The first field is blank, or a name such as "index", "node", "Unnamed: 0", "nodeid" or "paper_id". */
+static bool names_ids(const gnn_lines *t)
+{
+    static const char *const whole[] = {"", "unnamed", "index", "idx", "id", "node", "nodeid", NULL};
+    const char *name = t->next + strspn(t->next, "\" ");
+    size_t length = 0;
+    while (isalnum((unsigned char)name[length]) || name[length] == '_') length++;
+    for (const char *const *word = whole; *word; word++)
+        if (strlen(*word) == length && !strncasecmp(name, *word, length)) return true;
+    return length > 3 && !strncasecmp(name + length - 3, "_id", 3);
+}
+
 /* What starts with anything but a letter may be a mistyped number, which must not be skipped. Columns are read by
  * position, so a header that says otherwise is refused rather than ignored. */
 gnn_status gnn_lines_check_header(const gnn_lines *t, bool pairs, gnn_error *err)
 {
     static const char *const destinations[] = {"dst", "dest", "destination", "target", "to", NULL};
-    static const char *const row_keys[] = {"", "unnamed", "index", "id", "node", NULL};
+
     const char *first = first_content(t->next);
     if (!isalpha((unsigned char)*first) && *first != '_')
         return gnn_fail(err, GNN_EINPUT,
                         "%s: line %" PRId64 ": '%s' is not a number in ASCII digits; if it is a header, start it with "
                         "an ASCII letter or #",
                         t->name, t->line, gnn_excerpt(first, (size_t)(field_end(t, first) - first)).text);
-    if (t->width < 2 || !starts_with_word(t, pairs ? destinations : row_keys)) return GNN_OK;
+    if (t->width < 2 || !(pairs ? starts_with_word(t, destinations) : names_ids(t))) return GNN_OK;
     return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": %s", t->name, t->line,
                     pairs ? "the header puts the destination first; expected the source, then the destination"
                           : "the header starts with a column of ids; expected values only, with row i for node i");

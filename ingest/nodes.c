@@ -28,7 +28,14 @@ static gnn_status read_labels(gnn_build *b, gnn_stream *s, gnn_error *err)
 {
     gnn_scan scan = {GNN_CELL_LABEL, "reading labels", b->data->n_nodes_from, b->data->n_nodes, tag_labels, b};
     gnn_status rc = gnn_stream_scan(s, &scan, b->job.observer, err);
-    return rc || b->n_classes ? rc : gnn_fail(err, GNN_EINPUT, "%s: no node has a label", s->name);
+    if (rc) return rc;
+    if (!b->n_classes) return gnn_fail(err, GNN_EINPUT, "%s: no node has a label", s->name);
+    const gnn_tag *tags = b->tags.data;
+    for (int64_t id = 0; id < b->data->n_nodes; id++)
+        if (tags[id].label != GNN_NO_LABEL && tags[id].label != b->n_classes - 1) return GNN_OK;
+    gnn_note(b->job.observer, "%s: every labelled node has class %d; -1 means no label, so number two classes 0 and 1",
+             s->name, b->n_classes - 1);
+    return GNN_OK;
 }
 
 typedef struct split_reader {

@@ -5,7 +5,7 @@ import io
 import numpy as np
 import pytest
 from graphs import OGB_FILES, as_text, random_graph, refusal, write_npy, write_ogb, write_table
-from programs import run
+from programs import run, summary
 
 GRAPH = random_graph()
 UNLABELLED = np.flatnonzero(GRAPH["labels"] < 0)[0]
@@ -70,6 +70,8 @@ def test_a_bad_line(tmp_path, name, line, expected):
         ("raw/edge", "0,1,2\n" * 400, "3 values, but an edge is"),
         ("raw/node-feat", "", "has 0 rows"),
         ("raw/node-feat", ",a,b\n" + "0,1,2\n" * 60, "column of ids"),
+        ("raw/node-feat", "paper_id,a,b\n" + "0,1,2\n" * 60, "column of ids"),
+        ("raw/node-feat", '"NodeID",a,b\n' + "0,1,2\n" * 60, "column of ids"),
         ("raw/node-feat", "0,5;1,5\n" * 60, "'0,5' is not a number"),
         ("raw/node-feat", "a,b,c\n" + "0,1,\n" * 60, "line 2, column 3: is empty, but the header names it"),
         ("raw/node-label", "None\n" + "1\n" * 60, "line 1, column 1: 'None' is not a number"),
@@ -214,3 +216,19 @@ def test_a_source_that_is_no_data_set(tmp_path):
 )
 def test_wrong_usage(tmp_path, flags, expected):
     assert expected in refusal(write_ogb(tmp_path / "in", GRAPH), *flags, status=2)
+
+
+def test_a_header_of_column_numbers_does_not_shift_the_nodes(tmp_path):
+    source = write_npy(tmp_path / "in", {"edges": GRAPH["edges"]})
+    table = tmp_path / "features.csv"
+    table.write_text("0,1,2,3,4\n" + as_text(GRAPH["features"]))
+    assert "line 1: 0,1,2,... may be a header" in refusal(source, "--features", table)
+    table.write_text("node_degree,a,b,c,d\n" + as_text(GRAPH["features"]))
+    assert summary("gnn-ingest", source, tmp_path / "store", "--features", table)["nodes"] == 60
+
+
+def test_likely_mistakes_get_a_note(tmp_path):
+    arrays = {"edges": GRAPH["edges"], "labels": np.resize([-1, 1], 60), "val": np.arange(3)}
+    notes = run("gnn-ingest", write_npy(tmp_path / "in", arrays), tmp_path / "store").stderr
+    assert "every labelled node has class 1" in notes and "val.npy is read only if" in notes
+    assert "edges.npy is read only if" not in notes
