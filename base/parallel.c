@@ -21,11 +21,11 @@ static pthread_cond_t posted = PTHREAD_COND_INITIALIZER, left = PTHREAD_COND_INI
 static loop *newest;
 static int n_helpers;
 
-static void run_tasks(loop *l, int thread)
+static void run_tasks(loop *l)
 {
     int setting = omp_get_max_threads();
     omp_set_num_threads(1); /* Or oneDNN would start threads of its own. */
-    for (int64_t task; (task = l->next_task++) < l->n_tasks;) l->run(l->context, task, thread);
+    for (int64_t task; (task = l->next_task++) < l->n_tasks;) l->run(l->context, task);
     omp_set_num_threads(setting);
 }
 
@@ -39,9 +39,9 @@ static void *help(void *unused)
             pthread_cond_wait(&posted, &lock);
             continue;
         }
-        int thread = ++l->n_joined;
+        l->n_joined++;
         pthread_mutex_unlock(&lock);
-        run_tasks(l, thread);
+        run_tasks(l);
         pthread_mutex_lock(&lock);
         if (++l->n_left == l->n_joined) pthread_cond_broadcast(&left);
     }
@@ -75,10 +75,10 @@ void gnn_parallel_for(int n_threads, int64_t n_tasks, gnn_task_fn *run, void *co
     loop l = {.run = run, .context = context, .n_tasks = n_tasks};
     l.n_wanted = (int)(n_tasks < n_threads ? n_tasks : n_threads) - 1;
     if (l.n_wanted <= 0) {
-        run_tasks(&l, 0);
+        run_tasks(&l);
         return;
     }
     post(&l);
-    run_tasks(&l, 0);
+    run_tasks(&l);
     withdraw(&l);
 }

@@ -7,8 +7,7 @@
 
 #define GNN_MAX_THREADS 1024
 
-/* `thread` is in [0, n_threads) and is not shared by tasks that run at once, so it can index scratch memory. */
-typedef void gnn_task_fn(void *context, int64_t task, int thread);
+typedef void gnn_task_fn(void *context, int64_t task);
 
 /* Runs tasks [0, n_tasks) and waits for them; free threads take them in ascending order. Libraries called from a task
  * stay on its thread. */

@@ -139,9 +139,8 @@ static void make_centroids(const model *m)
     }
 }
 
-static void make_rows(void *context, int64_t task, int thread)
+static void make_rows(void *context, int64_t task)
 {
-    (void)thread;
     const generator *g = context;
     int64_t task_rows = gnn_ceil_div(TASK_CELLS, g->base.width);
     for (int64_t row = task * task_rows; row < gnn_min((task + 1) * task_rows, g->n); row++)

@@ -69,9 +69,8 @@ static gnn_status unpack(gnn_array_file *f, const char *scratch, gnn_error *err)
     return rc ? rc : move_to(f, f->cursors, f->bytes, err);
 }
 
-static void read_run(void *context, int64_t run, int thread)
+static void read_run(void *context, int64_t run)
 {
-    (void)thread;
     gnn_array_file *f = context;
     cursor *c = &f->cursors[run];
     c->rc = advance(f, c, f->out + run * f->runs.bytes, f->runs.bytes, &c->error);

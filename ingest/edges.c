@@ -102,9 +102,8 @@ gnn_status gnn_build_scan_pairs(gnn_build *b, const char *stage, bool last_use, 
 }
 
 /* Puts each reverse behind the batch, where it is dropped later if the edge is a loop. */
-static void renumber_task(void *context, int64_t task, int thread)
+static void renumber_task(void *context, int64_t task)
 {
-    (void)thread;
     const edge_pass *p = context;
     const gnn_node *numbers = p->build->numbers.data;
     int bits = p->build->id_bits;

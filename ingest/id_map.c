@@ -59,9 +59,8 @@ static void rank_group(const gnn_id_map *map, const int64_t *ids, int n, int64_t
     for (int i = 0; i < n; i++) ranks[i] = sorted[low[i]] == ids[i] ? (int64_t)low[i] : -1;
 }
 
-static void rank_task(void *context, int64_t task, int thread)
+static void rank_task(void *context, int64_t task)
 {
-    (void)thread;
     const lookup *l = context;
     for (int64_t i = task * TASK_IDS, end = gnn_min(i + TASK_IDS, l->n); i < end; i += GROUP_IDS)
         rank_group(l->map, l->ids + i, (int)gnn_min(GROUP_IDS, end - i), l->ranks + i);

@@ -88,9 +88,8 @@ static gnn_status fill(merge *m, gnn_error *err)
     return GNN_OK;
 }
 
-static void fill_or_visit(void *context, int64_t task, int thread)
+static void fill_or_visit(void *context, int64_t task)
 {
-    (void)thread;
     merge *m = context;
     batch *b = task ? &m->visiting : &m->filling;
     if (!task) b->rc = fill(m, &b->err);

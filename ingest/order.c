@@ -36,9 +36,8 @@ static inline void add_saturating(_Atomic uint32_t *sum, int64_t term)
 }
 
 /* Undirected pairs come sorted by dst, so what is due to one dst is gathered first and added once. */
-static void follow_task(void *context, int64_t task, int thread)
+static void follow_task(void *context, int64_t task)
 {
-    (void)thread;
     const ordering o = *(ordering *)context;
     int bits = o.build->id_bits;
     bool undirected = o.build->options->undirected;

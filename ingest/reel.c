@@ -106,9 +106,8 @@ static void join_plane(const uint8_t *restrict plane, int shift, uint32_t *restr
         for (size_t i = 0; i < LANES; i++) words[first + i] |= (uint32_t)plane[first + i] << shift;
 }
 
-static void encode(void *context, int64_t task, int thread)
+static void encode(void *context, int64_t task)
 {
-    (void)thread;
     gnn_reel *r = context;
     block *b = &r->blocks[task];
     uint64_t any = take_differences(b, r->key_mask);
@@ -125,9 +124,8 @@ static void encode(void *context, int64_t task, int thread)
     }
 }
 
-static void decode(void *context, int64_t task, int thread)
+static void decode(void *context, int64_t task)
 {
-    (void)thread;
     gnn_reel *r = context;
     block *b = &r->blocks[task];
     size_t n = b->head.n_keys;

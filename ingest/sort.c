@@ -47,9 +47,8 @@ typedef struct radix_pass {
     int shift, digit_bits;
 } radix_pass;
 
-static void count_slice(void *context, int64_t slice, int thread)
+static void count_slice(void *context, int64_t slice)
 {
-    (void)thread;
     const radix_pass p = *(radix_pass *)context;
     int64_t *counts = memset(p.counts + (slice << p.digit_bits), 0, sizeof *counts << p.digit_bits);
     uint64_t mask = (1u << p.digit_bits) - 1;
@@ -57,9 +56,8 @@ static void count_slice(void *context, int64_t slice, int thread)
         counts[p.from[i] >> p.shift & mask]++;
 }
 
-static void scatter_slice(void *context, int64_t slice, int thread)
+static void scatter_slice(void *context, int64_t slice)
 {
-    (void)thread;
     const radix_pass p = *(radix_pass *)context;
     int64_t *cursors = p.counts + (slice << p.digit_bits);
     uint64_t mask = (1u << p.digit_bits) - 1;

@@ -129,9 +129,8 @@ static void cut_blocks(text_stream *t)
     }
 }
 
-static void parse_block(void *context, int64_t index, int thread)
+static void parse_block(void *context, int64_t index)
 {
-    (void)thread;
     text_stream *t = context;
     block b = t->blocks[index]; /* A copy, since neighbours share a cache line. */
     uint16_t *row_lines = (uint16_t *)t->row_lines.data + b.slot;
@@ -143,9 +142,9 @@ static void parse_block(void *context, int64_t index, int thread)
     t->blocks[index] = b;
 }
 
-static void read_or_parse(void *context, int64_t task, int thread)
+static void read_or_parse(void *context, int64_t task)
 {
-    if (task) parse_block(context, task - 1, thread);
+    if (task) parse_block(context, task - 1);
     else read_ahead(context);
 }
 

@@ -15,7 +15,7 @@
 enum { HEX_DIGITS = 16 }; /* of a checksum */
 
 typedef struct header {
-    char magic[8] __attribute__((nonstring));
+    char magic[8];
     uint32_t version, json_bytes;
     uint64_t checksum; /* of the JSON, seeded with the version */
 } header;
@@ -106,8 +106,11 @@ gnn_status gnn_manifest_encode(const gnn_catalog *c, const char *path, char **ou
     bool dumped = *out && json_bytes && json_dumpb(json, *out + sizeof(header), json_bytes, flags) == json_bytes;
     json_decref(json);
     if (!dumped) return gnn_no_memory(err, path);
-    header h = {MAGIC, GNN_FORMAT_VERSION, (uint32_t)json_bytes,
+    header h = {{0},
+                GNN_FORMAT_VERSION,
+                (uint32_t)json_bytes,
                 XXH3_64bits_withSeed(*out + sizeof h, json_bytes, GNN_FORMAT_VERSION)};
+    memcpy(h.magic, MAGIC, sizeof h.magic);
     memcpy(*out, &h, sizeof h);
     return GNN_OK;
 }

@@ -18,9 +18,8 @@ typedef enum gnn_engine { GNN_IO_AUTO, GNN_IO_URING, GNN_IO_PREAD, GNN_IO_MMAP }
 typedef struct gnn_reader gnn_reader; /* One per thread; close it before its store. */
 typedef struct gnn_table gnn_table;   /* Shared by threads; close it before its store. */
 
-/* The most that one reader holds, and what a scan or load adds while it runs. */
+/* The most that one reader holds. A scan or load adds up to 13 MiB while it runs. */
 #define GNN_READER_BYTES (5 * GNN_MIB)
-#define GNN_SCAN_BYTES (13 * GNN_MIB) /* 9 for a raw array */
 
 /* Fails if GNN_IO_URING is named and denied. Tells the observer when auto falls back, or O_DIRECT is denied. */
 gnn_status gnn_reader_open(const gnn_store *s, gnn_engine engine, const gnn_observer *observer, gnn_reader **out,

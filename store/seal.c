@@ -15,7 +15,7 @@
 typedef struct __attribute__((packed)) footer {
     uint64_t checksum;
     uint32_t n_blocks;
-    char magic[8] __attribute__((nonstring));
+    char magic[8];
 } footer;
 
 static gnn_status hash_blocks(int fd, const char *path, const int64_t *blocks, size_t n, uint64_t *hash, gnn_error *err)
@@ -59,7 +59,8 @@ gnn_status gnn_seal_write(int fd, const char *path, int64_t end, gnn_extent *chu
     /* The list comes first, because it also extends the file over any last pages that LMDB freed unwritten. */
     gnn_status rc = gnn_write_at(fd, path, blocks, n * sizeof *blocks, end, err);
     if (!rc) rc = hash_blocks(fd, path, blocks, n, &hash, err);
-    footer f = {hash, (uint32_t)n, MAGIC};
+    footer f = {hash, (uint32_t)n, {0}};
+    memcpy(f.magic, MAGIC, sizeof f.magic);
     if (!rc) rc = gnn_write_at(fd, path, &f, sizeof f, end + (int64_t)(n * sizeof *blocks), err);
     gnn_free(blocks);
     return rc;

@@ -105,9 +105,8 @@ typedef struct row_job {
     const char *device_rows; /* where those will be */
 } row_job;
 
-static void pack_rows(void *context, int64_t task, int thread)
+static void pack_rows(void *context, int64_t task)
 {
-    (void)thread;
     const row_job *job = context;
     const gnn_block *g = &job->slot->sample.batch.blocks[0];
     const void *const *where = job->slot->where;

@@ -29,9 +29,8 @@ typedef struct plan {
     int64_t stride;
 } plan;
 
-static void run_group(void *context, int64_t group, int thread)
+static void run_group(void *context, int64_t group)
 {
-    (void)thread;
     const plan *p = context;
     float *partial = p->partials ? memset(p->partials + group * p->stride, 0, (size_t)p->stride * sizeof(float)) : NULL;
     unsigned mode = GET_FLOAT_MODE();
@@ -41,9 +40,8 @@ static void run_group(void *context, int64_t group, int thread)
     SET_FLOAT_MODE(mode);
 }
 
-static void combine(void *context, int64_t task, int thread)
+static void combine(void *context, int64_t task)
 {
-    (void)thread;
     const plan *p = context;
     float *total = p->partials + task * COMBINE_FLOATS;
     int64_t n = gnn_min(COMBINE_FLOATS, p->stride - task * COMBINE_FLOATS);

@@ -68,15 +68,13 @@ static void draws_of_neighbouring_counters_and_keys_are_independent(void **state
 
 enum { N_OUTER = 9, N_INNER = 50, N_ROUNDS = 200 };
 
-static void count_visit(void *context, int64_t task, int thread)
+static void count_visit(void *context, int64_t task)
 {
-    (void)thread;
     ((int *)context)[task]++;
 }
 
-static void run_inner_loop(void *context, int64_t task, int thread)
+static void run_inner_loop(void *context, int64_t task)
 {
-    (void)thread;
     gnn_parallel_for(3, N_INNER, count_visit, (int *)context + task * N_INNER);
 }
 
