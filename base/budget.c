@@ -64,6 +64,7 @@ static size_t cgroup_limit(void)
 size_t gnn_available_bytes(void)
 {
     size_t limit = cgroup_limit(), available_kib = read_number("/proc/meminfo", "MemAvailable:");
+    available_kib -= available_kib / 16; /* Others on the machine go on allocating. */
     return available_kib < limit / GNN_KIB ? available_kib * GNN_KIB : limit;
 }
 

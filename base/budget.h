@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The smaller of the tightest cgroup limit above this process and the system's available memory. */
+/* The smaller of the tightest cgroup limit above this process and 15/16 of the system's available memory. */
 size_t gnn_available_bytes(void);
 /* The CPUs that this process may run on. */
 int gnn_available_threads(void);

@@ -13,6 +13,7 @@
 #define DEVICE_SPARE_BYTES (512 * GNN_MIB) /* cuBLAS and the driver */
 #define ADVICE_MARGIN_BYTES (8 * GNN_MIB)  /* the size of the process differs a little between runs */
 enum { MAX_SAMPLERS = 16, ADJACENCY_STEPS = 8 };
+enum { PAGE_TABLE_SHARE = 256 }; /* a cap counts page tables too */
 
 /* Rough, and only for ranking plans. A spooled byte is copied, written and read again. */
 #define SPOOL_COST 2.5
@@ -81,6 +82,11 @@ static gnn_plan lay_out(const problem *p, choice c, int64_t n_host_rows)
     return plan;
 }
 
+static size_t usable_bytes(const problem *p)
+{
+    return p->budget_bytes - p->budget_bytes / PAGE_TABLE_SHARE;
+}
+
 static size_t total_bytes(const problem *p, const gnn_plan *plan)
 {
     size_t cache_bytes = (size_t)plan->placement.n_host_rows * p->data->row_bytes +
@@ -99,7 +105,7 @@ static gnn_plan fill_cache(const problem *p, choice c)
     gnn_plan least = lay_out(p, c, 0);
     for (int bin = GNN_DEMAND_BINS; bin >= 0; bin--) {
         gnn_plan plan = lay_out(p, c, n_left * bin / GNN_DEMAND_BINS);
-        int64_t spare = (int64_t)p->budget_bytes - (int64_t)total_bytes(p, &plan);
+        int64_t spare = (int64_t)usable_bytes(p) - (int64_t)total_bytes(p, &plan);
         if (spare >= 0) return lay_out(p, c, gnn_min(n_left, plan.placement.n_host_rows + spare / row_bytes));
         if (total_bytes(p, &plan) < total_bytes(p, &least)) least = plan;
     }
@@ -153,7 +159,7 @@ static void consider(const problem *p, choice c, search *s)
     gnn_plan plan = fill_cache(p, c);
     if (c.spool && (!plan.scratch_bytes || plan.scratch_bytes > p->scratch_capacity / 2)) return;
     if (total_bytes(p, &plan) < s->least_bytes) s->least_bytes = total_bytes(p, &plan);
-    if (total_bytes(p, &plan) > p->budget_bytes) return;
+    if (total_bytes(p, &plan) > usable_bytes(p)) return;
     double seconds = step_seconds(p, c, &plan);
     if (seconds < s->best_seconds) s->best = plan, s->best_seconds = seconds;
 }
@@ -231,7 +237,8 @@ gnn_status gnn_plan_make(gnn_trainer *t, gnn_plan *plan, gnn_error *err)
         return gnn_fail(
             err, GNN_ENOMEM,
             "%s of memory is too little for this run: give it --memory %zuM, or lower --batch-size, --fanout or %s",
-            gnn_size_text(p.budget_bytes).text, (s.least_bytes + ADVICE_MARGIN_BYTES) / GNN_MIB,
+            gnn_size_text(p.budget_bytes).text,
+            (s.least_bytes + s.least_bytes / (PAGE_TABLE_SHARE - 1) + ADVICE_MARGIN_BYTES) / GNN_MIB,
             t->options->host_cache.set ? "--host-cache" : "--hidden");
     if (p.scratch && !p.scratch_capacity && p.n_batches > 1 && missed_rows(&p, plan->placement.n_host_rows) > 0)
         gnn_note(t->observer,

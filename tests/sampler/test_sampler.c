@@ -1,7 +1,11 @@
+#include <fcntl.h>
 #include <math.h>
+#include <unistd.h>
 
+#include "base/io.h"
 #include "sampler/draw.h"
 #include "sampler/sampler.h"
+#include "store/open_store.h"
 #include "tests/check.h"
 #include "tests/store/fixture.h"
 
@@ -221,6 +225,47 @@ static void coefficients_come_from_the_graphs_degrees(void **state)
     gnn_sampler_destroy(sampler);
 }
 
+/* A sparse file stands in for a store of 2^33 edges. Node 0 has all but the last three, from itself; node 1 has those.
+ */
+static void edges_past_32_bits_are_sampled(void **state)
+{
+    (void)state;
+    const int64_t n_edges = (int64_t)1 << 33, offsets[] = {0, n_edges - 3, n_edges, n_edges, n_edges},
+                  chunk_bytes = 4 << 20;
+    const gnn_node last_sources[] = {0, 2, 3};
+    static gnn_chunk chunks[1 << 13], offsets_chunk = {.offset = 4 << 20};
+    chunks[GNN_COUNT_OF(chunks) - 1].offset = 2 * chunk_bytes;
+    const gnn_array sources = {
+        .spec.n_rows = n_edges, .row_bytes = 4, .shift = 20, .n_chunks = 1 << 13, .chunks = chunks};
+    const gnn_array spans = {.spec.n_rows = 5, .row_bytes = 8, .shift = 19, .n_chunks = 1, .chunks = &offsets_chunk};
+    gnn_store s = {.path = "sparse", .direct_fd = -1, .alignment = 4096, .file_bytes = 3 * chunk_bytes};
+    s.fd = open(gnn_test_join(folder.text, "sparse").text, O_RDWR | O_CREAT, 0600);
+    assert_ok(gnn_write_at(s.fd, s.path, offsets, sizeof offsets, chunk_bytes, &err));
+    assert_ok(gnn_write_at(s.fd, s.path, last_sources, sizeof last_sources, s.file_bytes - 12, &err));
+
+    gnn_graph huge = {.path = s.path, .n_nodes = 4, .n_edges = n_edges, .source_array = &sources};
+    gnn_reader *r;
+    gnn_sampler *sampler;
+    assert_ok(gnn_reader_open(&s, GNN_IO_AUTO, NULL, &r, &err));
+    assert_ok(gnn_table_open(r, &spans, 0, 0, NULL, &huge.offsets, &err));
+    assert_ok(gnn_table_open(r, &sources, 0, 0, NULL, &huge.sources, &err));
+    assert_ok(gnn_sampler_create(&huge, &(gnn_sampling){.n_layers = 1, .fanout = {4}}, r, &sampler, &err));
+    assert_ok(gnn_sampler_sample(sampler, (gnn_node[]){0, 1}, 2, 11, false, &batch, &err));
+    assert_int_equal(batch.blocks[0].n_edges, 7);
+    assert_memory_equal(batch.blocks[0].src, ((int32_t[]){0, 0, 0, 0, 0, 2, 3}), 7 * sizeof(int32_t));
+    gnn_sampler_destroy(sampler);
+
+    gnn_sampling all = {.n_layers = 1, .fanout = {GNN_ALL_NEIGHBORS}};
+    assert_ok(gnn_sampler_create(&huge, &all, r, &sampler, &err));
+    assert_fails(gnn_sampler_sample(sampler, &(gnn_node){0}, 1, 11, false, &batch, &err), GNN_ERANGE,
+                 "8589934589 edges");
+    gnn_sampler_destroy(sampler);
+    gnn_table_close(huge.offsets);
+    gnn_table_close(huge.sources);
+    gnn_reader_close(r);
+    close(s.fd);
+}
+
 static void a_shuffle_is_a_uniform_permutation(void **state)
 {
     (void)state;
@@ -250,6 +295,7 @@ int main(void)
         cmocka_unit_test(every_neighbour_of_a_hub_is_equally_likely),
         cmocka_unit_test(a_draw_depends_on_the_hop_and_not_on_the_other_seeds),
         cmocka_unit_test(coefficients_come_from_the_graphs_degrees),
+        cmocka_unit_test(edges_past_32_bits_are_sampled),
         cmocka_unit_test(a_shuffle_is_a_uniform_permutation),
     };
     return cmocka_run_group_tests(tests, open_graph, close_graph);
