@@ -7,8 +7,8 @@ const test_case test_cases[] = {
     {"no edges", 7, 4, 0, 0, 2, 8, 8, false},           {"one column", 9, 6, 3, 0, 1, 1, 1, false},
     {"isolated nodes", 40, 25, 2, 0, 4, 16, 12, false}, {"odd width", 23, 11, 5, 0, 3, 87, 71, false},
     {"misaligned", 20, 9, 4, 0, 2, 16, 8, true},        {"wide", 12, 7, 4, 0, 2, 264, 136, false},
-    {"whole vectors", 70, 7, 4, 0, 2, 144, 70, false},
-    {"hub", 150, 120, 3, 300, 2, 12, 5, false},         {"several tiles", 1700, 820, 2, 0, 2, 6, 3, false},
+    {"whole vectors", 70, 7, 4, 0, 2, 144, 70, false},  {"hub", 150, 120, 3, 300, 2, 12, 5, false},
+    {"several tiles", 1700, 820, 2, 0, 2, 6, 3, false},
 };
 const int n_test_cases = sizeof test_cases / sizeof *test_cases;
 
