@@ -10,7 +10,7 @@
 #define GNN_KIB ((size_t)1 << 10)
 #define GNN_MIB ((size_t)1 << 20)
 #define GNN_GIB ((size_t)1 << 30)
-#define GNN_COUNT_OF(array) (sizeof(array) / sizeof *(array))
+#define GNN_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 static inline int64_t gnn_min(int64_t a, int64_t b)
 {

@@ -8,7 +8,7 @@ enum { BIAS = 4, TRANSPOSE_SIDE = 16 };
 
 typedef struct linear_job {
     const float *transposed; /* w', then w2': sgemm is about a tenth faster on weights stored as (d, o) */
-    atomic_bool *failed;
+    atomic_bool failed;
 } linear_job;
 
 static void multiply(const gnn_cpu_job *job, bool a_is_sparse, gnn_product p)
@@ -16,12 +16,12 @@ static void multiply(const gnn_cpu_job *job, bool a_is_sparse, gnn_product p)
     if (a_is_sparse && p.c_stride % GNN_WIDEST_VECTOR == 0) job->cpu->vector->sparse_product(&p);
     else if (dnnl_sgemm(p.a_transposed ? 'T' : 'N', 'N', p.m, p.n, p.k, 1, p.a, p.a_transposed ? p.m : p.k, p.b, p.n,
                         p.add ? 1 : 0, p.c, p.c_stride))
-        *((const linear_job *)job->extra)->failed = true;
+        ((linear_job *)job->extra)->failed = true;
 }
 
 static gnn_status outcome(const linear_job *job, gnn_error *err)
 {
-    return *job->failed ? gnn_fail(err, GNN_ENOMEM, "out of memory in a matrix product") : GNN_OK;
+    return job->failed ? gnn_fail(err, GNN_ENOMEM, "out of memory in a matrix product") : GNN_OK;
 }
 
 static void transpose(float *out, const gnn_tensor *in)
@@ -66,7 +66,7 @@ gnn_status gnn_cpu_linear(gnn_device *d, const gnn_call *c, gnn_error *err)
     if (rc) return rc;
     float *transposed = cpu->workspace.data;
     for (int k = 0; k < BIAS && c->in[k].width; k += 2) transpose(transposed + part_at(c, k), &c->in[k + 1]);
-    linear_job shared = {transposed, &(atomic_bool){false}};
+    linear_job shared = {.transposed = transposed};
     gnn_cpu_map(&(gnn_cpu_job){cpu, c, &shared}, c->out.n_rows, linear_tile);
     return outcome(&shared, err);
 }
@@ -92,7 +92,7 @@ static void linear_backward_tile(const gnn_cpu_job *job, int64_t first, int64_t 
 
 gnn_status gnn_cpu_linear_backward(gnn_device *d, const gnn_call *c, gnn_error *err)
 {
-    linear_job shared = {NULL, &(atomic_bool){false}};
+    linear_job shared = {.transposed = NULL};
     gnn_cpu_job job = {(gnn_cpu *)d, c, &shared};
     const gnn_vector_kernels *vector = job.cpu->vector;
     int64_t o = c->out.width;
