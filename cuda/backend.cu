@@ -1,9 +1,6 @@
 /* The plugin's entry point and its table: opening a GPU, memory, copies and fences. */
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-#include <initializer_list>
 
 #include "cuda/gpu.cuh"
 
@@ -11,32 +8,6 @@ extern "C" __attribute__((visibility("default"))) const gnn_backend *gnn_plugin_
 
 namespace
 {
-
-/* The plugin links nothing of base/, so that nvcc alone can build it. */
-__attribute__((format(printf, 3, 4))) gnn_status fail(gnn_error *err, gnn_status status, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(err->message, sizeof err->message, format, arguments);
-    va_end(arguments);
-    return status;
-}
-
-/* Every entry passes through here, because the calling thread may be new, or last have used another GPU. */
-Gpu &enter(gnn_device *d)
-{
-    Gpu &gpu = *static_cast<Gpu *>(d);
-    gpu.failure = nullptr;
-    gpu.check(cudaSetDevice(gpu.index));
-    return gpu;
-}
-
-gnn_status leave(const Gpu &gpu, const char *deed, gnn_error *err)
-{
-    if (!gpu.failure) return GNN_OK;
-    cudaGetLastError(); /* or else the next launch would report it again */
-    return fail(err, GNN_EDEVICE, "cuda:%d: %s failed: %s", gpu.index, deed, gpu.failure);
-}
 
 gnn_status check_presence(int index, gnn_error *err)
 {
@@ -60,47 +31,50 @@ __global__ void do_nothing(int /* unused */)
 
 bool start_blas(Gpu &gpu, int architecture)
 {
+    Card &card = gpu.card;
     size_t bytes = (architecture >= 9 ? 32 : 4) * GNN_MIB; /* NVIDIA's advice */
     /* In this order, since setting the stream resets the workspace. */
-    return gpu.check(cudaMalloc(&gpu.blas_workspace, bytes)) && gpu.check(cublasCreate(&gpu.blas)) &&
-           gpu.check(cublasSetStream(gpu.blas, gpu.compute)) &&
-           gpu.check(cublasSetWorkspace(gpu.blas, gpu.blas_workspace, bytes));
+    return gpu.check(cudaMalloc(&card.blas_workspace, bytes)) && gpu.check(cublasCreate(&card.blas)) &&
+           gpu.check(cublasSetStream(card.blas, gpu.stream)) &&
+           gpu.check(cublasSetWorkspace(card.blas, card.blas_workspace, bytes));
 }
 
 void start(Gpu &gpu)
 {
+    Card &card = gpu.card;
     cudaDeviceProp properties;
-    if (!gpu.check(cudaGetDeviceProperties(&properties, gpu.index))) return;
-    snprintf(gpu.name, sizeof gpu.name, "%.127s", properties.name);
-    for (cudaStream_t *stream : {&gpu.compute, &gpu.copy})
-        if (!gpu.check(cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking))) return;
-    /* A waiting thread sleeps, and leaves its core to the samplers. */
-    for (cudaEvent_t &fence : gpu.fences)
-        if (!gpu.check(cudaEventCreateWithFlags(&fence, cudaEventDisableTiming | cudaEventBlockingSync))) return;
+    if (!gpu.check(cudaGetDeviceProperties(&properties, card.index))) return;
+    snprintf(card.name, sizeof card.name, "%.127s", properties.name);
+    for (cudaStream_t &stream : card.streams)
+        if (!gpu.check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking))) return;
+    gpu.stream = card.streams[GNN_COMPUTE_STREAM];
+    for (cudaEvent_t &fence : card.fences)
+        if (!gpu.check(cudaEventCreateWithFlags(&fence, cudaEventDisableTiming))) return;
     /* A GPU too old for our code is refused now, while "auto" can still choose the CPU. */
-    if (!gpu.check(LAUNCH(do_nothing, 1, 1, gpu.compute, 0))) return;
-    if (gpu.check(cudaMalloc(&gpu.partials, n_partial_floats * sizeof(float)))) start_blas(gpu, properties.major);
+    if (!LAUNCH_ON(gpu, do_nothing, 1, 1, 0)) return;
+    if (gpu.check(cudaMalloc(&card.partials, n_partial_floats * sizeof(float)))) start_blas(gpu, properties.major);
 }
 
 /* Closing and releasing cannot report; a GPU that has failed also fails the next call that can. */
 void drain(const Gpu &gpu)
 {
-    for (cudaStream_t stream : {gpu.compute, gpu.copy})
+    for (cudaStream_t stream : gpu.card.streams)
         if (stream) cudaStreamSynchronize(stream);
 }
 
 void close_gpu(gnn_device *d)
 {
-    Gpu &gpu = enter(d);
+    Gpu gpu(d);
+    Card &card = gpu.card;
     drain(gpu);
-    if (gpu.blas) cublasDestroy(gpu.blas);
-    cudaFree(gpu.blas_workspace);
-    cudaFree(gpu.partials);
-    for (cudaEvent_t fence : gpu.fences)
+    if (card.blas) cublasDestroy(card.blas);
+    cudaFree(card.blas_workspace);
+    cudaFree(card.partials);
+    for (cudaEvent_t fence : card.fences)
         if (fence) cudaEventDestroy(fence);
-    for (cudaStream_t stream : {gpu.compute, gpu.copy})
+    for (cudaStream_t stream : card.streams)
         if (stream) cudaStreamDestroy(stream);
-    free(&gpu);
+    free(&card);
 }
 
 gnn_status open_gpu(int index, int /* n_threads */, gnn_device **out, gnn_error *err)
@@ -108,87 +82,92 @@ gnn_status open_gpu(int index, int /* n_threads */, gnn_device **out, gnn_error 
     *out = nullptr;
     gnn_status rc = check_presence(index, err);
     if (rc) return rc;
-    Gpu *gpu = static_cast<Gpu *>(calloc(1, sizeof(Gpu)));
-    if (!gpu) return fail(err, GNN_ENOMEM, "out of memory");
-    gpu->backend = gnn_plugin_backend();
-    gpu->index = index;
-    start(enter(gpu));
-    rc = leave(*gpu, "starting the GPU", err);
-    if (rc) close_gpu(gpu);
-    else *out = gpu;
+    Card *card = static_cast<Card *>(calloc(1, sizeof(Card)));
+    if (!card) return fail(err, GNN_ENOMEM, "out of memory");
+    card->backend = gnn_plugin_backend();
+    card->index = index;
+    Gpu gpu(card);
+    start(gpu);
+    rc = gpu.status("starting the GPU", err);
+    if (rc) close_gpu(card);
+    else *out = card;
     return rc;
 }
 
 gnn_status free_bytes(gnn_device *d, size_t *out, gnn_error *err)
 {
-    Gpu &gpu = enter(d);
+    Gpu gpu(d);
     size_t total;
     gpu.check(cudaMemGetInfo(out, &total));
-    return leave(gpu, "asking for its free memory", err);
+    return gpu.status("asking for its free memory", err);
 }
 
 gnn_status alloc(gnn_device *d, gnn_memory_kind kind, size_t bytes, gnn_buffer *out, gnn_error *err)
 {
-    Gpu &gpu = enter(d);
+    Gpu gpu(d);
     bool pinned = kind == GNN_PINNED_MEMORY;
     void *data = nullptr;
     cudaError_t result = pinned ? cudaHostAlloc(&data, bytes, cudaHostAllocPortable) : cudaMalloc(&data, bytes);
     gpu.check(result);
+    gpu.count(GNN_ALLOCATIONS);
     if (result == cudaSuccess) *out = {data, bytes};
-    gnn_status rc = leave(gpu, "an allocation", err);
+    gnn_status rc = gpu.status("an allocation", err);
     if (result != cudaErrorMemoryAllocation) return rc;
-    return fail(err, GNN_ENOMEM, "cuda:%d: out of %s memory, asking for %.1f MiB more", gpu.index,
+    return fail(err, GNN_ENOMEM, "cuda:%d: out of %s memory, asking for %.1f MiB more", d->index,
                 pinned ? "pinned host" : "GPU", double(bytes) / GNN_MIB);
 }
 
 void release(gnn_device *d, gnn_memory_kind kind, gnn_buffer *b)
 {
     if (!b->data) return;
-    drain(enter(d));
+    drain(Gpu(d));
     if (kind == GNN_PINNED_MEMORY) cudaFreeHost(b->data);
     else cudaFree(b->data);
     *b = {};
 }
 
-cudaStream_t stream_of(const Gpu &gpu, gnn_stream s)
+template <cudaMemcpyKind direction>
+gnn_status transfer(gnn_device *d, gnn_stream s, void *to, const void *from, size_t bytes, gnn_error *err)
 {
-    return s == GNN_COPY_STREAM ? gpu.copy : gpu.compute;
+    Gpu gpu(d, s);
+    gpu.transfer(to, from, bytes, direction);
+    return gpu.status("a copy", err);
 }
 
-template <cudaMemcpyKind direction>
-gnn_status copy(gnn_device *d, gnn_stream s, void *to, const void *from, size_t bytes, gnn_error *err)
+gnn_status copy(gnn_device *d, gnn_stream s, void *to, const gnn_device * /* owner */, const void *from, size_t bytes,
+                gnn_error *err)
 {
-    Gpu &gpu = enter(d);
-    if (bytes) gpu.check(cudaMemcpyAsync(to, from, bytes, direction, stream_of(gpu, s)));
-    return leave(gpu, "a copy", err);
+    Gpu gpu(d, s);
+    if (bytes) gpu.check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, gpu.stream));
+    return gpu.status("a copy", err);
 }
 
 gnn_status mark(gnn_device *d, gnn_stream s, int fence, gnn_error *err)
 {
-    Gpu &gpu = enter(d);
-    gpu.check(cudaEventRecord(gpu.fences[fence], stream_of(gpu, s)));
-    return leave(gpu, "marking a fence", err);
+    Gpu gpu(d, s);
+    gpu.mark(fence);
+    return gpu.status("marking a fence", err);
 }
 
-gnn_status follow(gnn_device *d, gnn_stream s, int fence, gnn_error *err)
+gnn_status follow(gnn_device *d, gnn_stream s, const gnn_device *owner, int fence, gnn_error *err)
 {
-    Gpu &gpu = enter(d);
-    gpu.check(cudaStreamWaitEvent(stream_of(gpu, s), gpu.fences[fence], 0));
-    return leave(gpu, "following a fence", err);
+    Gpu gpu(d, s);
+    gpu.check(cudaStreamWaitEvent(gpu.stream, static_cast<const Card *>(owner)->fences[fence], 0));
+    return gpu.status("following a fence", err);
 }
 
 gnn_status wait_for(gnn_device *d, int fence, gnn_error *err)
 {
-    Gpu &gpu = enter(d);
-    gpu.check(cudaEventSynchronize(gpu.fences[fence]));
-    return leave(gpu, "queued work", err);
+    Gpu gpu(d);
+    gpu.wait(fence);
+    return gpu.status("queued work", err);
 }
 
 template <auto op, class Arguments> gnn_status queue(gnn_device *d, const Arguments *arguments, gnn_error *err)
 {
-    Gpu &gpu = enter(d);
+    Gpu gpu(d);
     op(gpu, *arguments);
-    return leave(gpu, "launching a kernel", err);
+    return gpu.status("launching a kernel", err);
 }
 
 gnn_backend make_table()
@@ -200,8 +179,9 @@ gnn_backend make_table()
     b.free_bytes = free_bytes;
     b.alloc = alloc;
     b.release = release;
-    b.upload = copy<cudaMemcpyHostToDevice>;
-    b.download = copy<cudaMemcpyDeviceToHost>;
+    b.upload = transfer<cudaMemcpyHostToDevice>;
+    b.download = transfer<cudaMemcpyDeviceToHost>;
+    b.copy = copy;
     b.mark = mark;
     b.follow = follow;
     b.wait = wait_for;

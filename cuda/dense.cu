@@ -107,7 +107,8 @@ void multiply(Gpu &gpu, int32_t m, int32_t n, int32_t k, Factor a, Factor b, flo
 {
     const float one = 1, keep = add;
     if (m && n && k)
-        gpu.check(cublasSgemm(gpu.blas, b.op, a.op, n, m, k, &one, b.data, b.width, a.data, a.width, &keep, out, n));
+        gpu.launched(
+            cublasSgemm(gpu.card.blas, b.op, a.op, n, m, k, &one, b.data, b.width, a.data, a.width, &keep, out, n));
     else if (!add) gpu.clear(out, int64_t(m) * n);
 }
 

@@ -62,7 +62,7 @@ inline dim3 teams_for(int64_t n_packs, int largest)
 #define LAUNCH_TEAMS(gpu, kernel, n_rows, block, ...)                                                                  \
     do {                                                                                                               \
         unsigned n_blocks = gnn_ceil_div(n_rows, (block).y);                                                           \
-        if (n_blocks) (gpu).check(LAUNCH(kernel, n_blocks, block, (gpu).compute, n_rows, __VA_ARGS__));                \
+        if (n_blocks) LAUNCH_ON(gpu, kernel, n_blocks, block, n_rows, __VA_ARGS__);                                    \
     } while (0)
 
 __device__ inline int64_t team_row()

@@ -61,11 +61,11 @@ void sweep_and_sum(Gpu &gpu, int64_t n_rows, int32_t width, Visitor visit, float
     int64_t n_parts = gnn_min(n_rows / (block.y * fewest_rows_a_thread), gnn_min(most_parts, n_partial_floats / width));
     auto sum = [&](int64_t n, auto visitor, unsigned n_sums, float *to, bool add_to) {
         dim3 grid(n_strips, n_sums);
-        gpu.check(LAUNCH((sum_columns<N, decltype(visitor)>), grid, block, gpu.compute, n, width, visitor, to, add_to));
+        LAUNCH_ON(gpu, (sum_columns<N, decltype(visitor)>), grid, block, n, width, visitor, to, add_to);
     };
     if (n_parts <= 1) return sum(n_rows, visit, 1, sums, add);
-    sum(n_rows, visit, n_parts, gpu.partials, false);
-    sum(n_parts, ReadMatrix<N>{gpu.partials, width}, 1, sums, add);
+    sum(n_rows, visit, n_parts, gpu.card.partials, false);
+    sum(n_parts, ReadMatrix<N>{gpu.card.partials, width}, 1, sums, add);
 }
 
 #endif

@@ -72,13 +72,6 @@ void gnn_device_close(gnn_device *d)
     if (d) d->backend->close(d);
 }
 
-gnn_status gnn_device_reserve(gnn_device *d, gnn_memory_kind kind, gnn_buffer *b, size_t bytes, gnn_error *err)
-{
-    if (b->data && bytes <= b->capacity) return GNN_OK;
-    d->backend->release(d, kind, b);
-    return d->backend->alloc(d, kind, gnn_with_headroom(bytes), b, err);
-}
-
 static gnn_status bounce(gnn_device *d, bool to_device, char *to, const char *from, size_t bytes, gnn_error *err)
 {
     const gnn_backend *be = d->backend;

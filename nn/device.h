@@ -1,8 +1,9 @@
 /* The device interface. A back end is one table of these functions: the CPU's is linked in, and CUDA's is the one
  * symbol of a plugin that is loaded only when a GPU is wanted.
  *
- * A device has two streams. Work on one stream runs in order, but may run later than the call that queued it, and its
- * failure may be reported by a later call. Kernels run on the compute stream. One thread at a time uses a device. */
+ * Work on one of a device's streams runs in order, but may run later than the call that queued it, and its failure may
+ * be reported by a later call. Ops run on the compute stream. Several threads may use a device at once, if each stream
+ * and fence has one user at a time. */
 #ifndef GNN_NN_DEVICE_H
 #define GNN_NN_DEVICE_H
 
@@ -16,21 +17,73 @@ extern "C" {
 #endif
 
 /* Raised whenever a struct that the plugin sees, or the op table, changes. */
-#define GNN_BACKEND_ABI 1
+#define GNN_BACKEND_ABI 2
 /* The plugin exports `const gnn_backend *gnn_plugin_backend(void)`. */
 #define GNN_PLUGIN_ENTRY "gnn_plugin_backend"
-#define GNN_N_FENCES 8
+#define GNN_MAX_DEVICES 16
+#define GNN_MAX_IN_FLIGHT 3 /* steps queued on a device */
 
-typedef enum gnn_stream { GNN_COMPUTE_STREAM, GNN_COPY_STREAM } gnn_stream;
+typedef enum gnn_stream {
+    GNN_COMPUTE_STREAM,
+    GNN_COPY_STREAM,
+    GNN_COLLECTIVE_STREAM,
+    GNN_SAMPLING_STREAM,
+    GNN_N_STREAMS
+} gnn_stream;
+
+/* Who uses which fence. */
+enum {
+    GNN_FENCE_SYNC,
+    GNN_FENCE_SAMPLED,
+    GNN_FENCE_COPIED,
+    GNN_FENCE_OFFERED,
+    GNN_FENCE_REDUCED,
+    GNN_FENCE_RESULT, /* one for each step in flight */
+    GNN_N_FENCES = GNN_FENCE_RESULT + GNN_MAX_IN_FLIGHT
+};
+
 typedef enum gnn_memory_kind { GNN_DEVICE_MEMORY, GNN_PINNED_MEMORY } gnn_memory_kind;
+
+/* In the order of --precision: what a matrix product may round its factors to. Sums and storage stay float32. */
+typedef enum gnn_precision { GNN_PRECISION_FP32, GNN_PRECISION_TF32, GNN_PRECISION_BF16 } gnn_precision;
+
+/* What a GPU has been asked to do. A launch is a kernel, a fill, or a call of cuBLAS or NCCL. */
+typedef enum gnn_count {
+    GNN_LAUNCHES,
+    GNN_SAMPLING_LAUNCHES,
+    GNN_WAITS,
+    GNN_SAMPLING_WAITS,
+    GNN_ALLOCATIONS,
+    GNN_UPLOAD_BYTES,
+    GNN_DOWNLOAD_BYTES,
+    GNN_COLLECTIVE_BYTES,
+    GNN_N_COUNTS
+} gnn_count;
 
 /* The first member of each back end's own struct. */
 typedef struct gnn_device {
     const struct gnn_backend *backend;
-    char name[128]; /* for people: "NVIDIA A100", "CPU (avx512, 16 threads)" */
+    char name[128];          /* for people: "NVIDIA A100", "CPU (avx512, 16 threads)" */
+    int index;               /* the N of cuda:N */
+    gnn_precision precision; /* its owner's to set */
+    /* Atomic, through builtins because C++ reads this header too. */
+    int64_t counts[GNN_N_COUNTS];
+    bool interrupted; /* makes its waits fail with GNN_ESTOPPED */
 } gnn_device;
 
 typedef gnn_status gnn_kernel(gnn_device *d, const gnn_call *c, gnn_error *err);
+
+/* Finds the rows of a batch's nodes, which ascend. Node u below n_replicated is row u of `replicas`. Each of the next
+ * n_sharded, v = u - n_replicated, is row v / n_shards of shards[v % n_shards]. The last n_staged nodes have the rows
+ * of `staged`, in order. */
+typedef struct gnn_locating {
+    const gnn_node *nodes;
+    const void **addresses; /* (n_nodes), the result */
+    int32_t n_nodes, n_staged, n_shards;
+    int64_t n_replicated;
+    size_t row_bytes;
+    const char *replicas, *staged, *shards[GNN_MAX_DEVICES];
+} gnn_locating;
 
 typedef struct gnn_backend {
     int abi;
@@ -50,16 +103,22 @@ typedef struct gnn_backend {
     /* The host side is pinned memory, to be left alone until the copy is known to be over. `bytes` may be 0. */
     gnn_status (*upload)(gnn_device *d, gnn_stream s, void *to, const void *from, size_t bytes, gnn_error *err);
     gnn_status (*download)(gnn_device *d, gnn_stream s, void *to, const void *from, size_t bytes, gnn_error *err);
+    /* Into d's memory from that of `owner`, which is d or another device of this back end. */
+    gnn_status (*copy)(gnn_device *d, gnn_stream s, void *to, const gnn_device *owner, const void *from, size_t bytes,
+                       gnn_error *err);
 
-    /* A fence, numbered below GNN_N_FENCES, marks the work queued on a stream so far. `follow` holds back a stream's
-     * later work, and `wait` the caller, until that work is over. A fence never marked holds nothing back. */
+    /* A fence marks the work queued on a stream so far. `follow` holds back a stream's later work, and `wait` the
+     * caller, until that work is over. A fence never marked holds nothing back. */
     gnn_status (*mark)(gnn_device *d, gnn_stream s, int fence, gnn_error *err);
-    gnn_status (*follow)(gnn_device *d, gnn_stream s, int fence, gnn_error *err);
+    gnn_status (*follow)(gnn_device *d, gnn_stream s, const gnn_device *owner, int fence, gnn_error *err);
     gnn_status (*wait)(gnn_device *d, int fence, gnn_error *err);
 
     gnn_kernel *forward[GNN_OP_COUNT];
     gnn_kernel *backward[GNN_OP_COUNT]; /* NULL for a FORWARD_ONLY op */
     gnn_status (*adam)(gnn_device *d, const gnn_adam_step *step, gnn_error *err);
+
+    /* NULL on the host. */
+    const struct gnn_device_sampling *sampling;
 } gnn_backend;
 
 /* Opens "cpu", "cuda", "cuda:N", or "auto", which is the first GPU if one works and otherwise the CPU. The plugin is
@@ -68,15 +127,23 @@ gnn_status gnn_device_open(const char *name, int n_threads, gnn_device **out, gn
 void gnn_device_close(gnn_device *d);
 
 /* Like gnn_buffer_reserve, in a device's memory or pinned memory. */
-gnn_status gnn_device_reserve(gnn_device *d, gnn_memory_kind kind, gnn_buffer *b, size_t bytes, gnn_error *err);
+static inline gnn_status gnn_device_reserve(gnn_device *d, gnn_memory_kind kind, gnn_buffer *b, size_t bytes,
+                                            gnn_error *err)
+{
+    if (b->data && bytes <= b->capacity) return GNN_OK;
+    d->backend->release(d, kind, b);
+    return d->backend->alloc(d, kind, gnn_with_headroom(bytes), b, err);
+}
+
+static inline int64_t gnn_device_count(const gnn_device *d, gnn_count which)
+{
+    return __atomic_load_n(&d->counts[which], __ATOMIC_RELAXED);
+}
 
 /* Copies from or to any host memory, after the compute stream's work, and waits. For set-up and tests: they allocate.
  */
 gnn_status gnn_device_write(gnn_device *d, void *to, const void *from, size_t bytes, gnn_error *err);
 gnn_status gnn_device_read(gnn_device *d, void *to, const void *from, size_t bytes, gnn_error *err);
-
-/* Who uses which fence. */
-enum { GNN_FENCE_SYNC, GNN_FENCE_COPIED, GNN_FENCE_USED = GNN_FENCE_COPIED + 2, GNN_FENCE_RESULT = GNN_FENCE_USED + 2 };
 
 #ifdef __cplusplus
 }

@@ -7,11 +7,8 @@
 #ifndef GNN_SAMPLER_SAMPLER_H
 #define GNN_SAMPLER_SAMPLER_H
 
-#include "base/block.h"
-#include "base/random.h"
+#include "sampler/sampling.h"
 #include "store/reader.h"
-
-#define GNN_ALL_NEIGHBORS (-1)
 
 /* A relation from a node type to itself. */
 typedef struct gnn_graph {
@@ -20,16 +17,6 @@ typedef struct gnn_graph {
     const gnn_array *source_array;
     gnn_table *offsets, *sources, *loops; /* loops may be NULL */
 } gnn_graph;
-
-typedef struct gnn_sampling {
-    int n_layers;
-    int32_t fanout[GNN_MAX_LAYERS]; /* from the seeds outwards */
-    bool self_loops;                /* each dst gets exactly one edge from itself, in place of any that are stored */
-    /* Gives edges GCN's coefficient 1 / sqrt(degree(u) degree(v)), from the graph's in-degrees, self-loop included. A
-     * sampled edge also stands for those that were not drawn, so a sum estimates the full one. */
-    bool normalize;
-    bool input_gradient; /* the first block too needs its transpose */
-} gnn_sampling;
 
 typedef struct gnn_block_memory {
     gnn_buffer edges; /* first the edges' positions, then their sources, then the block's src and src_nodes */

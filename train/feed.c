@@ -146,14 +146,12 @@ static gnn_status send(gnn_feed *f, const gnn_slot *slot, int k, gnn_error *err)
     gnn_device *d = f->device;
     stage *s = &f->stages[k];
     size_t bytes = pack_batch(f, slot, NULL, &s->input);
-    gnn_status rc = d->backend->wait(d, GNN_FENCE_COPIED + k, err); /* The pinned buffer is free again. */
-    if (!rc) rc = gnn_device_reserve(d, GNN_PINNED_MEMORY, &s->pinned, bytes, err);
+    gnn_status rc = gnn_device_reserve(d, GNN_PINNED_MEMORY, &s->pinned, bytes, err);
     if (!rc) rc = gnn_device_reserve(d, GNN_DEVICE_MEMORY, &s->on_device, bytes, err);
     if (rc) return rc;
     pack_batch(f, slot, s, &s->input);
-    rc = d->backend->follow(d, GNN_COPY_STREAM, GNN_FENCE_USED + k, err); /* So is the device's. */
-    if (!rc) rc = d->backend->upload(d, GNN_COPY_STREAM, s->on_device.data, s->pinned.data, bytes, err);
-    return rc ? rc : d->backend->mark(d, GNN_COPY_STREAM, GNN_FENCE_COPIED + k, err);
+    rc = d->backend->upload(d, GNN_COPY_STREAM, s->on_device.data, s->pinned.data, bytes, err);
+    return rc ? rc : d->backend->mark(d, GNN_COPY_STREAM, GNN_FENCE_COPIED, err);
 }
 
 static gnn_status stage_next(gnn_feed *f, gnn_error *err)
@@ -185,7 +183,7 @@ gnn_status gnn_feed_next(gnn_feed *f, const gnn_input **out, gnn_error *err)
     gnn_status rc = f->n_staged == f->n_used ? stage_next(f, err) : GNN_OK;
     int k = (int)(f->n_used % 2);
     *out = &f->stages[k].input;
-    return rc ? rc : f->device->backend->follow(f->device, GNN_COMPUTE_STREAM, GNN_FENCE_COPIED + k, err);
+    return rc ? rc : f->device->backend->follow(f->device, GNN_COMPUTE_STREAM, f->device, GNN_FENCE_COPIED, err);
 }
 
 void gnn_feed_release_features(gnn_feed *f)
@@ -195,9 +193,7 @@ void gnn_feed_release_features(gnn_feed *f)
 
 gnn_status gnn_feed_look_ahead(gnn_feed *f, gnn_error *err)
 {
-    const gnn_backend *be = f->device->backend;
-    gnn_status rc = be->mark(f->device, GNN_COMPUTE_STREAM, GNN_FENCE_USED + (int)(f->n_used % 2), err);
-    return rc || be->is_host || f->n_staged == f->n_batches ? rc : stage_next(f, err);
+    return f->device->backend->is_host || f->n_staged == f->n_batches ? GNN_OK : stage_next(f, err);
 }
 
 void gnn_feed_release(gnn_feed *f)

@@ -60,17 +60,30 @@ static void cpu_release(gnn_device *d, gnn_memory_kind kind, gnn_buffer *b)
     gnn_buffer_free(b);
 }
 
-static gnn_status cpu_copy(gnn_device *d, gnn_stream s, void *to, const void *from, size_t bytes, gnn_error *err)
+static gnn_status cpu_transfer(gnn_device *d, gnn_stream s, void *to, const void *from, size_t bytes, gnn_error *err)
 {
     (void)d, (void)s, (void)err;
     if (bytes) memcpy(to, from, bytes);
     return GNN_OK;
 }
 
+static gnn_status cpu_copy(gnn_device *d, gnn_stream s, void *to, const gnn_device *owner, const void *from,
+                           size_t bytes, gnn_error *err)
+{
+    (void)owner;
+    return cpu_transfer(d, s, to, from, bytes, err);
+}
+
 static gnn_status cpu_fence(gnn_device *d, gnn_stream s, int fence, gnn_error *err)
 {
     (void)d, (void)s, (void)fence, (void)err;
     return GNN_OK;
+}
+
+static gnn_status cpu_follow(gnn_device *d, gnn_stream s, const gnn_device *owner, int fence, gnn_error *err)
+{
+    (void)owner;
+    return cpu_fence(d, s, fence, err);
 }
 
 static gnn_status cpu_wait(gnn_device *d, int fence, gnn_error *err)
@@ -100,10 +113,11 @@ const gnn_backend gnn_cpu_backend = {
     .free_bytes = cpu_free_bytes,
     .alloc = cpu_alloc,
     .release = cpu_release,
-    .upload = cpu_copy,
-    .download = cpu_copy,
+    .upload = cpu_transfer,
+    .download = cpu_transfer,
+    .copy = cpu_copy,
     .mark = cpu_fence,
-    .follow = cpu_fence,
+    .follow = cpu_follow,
     .wait = cpu_wait,
     .adam = cpu_adam,
 #define FORWARD_ONLY(name) NULL

@@ -49,7 +49,7 @@ static float value_of(int round, int i)
 static gnn_status queue_round(rig *r, int round, gnn_error *e)
 {
     const gnn_backend *be = r->d->backend;
-    int slot = round % 2, copied = GNN_FENCE_COPIED + slot, used = GNN_FENCE_USED + slot;
+    int slot = round % 2, copied = GNN_FENCE_SYNC + slot, used = GNN_FENCE_RESULT + 1 + slot;
     gnn_call relu = {.op = GNN_OP_activate,
                      .args.activation = GNN_RELU,
                      .in[0] = {.n_rows = N / 4, .width = 4, .data = r->in[slot].data},
@@ -57,10 +57,10 @@ static gnn_status queue_round(rig *r, int round, gnn_error *e)
 
     gnn_status rc = be->wait(r->d, copied, e);
     for (int i = 0; i < N; i++) ((float *)r->host[slot].data)[i] = value_of(round, i);
-    if (!rc) rc = be->follow(r->d, GNN_COPY_STREAM, used, e);
+    if (!rc) rc = be->follow(r->d, GNN_COPY_STREAM, r->d, used, e);
     if (!rc) rc = be->upload(r->d, GNN_COPY_STREAM, r->in[slot].data, r->host[slot].data, BYTES, e);
     if (!rc) rc = be->mark(r->d, GNN_COPY_STREAM, copied, e);
-    if (!rc) rc = be->follow(r->d, GNN_COMPUTE_STREAM, copied, e);
+    if (!rc) rc = be->follow(r->d, GNN_COMPUTE_STREAM, r->d, copied, e);
     if (!rc) rc = be->forward[relu.op](r->d, &relu, e);
     if (!rc) rc = be->mark(r->d, GNN_COMPUTE_STREAM, used, e);
     if (!rc) rc = be->download(r->d, GNN_COMPUTE_STREAM, (float *)r->results.data + round * N, r->out.data, BYTES, e);

@@ -14,7 +14,7 @@ target_compile_options(gnn-simulator PUBLIC -std=gnu++17)
 target_compile_options(gnn-simulator PRIVATE -fcf-protection=none)
 set_target_properties(gnn-simulator PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-add_library(gnn-simulator-hooks OBJECT hooks.cpp)
+add_library(gnn-simulator-hooks OBJECT EXCLUDE_FROM_ALL hooks.cpp)
 target_link_libraries(gnn-simulator-hooks PRIVATE gnn-simulator)
 set_target_properties(gnn-simulator-hooks PROPERTIES CXX_VISIBILITY_PRESET hidden)
 

@@ -1,5 +1,5 @@
 /* tests/sim/ runs CUDA source on the CPU, to test the plugin where there is no GPU. It is strict on purpose: whatever
- * CUDA leaves undefined ends the process with a finding. docs/cuda.md lists what it models.
+ * CUDA leaves undefined ends the process with a finding. docs/simulator.md lists what it models.
  *
  * This header is forced into every .cu file that the host compiler builds, and supplies what nvcc would have. NVIDIA's
  * own headers declare the API and the simulator defines it, so a call that is not modelled fails to link. */
@@ -62,11 +62,11 @@ template <class T> T shuffle(unsigned mask, T value, unsigned from_lane)
 }
 
 /* Hidden from the checker's instrumentation, which would take the update for a plain store. */
-template <class T> __attribute__((no_sanitize("thread"), noinline)) T add(T *word, T value)
+template <class T, class Update> __attribute__((no_sanitize("thread"), noinline)) T update(T *word, Update next)
 {
-    before_atomic(word, sizeof value);
+    before_atomic(word, sizeof *word);
     T old = *word;
-    *word = old + value;
+    *word = next(old);
     return old;
 }
 
@@ -95,15 +95,15 @@ inline void __syncwarp(unsigned mask = ~0u)
 /* Overloads, where a template would accept types that nvcc refuses. */
 inline int atomicAdd(int *word, int value)
 {
-    return sim::add(word, value);
+    return sim::update(word, [=](int old) { return old + value; });
 }
 
-__attribute__((no_sanitize("thread"), noinline)) inline int atomicCAS(int *word, int expected, int value)
+inline int atomicCAS(int *word, int expected, int value)
 {
-    sim::before_atomic(word, sizeof value);
-    int old = *word;
-    if (old == expected) *word = value;
-    return old;
+    return sim::update(word, [=](int old) { return old == expected ? value : old; });
 }
+
+#define __popc __builtin_popcount
+#define __ffs __builtin_ffs
 
 #endif

@@ -31,6 +31,17 @@ extern "C" void __tsan_write_range(void *address, size_t bytes)
     sim::check_kernel_access(address, bytes, Use::write);
 }
 
+/* The plugin's host code, not its kernels, uses the compiler's atomics. */
+extern "C" int64_t __tsan_atomic64_fetch_add(int64_t *word, int64_t value, int /* order */)
+{
+    return __atomic_fetch_add(word, value, __ATOMIC_SEQ_CST);
+}
+
+extern "C" char __tsan_atomic8_load(const char *word, int /* order */)
+{
+    return __atomic_load_n(word, __ATOMIC_SEQ_CST);
+}
+
 extern "C" void __tsan_init()
 {
     sim::enable_checker();

@@ -28,7 +28,7 @@ cp "${programs[@]}" "$root/bin"
 cp "$plugin" "$root/lib"
 strip --strip-debug "$root"/bin/* "$root/lib/libgnn-cuda.so"
 cp "$source/tools/gpu-bundle/run.sh" "$root"
-(cd "$source" && cp --parents cuda/*.cu cuda/*.cuh cuda/*.map base/*.h nn/*.h nn/*.def "$root/src")
+(cd "$source" && cp --parents cuda/*.cu cuda/*.cuh cuda/*.map base/*.h nn/*.h nn/*.def sampler/*.h "$root/src")
 
 # The C and C++ run times go apart, because the host's are the better choice whenever they are new enough.
 libraries=$(ldd "${programs[@]}" | grep -oP '^\s.*?\K/\S+(?= \(0x)' | sort -u)
