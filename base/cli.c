@@ -5,11 +5,12 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/budget.h"
 #include "base/terminal.h"
 
-enum { MAX_OPERANDS = 4 };
+enum { MAX_OPERANDS = 4, LINE_BYTES = 2048, WATCHDOG_SECONDS = 5 };
 
 typedef struct invocation {
     const gnn_program *program;
@@ -98,12 +99,37 @@ static void print_help(const gnn_program *p)
 }
 
 /* Messages quote users' files, whose control characters must not reach the terminal or break the line. */
-static void print_line(invocation *call, const char *kind, const char *text)
+static size_t format_line(invocation *call, const char *kind, const char *text, char line[LINE_BYTES])
 {
     gnn_bar_erase(&call->bar);
-    fprintf(stderr, "%s: %s", call->program->name, kind);
-    for (; *text; text++) fputc(iscntrl((unsigned char)*text) ? '?' : *text, stderr);
-    fputc('\n', stderr);
+    snprintf(line, LINE_BYTES - 1, "%s: %s%s", call->program->name, kind, text);
+    size_t n = 0;
+    for (; line[n]; n++) line[n] = iscntrl((unsigned char)line[n]) ? '?' : line[n];
+    line[n] = '\n';
+    return n + 1;
+}
+
+static void print_line(invocation *call, const char *kind, const char *text)
+{
+    char line[LINE_BYTES];
+    fwrite(line, 1, format_line(call, kind, text, line), stderr);
+}
+
+static char last_words[LINE_BYTES];
+static volatile sig_atomic_t n_last_words;
+
+static void give_up(int number)
+{
+    (void)number;
+    (void)!write(STDERR_FILENO, last_words, (size_t)n_last_words);
+    _exit(1);
+}
+
+static void on_failing(void *context, const char *message)
+{
+    n_last_words = (sig_atomic_t)format_line(context, "", message, last_words);
+    signal(SIGALRM, give_up);
+    alarm(WATCHDOG_SECONDS);
 }
 
 static bool on_progress(void *context, const char *stage, int64_t done, int64_t total)
@@ -136,7 +162,7 @@ static gnn_status run(invocation *call, const void *options, gnn_error *err)
     handle_signals();
     json_t *summary = json_pack("{ss}", "event", "summary");
     if (!summary) return gnn_fail(err, GNN_ENOMEM, "out of memory");
-    gnn_observer observer = {call, on_progress, on_note, on_event};
+    gnn_observer observer = {call, on_progress, on_note, on_event, on_failing};
     gnn_status rc = call->program->run(call->operands, options, &observer, summary, err);
     if (!rc) {
         json_object_set_new(summary, "wall_seconds", json_real(gnn_seconds() - started));
@@ -164,6 +190,7 @@ int gnn_program_main(const gnn_program *program, void *options, int argc, char *
     gnn_config_destroy(config);
 
     if (!rc) return 0;
+    n_last_words = 0; /* The watchdog stays, since exiting too can hang in a driver. */
     print_line(&call, "", err.message);
     if (rc == GNN_ESTOPPED) return 128 + caught_signal;
     return rc == GNN_EUSAGE ? 2 : 1;

@@ -19,7 +19,7 @@ typedef struct loop {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards these, and each loop's counts of helpers */
 static pthread_cond_t posted = PTHREAD_COND_INITIALIZER, left = PTHREAD_COND_INITIALIZER;
 static loop *newest;
-static int n_helpers;
+static int n_helpers, n_wanted; /* by all the loops under way */
 
 static void run_tasks(loop *l)
 {
@@ -52,7 +52,8 @@ static void *help(void *unused)
 static void post(loop *l)
 {
     pthread_mutex_lock(&lock);
-    for (pthread_t thread; n_helpers < l->n_wanted && !pthread_create(&thread, NULL, help, NULL); n_helpers++)
+    n_wanted += l->n_wanted;
+    for (pthread_t thread; n_helpers < n_wanted && !pthread_create(&thread, NULL, help, NULL); n_helpers++)
         pthread_detach(thread);
     l->older = newest;
     newest = l;
@@ -66,6 +67,7 @@ static void withdraw(loop *l)
     loop **link = &newest;
     while (*link != l) link = &(*link)->older;
     *link = l->older;
+    n_wanted -= l->n_wanted;
     while (l->n_left < l->n_joined) pthread_cond_wait(&left, &lock);
     pthread_mutex_unlock(&lock);
 }

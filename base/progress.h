@@ -17,6 +17,8 @@ typedef struct gnn_observer {
     void (*note)(void *context, const char *text);
     /* A result: an object with an "event" key, borrowed for the call. */
     void (*event)(void *context, const json_t *event);
+    /* The call will fail with this message, but a GPU's driver may never let it return. A program can set a timer. */
+    void (*failing)(void *context, const char *message);
 } gnn_observer;
 
 /* Cheap enough to call for each block of work. Fails with GNN_ESTOPPED when the caller wants to stop. */

@@ -79,12 +79,13 @@ static gnn_status read_options(gnn_sweep *s, const cache_options *o, gnn_error *
 
 static gnn_status inspect_device(gnn_sweep *s, const cache_options *o, gnn_error *err)
 {
-    gnn_device *device;
-    gnn_status rc = gnn_device_open(s->settings.device, s->settings.n_threads, &device, err);
+    gnn_devices ds;
+    gnn_status rc = gnn_devices_open(&ds, s->settings.device, s->settings.n_threads, NULL, err);
+    snprintf(s->device, sizeof s->device, "%s", ds.name);
+    s->n_ranks = ds.n;
+    s->on_gpu = !rc && !ds.backend->is_host;
+    gnn_devices_close(&ds);
     if (rc) return rc;
-    snprintf(s->device, sizeof s->device, "%s", device->name);
-    s->on_gpu = !device->backend->is_host;
-    gnn_device_close(device);
     if (!s->on_gpu && o->gpu_sizes) gnn_note(s->observer, "training on the CPU, so --gpu-cache is ignored");
     if (!s->on_gpu) s->gpu = (gnn_size_list){.n = 1};
     s->n_points = s->gpu.n * s->host.n;

@@ -40,7 +40,8 @@ typedef struct gnn_sweep {
     const gnn_observer *observer;
     gnn_train_options options;
     gnn_settings settings;
-    char device[128];
+    char device[256];
+    int n_ranks;
     bool on_gpu;
     int64_t n_nodes;
     size_t row_bytes;

@@ -54,8 +54,8 @@ static gnn_status run_steps(const gnn_sweep *s, gnn_trainer *t, const char *stag
 static gnn_status hash_weights(const gnn_trainer *t, uint64_t *hash, gnn_error *err)
 {
     gnn_buffer weights = {0};
-    gnn_status rc = gnn_buffer_alloc(&weights, (size_t)t->params.n_floats, sizeof(float), err);
-    if (!rc) rc = gnn_device_read(t->device, weights.data, t->params.weights, weights.capacity, err);
+    gnn_status rc = gnn_buffer_alloc(&weights, (size_t)t->ranks[0].params.n_floats, sizeof(float), err);
+    if (!rc) rc = gnn_trainer_get_weights(t, weights.data, err);
     if (!rc) *hash = XXH3_64bits(weights.data, weights.capacity);
     gnn_buffer_free(&weights);
     return rc;
@@ -67,8 +67,9 @@ static gnn_status run_point(const gnn_sweep *s, int index, const char *stage, gn
     options.gpu_cache = s->gpu.sizes[index / s->host.n];
     options.host_cache = s->host.sizes[index % s->host.n];
     /* Every trainer would repeat the first one's notes. */
-    gnn_observer observer = {s->observer->context, s->observer->progress, p == s->points ? s->observer->note : NULL,
-                             NULL};
+    gnn_observer observer = {.context = s->observer->context,
+                             .progress = s->observer->progress,
+                             .note = p == s->points ? s->observer->note : NULL};
     p->n_device_rows = gnn_sweep_rows(s, options.gpu_cache);
     p->n_host_rows = gnn_min(gnn_sweep_rows(s, options.host_cache), s->n_nodes - p->n_device_rows);
     gnn_trainer *t;

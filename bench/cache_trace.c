@@ -9,7 +9,7 @@
 
 gnn_status gnn_sweep_check_replay_memory(const gnn_sweep *s, const gnn_data *d, gnn_error *err)
 {
-    gnn_replay_shape shape = {s->n_nodes, s->options.max_steps, 2 * s->n_points, NULL};
+    gnn_replay_shape shape = {s->n_nodes, s->options.max_steps * s->n_ranks, 2 * s->n_points, NULL};
     size_t needed = SAMPLING_BYTES + gnn_replay_bytes(shape);
     for (int part = 0; part < GNN_N_PARTS; part++)
         needed += d->splits[part].nodes.capacity + d->splits[part].labels.capacity;
@@ -43,7 +43,7 @@ static gnn_status count_sources(void *context, int64_t first, int64_t n, const v
 static gnn_status create_replay(const gnn_sweep *s, const gnn_data *d, gnn_replay **out, gnn_error *err)
 {
     int64_t capacities[2 * GNN_MAX_SIZES * GNN_MAX_SIZES];
-    gnn_replay_shape shape = {s->n_nodes, s->options.max_steps, 0, capacities};
+    gnn_replay_shape shape = {s->n_nodes, s->options.max_steps * s->n_ranks, 0, capacities};
     for (const gnn_point *p = s->points; p < s->points + s->n_points; p++) {
         capacities[shape.n_capacities++] = p->n_device_rows;
         capacities[shape.n_capacities++] = p->n_device_rows + p->n_host_rows;
@@ -64,13 +64,14 @@ static gnn_status replay_batches(const gnn_sweep *s, const gnn_data *d, gnn_pipe
         gnn_pass pass = gnn_sweep_pass(s, d, epoch, n_steps);
         gnn_pipeline_start(pipeline, &pass);
         for (int64_t i = 0; i < pass.n_batches; i++) {
-            const gnn_slot *slot;
+            const gnn_share *shares;
             gnn_status rc = gnn_progress(s->observer, "replaying", n_steps++, s->options.max_steps, err);
-            if (!rc) rc = gnn_pipeline_take(pipeline, &slot, err);
+            if (!rc) rc = gnn_pipeline_take(pipeline, &shares, err);
             if (rc) return rc;
-            const gnn_block *input = &slot->sample.batch.blocks[0];
-            gnn_replay_batch(replay, input->src_nodes, input->n_src);
-            *n_rows += input->n_src;
+            for (const gnn_share *share = shares; share < shares + s->n_ranks; share++) {
+                gnn_replay_batch(replay, share->input_nodes, share->blocks[0].n_src);
+                *n_rows += share->blocks[0].n_src;
+            }
             gnn_pipeline_release(pipeline);
         }
     }
@@ -111,7 +112,7 @@ static gnn_status collect(gnn_sweep *s, const gnn_replay *replay, int64_t n_rows
 
 gnn_status gnn_sweep_replay(gnn_sweep *s, gnn_error *err)
 {
-    gnn_pipeline_shape shape = {.n_samplers = 1, .n_slots = 2, .sample_only = true};
+    gnn_pipeline_shape shape = {.n_samplers = 1, .n_slots = 2, .sample_only = true, .n_shares = s->n_ranks};
     gnn_data data;
     gnn_replay *replay = NULL;
     gnn_pipeline *pipeline = NULL;

@@ -32,13 +32,13 @@ static gnn_status drain_pass(gnn_pipeline *pipeline, const gnn_pass *pass, total
 {
     gnn_pipeline_start(pipeline, pass);
     for (int64_t i = 0; i < pass->n_batches; i++) {
-        const gnn_slot *slot;
-        gnn_status rc = gnn_pipeline_take(pipeline, &slot, err);
+        const gnn_share *share;
+        gnn_status rc = gnn_pipeline_take(pipeline, &share, err);
         if (rc) return rc;
-        const gnn_batch *batch = &slot->sample.batch;
+        const gnn_batch *batch = &share->sample.batch;
         for (int l = 0; l < batch->n_layers; l++) sum->n_edges += batch->blocks[l].n_edges;
         sum->n_nodes += batch->blocks[0].n_src;
-        sum->n_seeds += slot->sample.n_seeds;
+        sum->n_seeds += share->sample.n_seeds;
         sum->n_batches++;
         gnn_pipeline_release(pipeline);
     }

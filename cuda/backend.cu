@@ -2,12 +2,21 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "cuda/gpu.cuh"
+#include <nvtx3/nvToolsExt.h>
+
+#include "cuda/exchange.cuh"
+#include "cuda/link.cuh"
 
 extern "C" __attribute__((visibility("default"))) const gnn_backend *gnn_plugin_backend();
 
 namespace
 {
+
+int count_gpus()
+{
+    int n_gpus = 0;
+    return cudaGetDeviceCount(&n_gpus) == cudaSuccess ? n_gpus : 0;
+}
 
 gnn_status check_presence(int index, gnn_error *err)
 {
@@ -45,8 +54,13 @@ void start(Gpu &gpu)
     cudaDeviceProp properties;
     if (!gpu.check(cudaGetDeviceProperties(&properties, card.index))) return;
     snprintf(card.name, sizeof card.name, "%.127s", properties.name);
-    for (cudaStream_t &stream : card.streams)
-        if (!gpu.check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking))) return;
+    /* Sampling's and NCCL's short kernels go first, because a thread or the other GPUs are waiting for them. */
+    int low = 0, high = 0;
+    gpu.check(cudaDeviceGetStreamPriorityRange(&low, &high));
+    for (int s = 0; s < GNN_N_STREAMS; s++) {
+        int priority = s == GNN_COMPUTE_STREAM ? low : high;
+        if (!gpu.check(cudaStreamCreateWithPriority(&card.streams[s], cudaStreamNonBlocking, priority))) return;
+    }
     gpu.stream = card.streams[GNN_COMPUTE_STREAM];
     for (cudaEvent_t &fence : card.fences)
         if (!gpu.check(cudaEventCreateWithFlags(&fence, cudaEventDisableTiming))) return;
@@ -56,8 +70,10 @@ void start(Gpu &gpu)
 }
 
 /* Closing and releasing cannot report; a GPU that has failed also fails the next call that can. */
-void drain(const Gpu &gpu)
+void drain(gnn_device *d)
 {
+    Gpu gpu(d);
+    Lull lull(gpu);
     for (cudaStream_t stream : gpu.card.streams)
         if (stream) cudaStreamSynchronize(stream);
 }
@@ -66,7 +82,7 @@ void close_gpu(gnn_device *d)
 {
     Gpu gpu(d);
     Card &card = gpu.card;
-    drain(gpu);
+    drain(d);
     if (card.blas) cublasDestroy(card.blas);
     cudaFree(card.blas_workspace);
     cudaFree(card.partials);
@@ -106,6 +122,8 @@ gnn_status alloc(gnn_device *d, gnn_memory_kind kind, size_t bytes, gnn_buffer *
 {
     Gpu gpu(d);
     bool pinned = kind == GNN_PINNED_MEMORY;
+    Lull lull(gpu);
+    if (gpu.failure) return gpu.status("queued work", err);
     void *data = nullptr;
     cudaError_t result = pinned ? cudaHostAlloc(&data, bytes, cudaHostAllocPortable) : cudaMalloc(&data, bytes);
     gpu.check(result);
@@ -120,7 +138,9 @@ gnn_status alloc(gnn_device *d, gnn_memory_kind kind, size_t bytes, gnn_buffer *
 void release(gnn_device *d, gnn_memory_kind kind, gnn_buffer *b)
 {
     if (!b->data) return;
-    drain(Gpu(d));
+    Gpu gpu(d);
+    Lull lull(gpu);
+    drain(d);
     if (kind == GNN_PINNED_MEMORY) cudaFreeHost(b->data);
     else cudaFree(b->data);
     *b = {};
@@ -134,12 +154,23 @@ gnn_status transfer(gnn_device *d, gnn_stream s, void *to, const void *from, siz
     return gpu.status("a copy", err);
 }
 
-gnn_status copy(gnn_device *d, gnn_stream s, void *to, const gnn_device * /* owner */, const void *from, size_t bytes,
+gnn_status copy(gnn_device *d, gnn_stream s, void *to, const gnn_device *owner, const void *from, size_t bytes,
                 gnn_error *err)
 {
     Gpu gpu(d, s);
-    if (bytes) gpu.check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, gpu.stream));
+    if (bytes) gpu.check(cudaMemcpyPeerAsync(to, d->index, from, owner->index, bytes, gpu.stream));
     return gpu.status("a copy", err);
+}
+
+bool reach(gnn_device *d, const gnn_device *peer)
+{
+    if (peer->index == d->index) return true;
+    Gpu gpu(d);
+    int possible = 0;
+    gpu.check(cudaDeviceCanAccessPeer(&possible, d->index, peer->index));
+    cudaError_t result = possible ? cudaDeviceEnablePeerAccess(peer->index, 0) : cudaErrorPeerAccessUnsupported;
+    cudaGetLastError();
+    return result == cudaSuccess || result == cudaErrorPeerAccessAlreadyEnabled;
 }
 
 gnn_status mark(gnn_device *d, gnn_stream s, int fence, gnn_error *err)
@@ -163,6 +194,12 @@ gnn_status wait_for(gnn_device *d, int fence, gnn_error *err)
     return gpu.status("queued work", err);
 }
 
+void annotate([[maybe_unused]] const char *name)
+{
+    if (name) nvtxRangePushA(name);
+    else nvtxRangePop();
+}
+
 template <auto op, class Arguments> gnn_status queue(gnn_device *d, const Arguments *arguments, gnn_error *err)
 {
     Gpu gpu(d);
@@ -174,6 +211,7 @@ gnn_backend make_table()
 {
     gnn_backend b = {};
     b.abi = GNN_BACKEND_ABI;
+    b.count = count_gpus;
     b.open = open_gpu;
     b.close = close_gpu;
     b.free_bytes = free_bytes;
@@ -185,6 +223,14 @@ gnn_backend make_table()
     b.mark = mark;
     b.follow = follow;
     b.wait = wait_for;
+    b.drain = drain;
+    b.annotate = annotate;
+    b.add = add_arrays;
+    b.reach = reach;
+    b.locate = locate_rows;
+    b.link = link_gpus;
+    b.unlink = unlink_gpus;
+    b.all_reduce = all_reduce;
     b.adam = queue<adam_step, gnn_adam_step>;
 #define BACKWARD(name) queue<name##_backward, gnn_call>
 #define FORWARD_ONLY(name) nullptr

@@ -25,7 +25,8 @@ struct Card : gnn_device {
     /* The compute stream's. */
     cublasHandle_t blas;
     void *blas_workspace;
-    float *partials; /* (n_partial_floats), between the two stages of a column sum */
+    float *partials;   /* (n_partial_floats), between the two stages of a column sum */
+    struct Link *link; /* the GPUs that NCCL joins it to, or null */
 };
 
 /* One call's use of a card and one of its streams. Every entry to the plugin makes one, because the calling thread may
@@ -78,6 +79,8 @@ struct Gpu {
     void transfer(void *to, const void *from, size_t bytes, cudaMemcpyKind direction);
     void mark(int fence);
     void wait(int fence);
+    /* Gives up when the card is interrupted, NCCL fails, or the GPU has been silent for too long. */
+    bool await(cudaEvent_t event);
     /* Ends the call: "cuda:N: <deed> failed: ...", if it did. */
     gnn_status status(const char *deed, gnn_error *err) const;
 };

@@ -34,7 +34,7 @@ static gnn_status find_plugin(char path[PATH_MAX], gnn_error *err)
         slash ? path : relative + 1);
 }
 
-static gnn_status open_cuda(int index, gnn_device **out, gnn_error *err)
+static gnn_status load_plugin(const gnn_backend **out, gnn_error *err)
 {
     char path[PATH_MAX];
     gnn_status rc = find_plugin(path, err);
@@ -44,7 +44,14 @@ static gnn_status open_cuda(int index, gnn_device **out, gnn_error *err)
     const gnn_backend *(*entry)(void) = (const gnn_backend *(*)(void))dlsym(plugin, GNN_PLUGIN_ENTRY);
     if (!entry || entry()->abi != GNN_BACKEND_ABI)
         return gnn_fail(err, GNN_EDEVICE, "%s: not the CUDA plugin of this version of gnnstream", path);
-    return entry()->open(index, 0, out, err);
+    *out = entry();
+    return GNN_OK;
+}
+
+int gnn_gpu_count(void)
+{
+    const gnn_backend *cuda;
+    return load_plugin(&cuda, &(gnn_error){0}) ? 0 : cuda->count();
 }
 
 /* The N of "cuda:N", 0 for "cuda", and -1 for any other name. */
@@ -60,11 +67,12 @@ static int cuda_index(const char *name)
 gnn_status gnn_device_open(const char *name, int n_threads, gnn_device **out, gnn_error *err)
 {
     *out = NULL;
-    if (cuda_index(name) >= 0) return open_cuda(cuda_index(name), out, err);
-    bool automatic = !strcmp(name, "auto");
-    if (automatic && open_cuda(0, out, err) == GNN_OK) return GNN_OK;
-    if (automatic || !strcmp(name, "cpu")) return gnn_cpu_backend.open(0, n_threads, out, err);
-    return gnn_fail(err, GNN_EUSAGE, "--devices: expected one of auto, cpu or cuda:N, not '%s'", name);
+    if (!strcmp(name, "cpu")) return gnn_cpu_backend.open(0, n_threads, out, err);
+    if (cuda_index(name) < 0)
+        return gnn_fail(err, GNN_EUSAGE, "--devices: expected auto, or a list of cpu or cuda:N, not '%s'", name);
+    const gnn_backend *cuda;
+    gnn_status rc = load_plugin(&cuda, err);
+    return rc ? rc : cuda->open(cuda_index(name), 0, out, err);
 }
 
 void gnn_device_close(gnn_device *d)

@@ -89,6 +89,8 @@ typedef struct gnn_backend {
     int abi;
     bool is_host; /* kernels can read any host memory, and have finished when they return */
 
+    /* How many devices `open` can be asked for. */
+    int (*count)(void);
     /* Fails with GNN_EDEVICE, saying why, when there is no such device. `n_threads` is for the CPU. */
     gnn_status (*open)(int index, int n_threads, gnn_device **out, gnn_error *err);
     /* Call after releasing all memory. */
@@ -112,18 +114,34 @@ typedef struct gnn_backend {
     gnn_status (*mark)(gnn_device *d, gnn_stream s, int fence, gnn_error *err);
     gnn_status (*follow)(gnn_device *d, gnn_stream s, const gnn_device *owner, int fence, gnn_error *err);
     gnn_status (*wait)(gnn_device *d, int fence, gnn_error *err);
+    /* Waits until no work is left, finished or failed. */
+    void (*drain)(gnn_device *d);
+    /* Starts a named span of this thread in a profiler's timeline, or with NULL ends the innermost. */
+    void (*annotate)(const char *name);
 
     gnn_kernel *forward[GNN_OP_COUNT];
     gnn_kernel *backward[GNN_OP_COUNT]; /* NULL for a FORWARD_ONLY op */
     gnn_status (*adam)(gnn_device *d, const gnn_adam_step *step, gnn_error *err);
+    gnn_status (*add)(gnn_device *d, gnn_stream s, float *to, const float *from, int64_t n, gnn_error *err);
 
-    /* NULL on the host. */
+    /* The rest is NULL on the host. */
     const struct gnn_device_sampling *sampling;
+    /* Lets d's kernels read the peer's memory, if they can. */
+    bool (*reach)(gnn_device *d, const gnn_device *peer);
+    gnn_status (*locate)(gnn_device *d, const gnn_locating *rows, gnn_error *err);
+
+    /* NCCL. No other thread may use the devices during `link` or `unlink`, which precedes closing any of them. */
+    gnn_status (*link)(gnn_device *const *devices, int n_devices, gnn_error *err);
+    void (*unlink)(gnn_device *any);
+    /* Queues the sum of arrays[rank] on every linked device's collective stream, and marks GNN_FENCE_REDUCED. */
+    gnn_status (*all_reduce)(gnn_device *any, float *const *arrays, int64_t n, gnn_error *err);
 } gnn_backend;
 
-/* Opens "cpu", "cuda", "cuda:N", or "auto", which is the first GPU if one works and otherwise the CPU. The plugin is
- * $GNN_CUDA_PLUGIN, or else ../lib/libgnn-cuda.so from the program's folder. Fails with GNN_EUSAGE or GNN_EDEVICE. */
+/* Opens "cpu", "cuda" or "cuda:N". The plugin is $GNN_CUDA_PLUGIN, or else ../lib/libgnn-cuda.so from the program's
+ * folder. Fails with GNN_EUSAGE or GNN_EDEVICE. */
 gnn_status gnn_device_open(const char *name, int n_threads, gnn_device **out, gnn_error *err);
+/* 0 without a driver or the plugin. */
+int gnn_gpu_count(void);
 void gnn_device_close(gnn_device *d);
 
 /* Like gnn_buffer_reserve, in a device's memory or pinned memory. */

@@ -18,9 +18,10 @@ struct gnn_tape {
     gnn_buffer one; /* the gradient of the loss */
     var vars[MAX_VARS];
     int n_vars;
+    int next_backward; /* 0 until the backward pass begins */
     gnn_buffer buffers[MAX_BUFFERS];
     int n_buffers;
-    bool rehearsing;
+    bool rehearsing, reserving;
     size_t step_bytes;
     gnn_status status;
     gnn_error error;
@@ -52,14 +53,15 @@ void gnn_tape_destroy(gnn_tape *t)
 void gnn_tape_reset(gnn_tape *t)
 {
     t->n_vars = 1; /* Number 0 is the absent tensor. */
-    t->n_buffers = 0;
+    t->n_buffers = t->next_backward = 0;
     t->step_bytes = 0;
 }
 
-void gnn_tape_begin_rehearsal(gnn_tape *t)
+void gnn_tape_begin_rehearsal(gnn_tape *t, bool reserve)
 {
     gnn_tape_reset(t);
     t->rehearsing = true;
+    t->reserving = reserve;
 }
 
 size_t gnn_tape_end_rehearsal(gnn_tape *t)
@@ -80,7 +82,8 @@ static float *take_buffer(gnn_tape *t, const gnn_tensor *shape)
     gnn_buffer *b = &t->buffers[t->n_buffers++];
     size_t bytes = (size_t)shape->n_rows * (size_t)shape->width * sizeof(float);
     t->step_bytes += bytes;
-    if (!t->rehearsing) t->status = gnn_device_reserve(t->device, GNN_DEVICE_MEMORY, b, bytes, &t->error);
+    if (!t->rehearsing || t->reserving)
+        t->status = gnn_device_reserve(t->device, GNN_DEVICE_MEMORY, b, bytes, &t->error);
     return b->data;
 }
 
@@ -144,11 +147,23 @@ static void run_backward(gnn_tape *t, var *result)
     if (!t->status && !t->rehearsing) t->status = t->device->backend->backward[c->op](t->device, c, &t->error);
 }
 
-void gnn_tape_backward(gnn_tape *t, gnn_var loss)
+void gnn_tape_backward_to(gnn_tape *t, gnn_var loss, int64_t offset)
 {
     if (t->status) return;
-    t->vars[loss.id].grad = t->one.data;
-    t->vars[loss.id].has_grad = true;
-    for (int id = loss.id; id > 0 && !t->status; id--)
-        if (t->vars[id].is_result && t->vars[id].has_grad) run_backward(t, &t->vars[id]);
+    if (!t->next_backward) {
+        t->vars[loss.id].grad = t->one.data;
+        t->vars[loss.id].has_grad = true;
+        t->next_backward = loss.id;
+    }
+    int first = 1; /* A parameter goes on the tape before any op that uses it. */
+    while (first < loss.id && !(t->vars[first].param && t->vars[first].param->offset >= offset)) first++;
+    for (; t->next_backward > first && !t->status; t->next_backward--) {
+        var *v = &t->vars[t->next_backward];
+        if (v->is_result && v->has_grad) run_backward(t, v);
+    }
+}
+
+void gnn_tape_backward(gnn_tape *t, gnn_var loss)
+{
+    gnn_tape_backward_to(t, loss, 0);
 }

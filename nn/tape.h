@@ -33,10 +33,13 @@ gnn_var gnn_tape_apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var i
 
 /* Overwrites the gradient of every parameter that the (1, 1) tensor `loss` depends on. */
 void gnn_tape_backward(gnn_tape *t, gnn_var loss);
+/* Goes only as far as the parameters from this offset on need. A later call goes on from there. */
+void gnn_tape_backward_to(gnn_tape *t, gnn_var loss, int64_t offset);
 
 /* Sizes a step without running it. Between these calls ops only check and record their shapes, of which the blocks need
- * hold no more than the counts; the second call returns the bytes that the step's tensors would take. */
-void gnn_tape_begin_rehearsal(gnn_tape *t);
+ * hold no more than the counts; the second call returns the bytes that the step's tensors would take. With `reserve`
+ * it allocates them too. */
+void gnn_tape_begin_rehearsal(gnn_tape *t, bool reserve);
 size_t gnn_tape_end_rehearsal(gnn_tape *t);
 
 #endif

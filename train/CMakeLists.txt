@@ -1,4 +1,5 @@
-add_library(gnn_train STATIC data.c demand.c feed.c loop.c node_task.c options.c pass.c pipeline.c plan.c report.c run.c stages.c trainer.c
+add_library(gnn_train STATIC data.c demand.c feed.c gpu_cache.c gpu_graph.c gpu_plan.c loop.c node_task.c options.c pass.c
+  pipeline.c plan.c report.c run.c stages.c steps.c trainer.c
   models/gat.c models/gcn.c models/model.c models/sage.c)
 target_link_libraries(gnn_train PUBLIC gnn_sampler gnn_nn PRIVATE PkgConfig::xxhash)
 

@@ -13,14 +13,15 @@ static gnn_status sample_probes(gnn_trainer *t, gnn_sample *samples, int *n, gnn
 {
     const gnn_settings *s = &t->settings;
     gnn_request requests[N_PROBES + GNN_N_PARTS] = {0};
+    int n_shares = t->devices.n;
     gnn_status rc = GNN_OK;
     for (*n = 0; *n < N_PROBES && !rc; ++*n) {
         gnn_pass pass = gnn_pass_over(&t->data, GNN_PART_TRAIN, s->seed, *n, s->batch_size);
-        rc = gnn_pass_request(&pass, 0, &samples[*n], &requests[*n], err);
+        rc = gnn_pass_request(&pass, 0, n_shares - 1, n_shares, &samples[*n], &requests[*n], err);
     }
     for (gnn_part part = GNN_PART_VALID; part < GNN_N_PARTS && !t->options->no_eval && !rc; part++) {
         gnn_pass pass = gnn_pass_over(&t->data, part, s->seed, 0, s->batch_size);
-        if (pass.n_batches) rc = gnn_pass_request(&pass, 0, &samples[*n], &requests[*n], err);
+        if (pass.n_batches) rc = gnn_pass_request(&pass, 0, n_shares - 1, n_shares, &samples[*n], &requests[*n], err);
         *n += pass.n_batches > 0;
     }
     gnn_sampling how = s->sampling;
@@ -61,17 +62,23 @@ static void include(gnn_demand *d, const gnn_batch *batch, double margin)
     }
 }
 
-static size_t rehearse_step(gnn_trainer *t, gnn_input *shape)
+static size_t rehearse_step(const gnn_trainer *t, gnn_tape *tape, gnn_input shape, bool reserve)
 {
     static const void *const unread[1]; /* Shape rules ask that arrays exist, and nothing reads them. */
-    for (gnn_block *g = shape->blocks; g < shape->blocks + GNN_MAX_LAYERS; g++) g->coefficients = (const float *)unread;
-    shape->features = (gnn_tensor){shape->blocks[0].n_src, t->data.n_features, NULL, unread, t->data.dtype};
-    shape->labels = (const int32_t *)unread;
-    shape->n_seeds = shape->blocks[t->model.config.n_layers - 1].n_dst;
-    gnn_tape_begin_rehearsal(t->tape);
-    gnn_var output = gnn_model_forward(&t->model, t->tape, shape->blocks, shape->features, NULL);
-    gnn_tape_backward(t->tape, gnn_task_loss(t->tape, output, shape));
-    return gnn_tape_end_rehearsal(t->tape);
+    for (gnn_block *g = shape.blocks; g < shape.blocks + GNN_MAX_LAYERS; g++) g->coefficients = (const float *)unread;
+    shape.features = (gnn_tensor){shape.blocks[0].n_src, t->data.n_features, NULL, unread, t->data.dtype};
+    shape.labels = (const int32_t *)unread;
+    shape.n_batch_seeds = shape.n_seeds;
+    gnn_tape_begin_rehearsal(tape, reserve);
+    gnn_var output = gnn_model_forward(&t->model, tape, shape.blocks, shape.features, NULL);
+    gnn_tape_backward(tape, gnn_task_loss(tape, output, &shape));
+    return gnn_tape_end_rehearsal(tape);
+}
+
+gnn_status gnn_demand_reserve(gnn_trainer *t, int rank, const gnn_demand *d, gnn_error *err)
+{
+    rehearse_step(t, t->ranks[rank].tape, d->shape, true);
+    return gnn_tape_status(t->ranks[rank].tape, err);
 }
 
 gnn_status gnn_demand_measure(gnn_trainer *t, gnn_demand *d, gnn_error *err)
@@ -83,10 +90,11 @@ gnn_status gnn_demand_measure(gnn_trainer *t, gnn_demand *d, gnn_error *err)
     for (int k = 0; k < n && !rc; k++) include(d, &samples[k].batch, choose_margin(samples));
     for (size_t k = 0; k < GNN_COUNT_OF(samples); k++) gnn_sample_free(&samples[k]);
     if (rc) return rc;
-    d->step_bytes = rehearse_step(t, &d->shape);
+    d->shape.n_seeds = d->shape.blocks[t->model.config.n_layers - 1].n_dst;
+    d->step_bytes = rehearse_step(t, t->ranks[0].tape, d->shape, false);
     d->batch_bytes = gnn_batch_bytes(&t->settings.sampling, d->shape.blocks);
     d->sampler_bytes = gnn_sampler_bytes(d->n_nodes, &t->settings.sampling, d->shape.blocks);
-    return gnn_tape_status(t->tape, err);
+    return gnn_tape_status(t->ranks[0].tape, err);
 }
 
 double gnn_demand_misses(const gnn_demand *d, int64_t n_cached)

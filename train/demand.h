@@ -1,4 +1,5 @@
-/* What one of a run's larger batches asks for. It is found by sampling a few, and rehearsing a step on their counts. */
+/* What a device's share of one of a run's larger batches asks for. It is found by sampling a few, and rehearsing a step
+ * on their counts. */
 #ifndef GNN_TRAIN_DEMAND_H
 #define GNN_TRAIN_DEMAND_H
 
@@ -17,7 +18,9 @@ struct gnn_trainer;
 
 /* For a trainer whose data, model and tape are open. */
 gnn_status gnn_demand_measure(struct gnn_trainer *t, gnn_demand *d, gnn_error *err);
-/* How many of the batch's feature rows lie past the first n_cached. */
+/* Allocates a rank's tensors for a step of this size. */
+gnn_status gnn_demand_reserve(struct gnn_trainer *t, int rank, const gnn_demand *d, gnn_error *err);
+/* How many of the share's feature rows lie past the first n_cached. */
 double gnn_demand_misses(const gnn_demand *d, int64_t n_cached);
 
 #endif

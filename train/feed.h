@@ -1,34 +1,41 @@
-/* Puts the pipeline's batches where the device can compute on them. The CPU uses them in place. For a GPU, a batch's
- * arrays and the rows that its cache lacks are packed into one of two pinned buffers and sent in one copy, on the copy
- * stream, while the batch before is being computed. */
+/* Puts a share of a batch where its device can compute on it. The CPU uses it in place. For a GPU, the rows that the
+ * GPU cache lacks, and the blocks if the CPU sampled them, are packed into a pinned buffer and sent in one copy, on the
+ * copy stream, while earlier steps are being computed. */
 #ifndef GNN_TRAIN_FEED_H
 #define GNN_TRAIN_FEED_H
 
-#include "nn/device.h"
+#include "train/gpu_cache.h"
 #include "train/pipeline.h"
 
-typedef struct gnn_feed gnn_feed;
-
-/* A batch whose arrays are in the device's memory. */
+/* A share whose arrays are in the device's memory. */
 typedef struct gnn_input {
-    int32_t n_seeds;
+    int32_t n_seeds, n_batch_seeds;
     gnn_block blocks[GNN_MAX_LAYERS];
     gnn_tensor features; /* of the first block's src nodes */
     const int32_t *labels;
-    const int32_t *host_labels;
 } gnn_input;
 
-/* Fills the device's cache as the data's placement says. Borrows its arguments. */
-gnn_status gnn_feed_create(const gnn_data *d, gnn_pipeline *pipeline, gnn_device *device, int n_threads,
-                           const gnn_observer *observer, gnn_feed **out, gnn_error *err);
-void gnn_feed_destroy(gnn_feed *f);
+typedef struct gnn_feed_stage {
+    gnn_buffer pinned, on_device;
+} gnn_feed_stage;
 
-void gnn_feed_start(gnn_feed *f, const gnn_pass *pass);
-/* For each batch of the pass: next, queue the forward pass, release_features, queue the rest, look_ahead, use the
- * results, release. */
-gnn_status gnn_feed_next(gnn_feed *f, const gnn_input **out, gnn_error *err);
-void gnn_feed_release_features(gnn_feed *f);
-gnn_status gnn_feed_look_ahead(gnn_feed *f, gnn_error *err);
-void gnn_feed_release(gnn_feed *f);
+/* Set the first members, and leave the rest zero. */
+typedef struct gnn_feed {
+    const gnn_data *data;
+    gnn_device *device;
+    const gnn_locating *cache; /* for a GPU */
+    int n_threads;
+
+    gnn_feed_stage stages[GNN_MAX_IN_FLIGHT];
+    gnn_buffer addresses;
+} gnn_feed;
+
+/* Makes room for stages of this size, and for this many input nodes, so that steps need not. */
+gnn_status gnn_feed_reserve(gnn_feed *f, size_t stage_bytes, int32_t n_input_nodes, gnn_error *err);
+void gnn_feed_close(gnn_feed *f);
+
+/* Fills all of `input` but n_batch_seeds. The step that last used this stage must be over. A GPU has no more use for
+ * the share's rows once this returns. */
+gnn_status gnn_feed_send(gnn_feed *f, const gnn_share *share, int stage, gnn_input *input, gnn_error *err);
 
 #endif

@@ -48,17 +48,12 @@ static gnn_status evaluate(gnn_trainer *t, gnn_part part, gnn_pass_result *resul
     return gnn_trainer_run(t, &pass, part == GNN_PART_TEST ? "testing" : "validating", result, err);
 }
 
-static gnn_status copy_weights(const gnn_trainer *t, gnn_buffer *to, gnn_error *err)
-{
-    return gnn_device_read(t->device, to->data, t->params.weights, to->capacity, err);
-}
-
 static gnn_status run_epoch(loop *l, int64_t max_steps, gnn_error *err)
 {
     gnn_trainer *t = l->trainer;
     gnn_history *h = &l->history;
     gnn_pass pass = pass_over(t, GNN_PART_TRAIN, h->n_epochs);
-    pass.n_batches = gnn_min(pass.n_batches, max_steps - t->params.n_updates);
+    pass.n_batches = gnn_min(pass.n_batches, max_steps - t->n_steps);
     char stage[32];
     snprintf(stage, sizeof stage, "epoch %" PRId64, h->n_epochs + 1);
     gnn_pass_result training, valid;
@@ -70,7 +65,7 @@ static gnn_status run_epoch(loop *l, int64_t max_steps, gnn_error *err)
     if (!valid.score.n || (h->best_epoch && gnn_score_merit(&valid.score) <= gnn_score_merit(&h->valid))) return GNN_OK;
     h->best_epoch = h->n_epochs;
     h->valid = valid.score;
-    return copy_weights(t, &l->best, err);
+    return gnn_trainer_get_weights(t, l->best.data, err);
 }
 
 static gnn_status run_epochs(loop *l, gnn_error *err)
@@ -78,7 +73,7 @@ static gnn_status run_epochs(loop *l, gnn_error *err)
     limits limit = choose_limits(l->trainer);
     gnn_history *h = &l->history;
     gnn_status rc = GNN_OK;
-    while (!rc && !h->stopped_early && h->n_epochs < limit.epochs && l->trainer->params.n_updates < limit.steps) {
+    while (!rc && !h->stopped_early && h->n_epochs < limit.epochs && l->trainer->n_steps < limit.steps) {
         rc = run_epoch(l, limit.steps, err);
         h->stopped_early = h->best_epoch && h->n_epochs - h->best_epoch >= limit.patience;
     }
@@ -88,12 +83,12 @@ static gnn_status run_epochs(loop *l, gnn_error *err)
 /* Hashes the last step's weights, which no loss has vouched for. */
 static gnn_status hash_weights(loop *l, gnn_error *err)
 {
-    const gnn_params *params = &l->trainer->params;
-    gnn_status rc = copy_weights(l->trainer, &l->last, err);
+    const gnn_params *params = &l->trainer->ranks[0].params;
+    gnn_status rc = gnn_trainer_get_weights(l->trainer, l->last.data, err);
     for (int64_t i = 0; i < params->n_floats && !rc; i++)
         if (!isfinite(((const float *)l->last.data)[i]))
             rc = gnn_fail(err, GNN_ENUMERIC, "the weights became NaN or infinite at step %" PRId64 "; try a lower --lr",
-                          params->n_updates);
+                          l->trainer->n_steps);
     l->history.weights_hash = XXH3_64bits(l->last.data, l->last.capacity);
     return rc;
 }
@@ -103,12 +98,12 @@ static gnn_status test_and_save(loop *l, json_t *summary, gnn_error *err)
     gnn_trainer *t = l->trainer;
     const gnn_buffer *kept = l->history.best_epoch ? &l->best : &l->last;
     gnn_pass_result test;
-    gnn_status rc = gnn_device_write(t->device, t->params.weights, kept->data, kept->capacity, err);
+    gnn_status rc = gnn_trainer_set_weights(t, kept->data, err);
     if (!rc) rc = evaluate(t, GNN_PART_TEST, &test, err);
     if (rc) return rc;
     l->history.test = test.score;
     rc = gnn_report_summary(t, &l->history, summary, err);
-    return rc ? rc : gnn_run_save(t->options->out, &t->params, kept->data, summary, err);
+    return rc ? rc : gnn_run_save(t->options->out, &t->ranks[0].params, kept->data, summary, err);
 }
 
 gnn_status gnn_train(const char *store_path, const gnn_train_options *options, const gnn_observer *observer,
@@ -118,8 +113,8 @@ gnn_status gnn_train(const char *store_path, const gnn_train_options *options, c
     loop l = {0};
     gnn_status rc = gnn_run_check(options->out, options->force, err);
     if (!rc) rc = gnn_trainer_open(store_path, options, observer, &l.trainer, err);
-    if (!rc) rc = gnn_buffer_alloc(&l.best, (size_t)l.trainer->params.n_floats, sizeof(float), err);
-    if (!rc) rc = gnn_buffer_alloc(&l.last, (size_t)l.trainer->params.n_floats, sizeof(float), err);
+    if (!rc) rc = gnn_buffer_alloc(&l.best, (size_t)l.trainer->ranks[0].params.n_floats, sizeof(float), err);
+    if (!rc) rc = gnn_buffer_alloc(&l.last, (size_t)l.trainer->ranks[0].params.n_floats, sizeof(float), err);
 
     if (!rc) gnn_report_start(l.trainer);
     if (!rc) rc = run_epochs(&l, err);

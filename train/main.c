@@ -27,14 +27,33 @@ static void print_start(const json_t *e)
            size_of(plan, "working_bytes").text, size_of(plan, "adjacency_cache_bytes").text,
            size_of(plan, "adjacency_bytes").text, size_of(plan, "host_cache_bytes").text,
            size_of(plan, "feature_bytes").text);
-    if (gnn_event_number(plan, "gpu_cache_bytes") > 0)
-        printf("; features on the GPU %s", size_of(plan, "gpu_cache_bytes").text);
     printf("\nLook-ahead %s", size_of(plan, "window_bytes").text);
     if (gnn_event_number(plan, "window_batches") > 1)
         printf(", in windows of %.0f batches", gnn_event_number(plan, "window_batches"));
     if (gnn_event_number(plan, "scratch_bytes") > 0)
         printf(", with %s of scratch files", size_of(plan, "scratch_bytes").text);
     printf("; reading with %s\n", gnn_event_text(e, "io"));
+    if (gnn_event_number(plan, "gpu_shards") == 0) return;
+    printf("GPU cache %s", size_of(plan, "gpu_cache_bytes").text);
+    if (gnn_event_number(plan, "gpu_cache_bytes") > gnn_event_number(plan, "gpu_replicated_bytes"))
+        printf(": %s on every GPU, the rest in %.0f shards", size_of(plan, "gpu_replicated_bytes").text,
+               gnn_event_number(plan, "gpu_shards"));
+    printf("; sampler %s", gnn_event_text(e, "sampler"));
+    if (*gnn_event_text(e, "collective")) printf("; collective %s", gnn_event_text(e, "collective"));
+    printf("\n");
+}
+
+static void print_traffic(const json_t *e)
+{
+    const json_t *hits = json_object_get(e, "hit_rate"), *step = json_object_get(e, "gpu_step");
+    if (!json_is_object(step)) return;
+    double gpu = gnn_event_number(hits, "gpu"), peer = gnn_event_number(hits, "peer");
+    printf("Feature rows: %.1f%% from a GPU's own cache, %.1f%% from its peers", 100 * (gpu - peer), 100 * peer);
+    if (!isnan(gnn_event_number(hits, "host")))
+        printf(", %.1f%% from the host cache", 100 * gnn_event_number(hits, "host"));
+    printf("\nEach GPU, each step: %s uploaded, %s read from peers, %s of gradients summed\n",
+           size_of(step, "upload_bytes").text, size_of(step, "peer_bytes").text,
+           size_of(step, "collective_bytes").text);
 }
 
 static void print_epoch(const json_t *e)
@@ -55,6 +74,7 @@ static void print_summary(const json_t *e)
     if (!isnan(gnn_event_number(e, "train_seconds")))
         printf(" in %.1f s, %.0f seeds/s", gnn_event_number(e, "train_seconds"), gnn_event_number(e, "seeds_per_s"));
     printf("%s\n", json_is_true(json_object_get(e, "stopped_early")) ? "; validation stopped improving" : "");
+    print_traffic(e);
     if (!isnan(accuracy(e, "valid")))
         printf("Validation accuracy %.4f, at epoch %.0f\n", accuracy(e, "valid"), gnn_event_number(e, "best_epoch"));
     if (!isnan(accuracy(e, "test"))) printf("Test accuracy %.4f\n", accuracy(e, "test"));

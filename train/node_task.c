@@ -4,21 +4,21 @@
 
 gnn_var gnn_task_loss(gnn_tape *t, gnn_var output, const gnn_input *input)
 {
-    return gnn_cross_entropy(t, output, input->labels, 1.0f / (float)input->n_seeds);
+    return gnn_cross_entropy(t, output, input->labels, 1.0f / (float)input->n_batch_seeds);
 }
 
-void gnn_task_score(gnn_score *score, const float *output, int32_t width, const gnn_input *input)
+void gnn_task_score(gnn_score *score, const float *output, int32_t width, const gnn_sample *sample)
 {
-    for (int64_t i = 0; i < input->n_seeds; i++) {
+    for (int64_t i = 0; i < sample->n_seeds; i++) {
         const float *logits = output + i * width;
-        int32_t best = 0, label = input->host_labels[i];
+        int32_t best = 0, label = ((const int32_t *)sample->labels.data)[i];
         for (int32_t k = 1; k < width; k++) best = logits[k] > logits[best] ? k : best;
         double total = 0;
         for (int32_t k = 0; k < width; k++) total += expf(logits[k] - logits[best]);
         score->log_loss += log(total) + (logits[best] - logits[label]);
         score->n_correct += best == label;
     }
-    score->n += input->n_seeds;
+    score->n += sample->n_seeds;
 }
 
 double gnn_score_merit(const gnn_score *score)

@@ -10,6 +10,11 @@ gnn_pass gnn_pass_over(const gnn_data *d, gnn_part part, uint64_t seed, int64_t 
     return (gnn_pass){split, part == GNN_PART_TRAIN, seed, epoch, batch_size, gnn_ceil_div(split->n, batch_size)};
 }
 
+int32_t gnn_pass_seeds(const gnn_pass *pass, int64_t index)
+{
+    return (int32_t)gnn_min(pass->batch_size, pass->split->n - index * pass->batch_size);
+}
+
 gnn_key gnn_pass_key(const gnn_pass *pass, gnn_purpose purpose, int64_t index)
 {
     if (!pass->training) return gnn_key_for(pass->seed, GNN_FOR_EVALUATION);
@@ -22,11 +27,13 @@ static int ascending(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-gnn_status gnn_pass_request(const gnn_pass *pass, int64_t index, gnn_sample *out, gnn_request *request, gnn_error *err)
+gnn_status gnn_pass_request(const gnn_pass *pass, int64_t index, int share, int n_shares, gnn_sample *out,
+                            gnn_request *request, gnn_error *err)
 {
     const gnn_split *split = pass->split;
-    int64_t first = index * pass->batch_size;
-    int32_t n = out->n_seeds = (int32_t)gnn_min(pass->batch_size, split->n - first);
+    int64_t n_all = gnn_pass_seeds(pass, index), skipped = n_all * share / n_shares;
+    int64_t first = index * pass->batch_size + skipped;
+    int32_t n = out->n_seeds = (int32_t)(n_all * (share + 1) / n_shares - skipped);
     gnn_status rc = gnn_buffer_reserve(&out->seeds, (size_t)n, sizeof(gnn_node), err);
     if (!rc) rc = gnn_buffer_reserve(&out->labels, (size_t)n, sizeof(int32_t), err);
     if (rc) return rc;

@@ -17,17 +17,20 @@ typedef struct gnn_pass {
 
 /* A whole pass. */
 gnn_pass gnn_pass_over(const gnn_data *d, gnn_part part, uint64_t seed, int64_t epoch, int32_t batch_size);
+int32_t gnn_pass_seeds(const gnn_pass *pass, int64_t index);
 gnn_key gnn_pass_key(const gnn_pass *pass, gnn_purpose purpose, int64_t index);
 
-/* One batch with its seeds. Start from the zero value, and reuse it. */
+/* One batch, or one device's share of it, with its seeds. Start from the zero value, and reuse it. */
 typedef struct gnn_sample {
     int32_t n_seeds;
     gnn_buffer seeds, labels; /* gnn_node, ascending; int32_t */
     gnn_batch batch;
 } gnn_sample;
 
-/* Picks a batch's seeds, and returns what to ask of a sampler for the rest. */
-gnn_status gnn_pass_request(const gnn_pass *pass, int64_t index, gnn_sample *out, gnn_request *request, gnn_error *err);
+/* Picks the seeds of one of a batch's n_shares, which differ in size by at most 1 and may be empty; the last is among
+ * the largest. Returns what to ask of a sampler for the rest. */
+gnn_status gnn_pass_request(const gnn_pass *pass, int64_t index, int share, int n_shares, gnn_sample *out,
+                            gnn_request *request, gnn_error *err);
 void gnn_sample_free(gnn_sample *sample);
 
 #endif

@@ -29,6 +29,7 @@ struct gnn_pipeline {
     pthread_cond_t changed;
     int64_t n_begun[N_STAGES], n_done[N_STAGES]; /* batches, counted from the start of the pass */
     int64_t n_taken, n_rows_released, n_released;
+    int n_shares_read;
     gnn_pipeline_counts counts;
     bool closing;
     gnn_status status;
@@ -58,9 +59,11 @@ static void finish_sampling(gnn_pipeline *p, int64_t first, int n)
     for (int k = 0; k < n; k++) gnn_ring_at(&p->ring, first + k)->sampled = true;
     for (gnn_ring_slot *s; (s = gnn_ring_at(&p->ring, p->n_done[SAMPLE]))->sampled; p->n_done[SAMPLE]++) {
         s->sampled = false;
-        p->counts.n_rows += s->public.sample.batch.blocks[0].n_src;
-        p->counts.n_device_rows += s->public.n_on_device;
-        p->counts.n_host_rows += s->n_in_memory - s->public.n_on_device;
+        for (const gnn_share *share = s->shares; share < s->shares + p->ring.shape.n_shares; share++) {
+            p->counts.n_rows += share->blocks[0].n_src;
+            p->counts.n_device_rows += share->n_on_device;
+            p->counts.n_host_rows += share->n_in_memory - share->n_on_device;
+        }
     }
 }
 
@@ -97,9 +100,11 @@ static gnn_status start_worker(gnn_pipeline *p, stage s, const gnn_sampling *how
     const gnn_data *d = p->ring.data;
     worker *w = &p->workers[p->n_workers++];
     *w = (worker){.pipeline = p, .stage = s};
-    gnn_status rc = s == LOAD ? GNN_OK : gnn_reader_open(d->store, gnn_reader_engine(d->reader), NULL, &w->reader, err);
+    bool samples = s == SAMPLE && !p->ring.shape.gpu_graph;
+    gnn_status rc = GNN_OK;
+    if (samples || s == FETCH) rc = gnn_reader_open(d->store, gnn_reader_engine(d->reader), NULL, &w->reader, err);
     if (w->reader) gnn_reader_adopt(w->reader, &d->costs);
-    if (!rc && s == SAMPLE) rc = gnn_sampler_create(&d->graph, how, w->reader, &w->sampler, err);
+    if (!rc && samples) rc = gnn_sampler_create(&d->graph, how, w->reader, &w->sampler, err);
     if (rc) return rc;
     int cause = pthread_create(&w->thread, NULL, work, w);
     w->running = !cause;
@@ -116,7 +121,7 @@ gnn_status gnn_pipeline_create(const gnn_data *d, const gnn_sampling *how, gnn_p
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .changed = PTHREAD_COND_INITIALIZER};
     gnn_status rc = p->workers ? gnn_ring_open(&p->ring, d, shape, err) : gnn_fail(err, GNN_ENOMEM, "out of memory");
-    p->span[SAMPLE] = d->placement.n_host_edges < d->graph.n_edges ? p->ring.shape.window : 1;
+    p->span[SAMPLE] = !shape.gpu_graph && d->placement.n_host_edges < d->graph.n_edges ? p->ring.shape.window : 1;
     p->span[FETCH] = p->ring.shape.window;
     p->span[LOAD] = 1;
     for (int i = 0; i < shape.n_samplers && !rc; i++) rc = start_worker(p, SAMPLE, how, err);
@@ -167,7 +172,7 @@ void gnn_pipeline_start(gnn_pipeline *p, const gnn_pass *pass)
 }
 
 /* Sets *out if the next batch is ready, or becomes so in a moment. */
-static gnn_status try_to_take(gnn_pipeline *p, const gnn_slot **out, gnn_error *err)
+static gnn_status try_to_take(gnn_pipeline *p, const gnn_share **out, gnn_error *err)
 {
     struct timespec limit;
     clock_gettime(CLOCK_REALTIME, &limit);
@@ -179,12 +184,12 @@ static gnn_status try_to_take(gnn_pipeline *p, const gnn_slot **out, gnn_error *
     p->counts.wait_seconds += gnn_seconds() - started;
     gnn_status rc = p->status;
     if (rc) *err = p->error;
-    else if (p->n_taken < p->n_done[LOAD]) *out = &gnn_ring_at(&p->ring, p->n_taken++)->public;
+    else if (p->n_taken < p->n_done[LOAD]) *out = gnn_ring_at(&p->ring, p->n_taken++)->shares;
     pthread_mutex_unlock(&p->lock);
     return rc;
 }
 
-gnn_status gnn_pipeline_take(gnn_pipeline *p, const gnn_slot **out, gnn_error *err)
+gnn_status gnn_pipeline_take(gnn_pipeline *p, const gnn_share **out, gnn_error *err)
 {
     gnn_status rc = GNN_OK;
     for (*out = NULL; !*out && !rc;) {
@@ -197,7 +202,7 @@ gnn_status gnn_pipeline_take(gnn_pipeline *p, const gnn_slot **out, gnn_error *e
 void gnn_pipeline_release_rows(gnn_pipeline *p)
 {
     pthread_mutex_lock(&p->lock);
-    p->n_rows_released = p->n_taken;
+    if (++p->n_shares_read == p->ring.shape.n_shares) p->n_shares_read = 0, p->n_rows_released = p->n_taken;
     unlock_and_wake(p);
 }
 

@@ -1,34 +1,43 @@
 /* Prepares batches ahead of the trainer, in three stages that each have their own threads:
  *
- *     sample   makes the blocks: a batch a thread, or a window at a time when edges must be read from the disk
+ *     sample   makes the blocks: a batch a thread, or a window at a time when edges must be read from the disk;
+ *              or has the GPUs make them
  *     fetch    reads a window's uncached feature rows in one pass, into packs in memory or into the spool
  *     load     brings one batch's pack back from the spool, if need be, and lists the address of each of its rows
  *
- * The trainer takes batches in order. A ring of slots, and one of packs, bound how far ahead the stages run. */
+ * A batch has a share for each device, and one pack for all of them. The trainer takes batches in order. A ring of
+ * slots, and one of packs, bound how far ahead the stages run. */
 #ifndef GNN_TRAIN_PIPELINE_H
 #define GNN_TRAIN_PIPELINE_H
 
+#include "train/gpu_graph.h"
 #include "train/pass.h"
 
 typedef struct gnn_pipeline gnn_pipeline;
 
 typedef struct gnn_pipeline_shape {
     int n_samplers;
-    int window;          /* in batches, up to GNN_MAX_WINDOW; 0 means 1 */
-    int n_slots;         /* more than the window */
-    int n_packs;         /* at least the window, unless there is a spool; 0 means n_slots */
-    const char *scratch; /* the spool's folder, or NULL for none */
-    bool sample_only;    /* read no features */
+    int window;                     /* in batches, up to GNN_MAX_WINDOW; 0 means 1 */
+    int n_slots;                    /* more than the window */
+    int n_packs;                    /* at least the window, unless there is a spool; 0 means n_slots */
+    const char *scratch;            /* the spool's folder, or NULL for none */
+    bool sample_only;               /* read no features */
+    int n_shares;                   /* 0 means 1 */
+    const gnn_gpu_graph *gpu_graph; /* samples, for one sampler thread; or NULL */
 } gnn_pipeline_shape;
 
-/* A batch that is ready, on the host. */
-typedef struct gnn_slot {
+/* A device's share of a batch that is ready. */
+typedef struct gnn_share {
     gnn_sample sample;
-    int32_t n_on_device;      /* the first block's first src nodes, whose rows the device holds */
-    const void *const *where; /* the address of each other src node's row */
-} gnn_slot;
+    gnn_device_batch on_gpu;     /* in place of sample.batch, if the GPU sampled it */
+    const gnn_block *blocks;     /* of either */
+    const gnn_node *input_nodes; /* the first block's src nodes, on the host */
+    int32_t n_on_device;         /* the first of those, whose rows GPUs hold */
+    int32_t n_in_memory;         /* those, and the next ones whose rows the host holds */
+    const void *const *where;    /* the address of each row that GPUs lack */
+} gnn_share;
 
-/* Of one pass. Seconds are summed over threads. Rows are counted once a batch. */
+/* Of one pass. Seconds are summed over threads. Rows are counted once a share. */
 typedef struct gnn_pipeline_counts {
     double sample_seconds, read_seconds;
     double wait_seconds; /* the trainer's, for a batch */
@@ -45,9 +54,10 @@ void gnn_pipeline_destroy(gnn_pipeline *p);
 void gnn_pipeline_watch(gnn_pipeline *p, const gnn_observer *observer, const char *stage);
 /* Every batch of the pass before must have been released. */
 void gnn_pipeline_start(gnn_pipeline *p, const gnn_pass *pass);
-/* Waits for the next batch, or returns the first failure of any thread. */
-gnn_status gnn_pipeline_take(gnn_pipeline *p, const gnn_slot **out, gnn_error *err);
-/* Hands back the feature rows of every batch taken, so that the next pack can load during the backward pass. */
+/* Waits for the next batch's shares, or returns the first failure of any thread. */
+gnn_status gnn_pipeline_take(gnn_pipeline *p, const gnn_share **out, gnn_error *err);
+/* Once any threads have called this for each share, the feature rows of every batch taken are handed back, so that
+ * the next pack can load during the backward pass. */
 void gnn_pipeline_release_rows(gnn_pipeline *p);
 /* Hands back the oldest batch that was taken. */
 void gnn_pipeline_release(gnn_pipeline *p);

@@ -1,17 +1,18 @@
 #include "train/plan.h"
 
+#include <limits.h>
+
 #include "base/budget.h"
 #include "base/io.h"
+#include "sampler/node_set.h"
 #include "store/spool.h"
-#include "train/demand.h"
 #include "train/trainer.h"
 
 /* Beside what the process holds already: code yet to be touched, partial sums, the kernel's own tables, and for each
  * thread a stack and sgemm's buffers. */
 #define SLACK_BYTES (44 * GNN_MIB)
 #define THREAD_BYTES (2 * GNN_MIB)
-#define DEVICE_SPARE_BYTES (512 * GNN_MIB) /* cuBLAS and the driver */
-#define ADVICE_MARGIN_BYTES (8 * GNN_MIB)  /* the size of the process differs a little between runs */
+#define ADVICE_MARGIN_BYTES (8 * GNN_MIB) /* the size of the process differs a little between runs */
 enum { MAX_SAMPLERS = 16, ADJACENCY_STEPS = 8 };
 enum { PAGE_TABLE_SHARE = 256 }; /* a cap counts page tables too */
 
@@ -27,7 +28,8 @@ typedef struct problem {
     bool is_host, features_mapped, edges_mapped;
     size_t budget_bytes, base_bytes;
     int64_t n_batches; /* of the longest pass */
-    int64_t n_device_rows;
+    int n_ranks;
+    gnn_gpu_plan gpu;
     const char *scratch;
     size_t scratch_capacity;
 } problem;
@@ -46,37 +48,52 @@ static size_t feature_bytes(const gnn_data *d)
     return (size_t)d->graph.n_nodes * d->row_bytes;
 }
 
+static bool gpus_sample(const problem *p)
+{
+    return p->gpu.sampler > GNN_SAMPLER_CPU;
+}
+
+/* Of a whole batch. Its shares have few cold rows in common. */
 static double missed_rows(const problem *p, int64_t n_host_rows)
 {
-    return p->features_mapped ? 0 : gnn_demand_misses(&p->demand, p->n_device_rows + n_host_rows);
+    int64_t n_cached = p->gpu.n_rows + n_host_rows;
+    if (p->features_mapped) return 0;
+    return fmin(p->n_ranks * gnn_demand_misses(&p->demand, n_cached), (double)(p->demand.n_nodes - n_cached));
 }
 
 static gnn_pipeline_shape shape_of(const problem *p, choice c)
 {
     /* On the CPU, sampling is a small share of a step. A GPU needs every thread to keep up with it. */
     int n_threads = p->trainer->settings.n_threads, n_samplers = 1;
-    if (c.overlap && (p->edges_mapped || c.n_host_edges == p->data->graph.n_edges))
+    if (c.overlap && !gpus_sample(p) && (p->edges_mapped || c.n_host_edges == p->data->graph.n_edges))
         n_samplers = (int)gnn_min(MAX_SAMPLERS, p->is_host ? gnn_ceil_div(n_threads, 8) : n_threads);
+    int n_held = gnn_trainer_depth(p->trainer) - 1; /* by steps in flight, while the next batch is awaited */
     return (gnn_pipeline_shape){.n_samplers = n_samplers,
                                 .window = c.window,
-                                .n_slots = c.window * (c.overlap ? 2 : 1) + n_samplers,
+                                .n_slots = c.window * (c.overlap ? 2 : 1) + n_samplers + n_held,
                                 .n_packs = (c.spool ? 1 : c.window) * (c.overlap ? 2 : 1),
-                                .scratch = c.spool ? p->scratch : NULL};
+                                .scratch = c.spool ? p->scratch : NULL,
+                                .n_shares = p->n_ranks};
 }
 
 static gnn_plan lay_out(const problem *p, choice c, int64_t n_host_rows)
 {
     const gnn_data *d = p->data;
     gnn_plan plan = {.budget_bytes = p->budget_bytes,
-                     .placement = {p->n_device_rows, n_host_rows, c.n_host_edges, c.offsets_on_disk},
+                     .placement = {p->gpu.n_rows, n_host_rows, c.n_host_edges, c.offsets_on_disk},
                      .pipeline = shape_of(p, c)};
     size_t pack_bytes = (size_t)missed_rows(p, n_host_rows) * d->row_bytes, n_slots = (size_t)plan.pipeline.n_slots;
-    size_t where_bytes = (size_t)p->demand.shape.blocks[0].n_src * sizeof(void *);
-    plan.working_bytes =
-        p->base_bytes + (size_t)plan.pipeline.n_samplers * (p->demand.sampler_bytes + GNN_READER_BYTES);
+    size_t n_inputs = (size_t)p->n_ranks * (size_t)p->demand.shape.blocks[0].n_src,
+           where_bytes = n_inputs * sizeof(void *);
+    size_t slot_bytes =
+        gpus_sample(p) ? gnn_with_headroom(n_inputs * sizeof(gnn_node)) : (size_t)p->n_ranks * p->demand.batch_bytes;
+    if (p->n_ranks > 1) slot_bytes += (size_t)missed_rows(p, n_host_rows) * sizeof(gnn_node);
+    plan.working_bytes = p->base_bytes + p->gpu.host_bytes;
+    if (!gpus_sample(p))
+        plan.working_bytes += (size_t)plan.pipeline.n_samplers * (p->demand.sampler_bytes + GNN_READER_BYTES);
     if (!c.offsets_on_disk && !p->edges_mapped)
         plan.working_bytes += (size_t)d->graph.n_nodes * (d->graph.loops ? 12 : 8);
-    plan.window_bytes = n_slots * p->demand.batch_bytes + (size_t)plan.pipeline.n_packs * (pack_bytes + where_bytes);
+    plan.window_bytes = n_slots * slot_bytes + (size_t)plan.pipeline.n_packs * (pack_bytes + where_bytes);
     if (c.spool) plan.window_bytes += (size_t)c.window * gnn_spool_list_bytes(d->row_bytes);
     if (c.spool) plan.scratch_bytes = n_slots * pack_bytes;
     return plan;
@@ -98,7 +115,7 @@ static size_t total_bytes(const problem *p, const gnn_plan *plan)
  * the total need not grow with it, and the search comes down from above. */
 static gnn_plan fill_cache(const problem *p, choice c)
 {
-    int64_t n_left = p->data->graph.n_nodes - p->n_device_rows, row_bytes = (int64_t)p->data->row_bytes;
+    int64_t n_left = p->data->graph.n_nodes - p->gpu.n_rows, row_bytes = (int64_t)p->data->row_bytes;
     gnn_size asked = p->trainer->options->host_cache;
     if (asked.set)
         return lay_out(p, c, gnn_min(n_left, (int64_t)gnn_size_bytes(asked, feature_bytes(p->data)) / row_bytes));
@@ -132,10 +149,12 @@ static double reading_seconds(const problem *p, const gnn_plan *plan)
     /* A node is reached about in proportion to its edges, so every cached edge saves the same. */
     double n_edges = (double)(d->graph.n_edges - at->n_host_edges),
            share = n_edges / (double)gnn_max(1, d->graph.n_edges);
-    for (int l = 0; l < p->trainer->settings.sampling.n_layers; l++) {
+    double n_shares = fmin(window * p->n_ranks, GNN_MAX_WINDOW); /* in one pass over the edges */
+    for (int l = 0; l < p->trainer->settings.sampling.n_layers && !gpus_sample(p); l++) {
         double n_dst = p->demand.shape.blocks[l].n_dst;
-        bytes += pass_bytes(p, n_edges * sizeof(gnn_node), window * n_dst * share, 0) / window;
-        if (at->offsets_on_disk) bytes += pass_bytes(p, (double)d->graph.n_nodes * sizeof(int64_t), n_dst, 0);
+        bytes += p->n_ranks * pass_bytes(p, n_edges * sizeof(gnn_node), n_shares * n_dst * share, 0) / n_shares;
+        if (at->offsets_on_disk)
+            bytes += p->n_ranks * pass_bytes(p, (double)d->graph.n_nodes * sizeof(int64_t), n_dst, 0);
     }
     return bytes * d->costs.seconds_per_byte;
 }
@@ -143,7 +162,7 @@ static double reading_seconds(const problem *p, const gnn_plan *plan)
 static double step_seconds(const problem *p, choice c, const gnn_plan *plan)
 {
     double reading = reading_seconds(p, plan), n_windows = (double)gnn_ceil_div(p->n_batches, c.window);
-    double n_threads = p->is_host ? p->trainer->settings.n_threads : 100;
+    double n_threads = p->is_host ? (double)p->trainer->settings.n_threads / p->n_ranks : 100;
     double computing = THREAD_SECONDS_PER_STEP_BYTE * (double)p->demand.step_bytes / n_threads;
     return reading + computing - (c.overlap ? OVERLAP_GAIN * fmin(reading, computing) * (1 - 1 / n_windows) : 0);
 }
@@ -156,6 +175,7 @@ typedef struct search {
 
 static void consider(const problem *p, choice c, search *s)
 {
+    if (gpus_sample(p) && (c.n_host_edges || !c.offsets_on_disk || shape_of(p, c).n_slots > p->gpu.max_slots)) return;
     gnn_plan plan = fill_cache(p, c);
     if (c.spool && (!plan.scratch_bytes || plan.scratch_bytes > p->scratch_capacity / 2)) return;
     if (total_bytes(p, &plan) < s->least_bytes) s->least_bytes = total_bytes(p, &plan);
@@ -167,6 +187,7 @@ static void consider(const problem *p, choice c, search *s)
 /* Of plans that cost the same the first stays, so the roomiest and simplest come first. */
 static void consider_all(const problem *p, search *s)
 {
+    *s = (search){.best_seconds = INFINITY, .least_bytes = SIZE_MAX};
     for (int window = 1; window <= gnn_min(GNN_MAX_WINDOW, p->n_batches); window++) {
         bool evenly = window == gnn_ceil_div(p->n_batches, gnn_ceil_div(p->n_batches, window));
         for (int step = ADJACENCY_STEPS; step >= 0 && evenly; step--)
@@ -177,21 +198,17 @@ static void consider_all(const problem *p, search *s)
     }
 }
 
-static gnn_status size_device_cache(gnn_trainer *t, problem *p, gnn_error *err)
+/* The GPUs' plan sets what the host must hold, and the host's how many sampled batches the GPUs must. */
+static void consider_with_gpus(problem *p, search *s)
 {
-    size_t n_src = (size_t)p->demand.shape.blocks[0].n_src, row_bytes = t->data.row_bytes, free_bytes;
-    size_t arrays_bytes = p->demand.batch_bytes + n_src * sizeof(void *);
-    size_t needed = gnn_with_headroom(p->demand.step_bytes + 2 * (arrays_bytes + n_src * row_bytes)) +
-                    gnn_params_bytes(&t->params) + DEVICE_SPARE_BYTES;
-    gnn_status rc = t->device->backend->free_bytes(t->device, &free_bytes, err);
-    if (rc) return rc;
-    size_t bytes = free_bytes > needed ? free_bytes - needed : 0;
-    if (t->options->gpu_cache.set) bytes = gnn_size_bytes(t->options->gpu_cache, feature_bytes(&t->data));
-    p->n_device_rows = gnn_min((int64_t)(bytes / row_bytes), t->data.graph.n_nodes);
-    /* The feed's two pinned buffers. */
-    p->base_bytes +=
-        2 * gnn_with_headroom(arrays_bytes + (size_t)gnn_demand_misses(&p->demand, p->n_device_rows) * row_bytes);
-    return GNN_OK;
+    const gnn_trainer *t = p->trainer;
+    gnn_gpu_plan_make(t, &p->demand, p->budget_bytes / 2, INT_MAX, &p->gpu);
+    consider_all(p, s);
+    if (isinf(s->best_seconds) && p->gpu.sampler == GNN_SAMPLER_PINNED && !t->options->sampler)
+        p->gpu.sampler = GNN_SAMPLER_CPU;
+    else if (isinf(s->best_seconds) || !gpus_sample(p)) return;
+    gnn_gpu_plan_make(t, &p->demand, 0, gpus_sample(p) ? s->best.pipeline.n_slots : INT_MAX, &p->gpu);
+    consider_all(p, s);
 }
 
 static gnn_status find_scratch(const gnn_train_options *o, problem *p, gnn_error *err)
@@ -208,7 +225,8 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
     const gnn_train_options *o = t->options;
     *p = (problem){.trainer = t,
                    .data = &t->data,
-                   .is_host = t->device->backend->is_host,
+                   .is_host = t->devices.backend->is_host,
+                   .n_ranks = t->devices.n,
                    .features_mapped = gnn_reader_maps(t->data.reader, t->data.feature_array),
                    .edges_mapped = gnn_reader_maps(t->data.reader, t->data.graph.source_array),
                    .budget_bytes = o->memory.set ? gnn_size_bytes(o->memory, 0) : gnn_available_bytes(),
@@ -217,12 +235,14 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
     for (gnn_part part = GNN_PART_VALID; part < GNN_N_PARTS && !o->no_eval; part++)
         p->n_batches = gnn_max(p->n_batches, gnn_pass_over(&t->data, part, 0, 0, t->settings.batch_size).n_batches);
     /* The parameters' size also covers two snapshots of the weights and the saved file, or the CPU's partial sums. */
-    p->base_bytes = gnn_rss_bytes() + SLACK_BYTES + GNN_READER_BYTES + gnn_params_bytes(&t->params) * 5 / 4 +
+    size_t params_bytes = gnn_params_bytes(&t->ranks[0].params), n_ranks = (size_t)p->n_ranks;
+    p->base_bytes = gnn_rss_bytes() + SLACK_BYTES + GNN_READER_BYTES + params_bytes * 5 / 4 +
                     (size_t)t->settings.n_threads * THREAD_BYTES;
+    if (n_ranks > 1) p->base_bytes += gnn_node_set_bytes(t->data.graph.n_nodes) + n_ranks * THREAD_BYTES;
     gnn_status rc = find_scratch(o, p, err);
     if (!rc) rc = gnn_demand_measure(t, &p->demand, err);
-    if (p->is_host) p->base_bytes += p->demand.step_bytes + gnn_params_bytes(&t->params);
-    return rc || p->is_host ? rc : size_device_cache(t, p, err);
+    if (p->is_host) p->base_bytes += n_ranks * p->demand.step_bytes + (2 * n_ranks - 1) * params_bytes;
+    return rc || p->is_host ? rc : gnn_gpu_plan_survey(&t->devices, &p->gpu, err);
 }
 
 gnn_status gnn_plan_make(gnn_trainer *t, gnn_plan *plan, gnn_error *err)
@@ -230,9 +250,12 @@ gnn_status gnn_plan_make(gnn_trainer *t, gnn_plan *plan, gnn_error *err)
     problem p;
     gnn_status rc = pose(t, &p, err);
     if (rc) return rc;
-    search s = {.best_seconds = INFINITY, .least_bytes = SIZE_MAX};
-    consider_all(&p, &s);
+    search s;
+    if (p.is_host) consider_all(&p, &s);
+    else consider_with_gpus(&p, &s);
     *plan = s.best;
+    t->demand = p.demand;
+    t->gpu_plan = p.gpu;
     if (isinf(s.best_seconds))
         return gnn_fail(
             err, GNN_ENOMEM,

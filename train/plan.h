@@ -6,7 +6,7 @@
 #ifndef GNN_TRAIN_PLAN_H
 #define GNN_TRAIN_PLAN_H
 
-#include "train/pipeline.h"
+#include "train/gpu_plan.h"
 
 typedef struct gnn_plan {
     size_t budget_bytes;
@@ -16,9 +16,8 @@ typedef struct gnn_plan {
     gnn_pipeline_shape pipeline;
 } gnn_plan;
 
-struct gnn_trainer;
-
-/* For a trainer whose data, model and tape are open. Fails with GNN_ENOMEM, naming a budget that would do. */
+/* For a trainer whose data, model and tape are open; also sets its `demand` and `gpu_plan`. Fails with GNN_ENOMEM,
+ * naming a budget that would do. */
 gnn_status gnn_plan_make(struct gnn_trainer *t, gnn_plan *plan, gnn_error *err);
 
 #endif

@@ -20,6 +20,8 @@ void gnn_history_add(gnn_history *h, const gnn_pass_result *epoch)
     total->counts.n_rows += epoch->counts.n_rows;
     total->counts.n_device_rows += epoch->counts.n_device_rows;
     total->counts.n_host_rows += epoch->counts.n_host_rows;
+    total->n_peer_rows += epoch->n_peer_rows;
+    for (gnn_count k = 0; k < GNN_N_COUNTS; k++) total->device_counts[k] += epoch->device_counts[k];
 }
 
 /* Jansson takes over each value, and copes with a NULL object or value. */
@@ -31,7 +33,7 @@ static void put(json_t *object, const char *key, json_t *value)
 /* The simulator's speed says nothing of any GPU's. */
 static json_t *timing_json(const gnn_trainer *t, double value)
 {
-    return gnn_json_number(strstr(t->device->name, "simulated") ? NAN : value);
+    return gnn_json_number(t->devices.is_simulated ? NAN : value);
 }
 
 static json_t *hash_json(uint64_t hash)
@@ -61,6 +63,8 @@ static json_t *plan_json(const gnn_trainer *t)
     put(plan, "adjacency_bytes", INTEGER((size_t)t->data.graph.n_edges * sizeof(gnn_node)));
     put(plan, "host_cache_bytes", INTEGER((size_t)p->n_host_rows * t->data.row_bytes));
     put(plan, "gpu_cache_bytes", INTEGER((size_t)p->n_device_rows * t->data.row_bytes));
+    put(plan, "gpu_replicated_bytes", INTEGER((size_t)t->gpu_plan.n_replicated * t->data.row_bytes));
+    put(plan, "gpu_shards", INTEGER(t->gpu_plan.shards.n));
     put(plan, "window_batches", INTEGER(t->plan.pipeline.window));
     put(plan, "window_bytes", INTEGER(t->plan.window_bytes));
     put(plan, "scratch_bytes", INTEGER(t->plan.scratch_bytes));
@@ -77,20 +81,50 @@ static json_t *stages_json(const gnn_trainer *t, const gnn_pass_result *r)
                      timing_json(t, c->wait_seconds));
 }
 
-static json_t *hit_rate_json(const gnn_trainer *t, const gnn_pipeline_counts *c)
+static json_t *hit_rate_json(const gnn_trainer *t, const gnn_pass_result *r)
 {
-    double n_rows = (double)c->n_rows;
-    double gpu = t->device->backend->is_host ? NAN : (double)c->n_device_rows / n_rows;
+    const gnn_pipeline_counts *c = &r->counts;
+    double n_rows = (double)c->n_rows, n_gpu_rows = t->devices.backend->is_host ? NAN : n_rows;
     /* What the map serves may or may not be in the page cache. */
     double host = gnn_reader_maps(t->data.reader, t->data.feature_array) ? NAN : (double)c->n_host_rows / n_rows;
-    return json_pack("{so so}", "gpu", gnn_json_number(gpu), "host", gnn_json_number(host));
+    return json_pack("{so so so}", "gpu", gnn_json_number((double)c->n_device_rows / n_gpu_rows), "peer",
+                     gnn_json_number((double)r->n_peer_rows / n_gpu_rows), "host", gnn_json_number(host));
+}
+
+/* Means over the training steps and the GPUs. */
+static json_t *gpu_step_json(const gnn_trainer *t, const gnn_pass_result *r)
+{
+    static const char *const keys[GNN_N_COUNTS] = {[GNN_LAUNCHES] = "launches",
+                                                   [GNN_SAMPLING_LAUNCHES] = "sampling_launches",
+                                                   [GNN_WAITS] = "waits",
+                                                   [GNN_SAMPLING_WAITS] = "sampling_waits",
+                                                   [GNN_ALLOCATIONS] = "allocations",
+                                                   [GNN_UPLOAD_BYTES] = "upload_bytes",
+                                                   [GNN_DOWNLOAD_BYTES] = "download_bytes",
+                                                   [GNN_COLLECTIVE_BYTES] = "collective_bytes"};
+    if (t->devices.backend->is_host) return json_null();
+    double n = (double)t->n_steps * t->devices.n;
+    json_t *step = json_object();
+    for (gnn_count k = 0; k < GNN_N_COUNTS; k++) put(step, keys[k], gnn_json_number((double)r->device_counts[k] / n));
+    put(step, "peer_bytes", gnn_json_number((double)r->n_peer_rows * (double)t->data.row_bytes / n));
+    return step;
+}
+
+static void put_devices(json_t *event, const gnn_trainer *t)
+{
+    static const char *const samplers[] = {"cpu", "cpu", "gpu", "pinned"}, *const transports[] = {"", "nccl", "copy"};
+    put(event, "device", json_string(t->devices.name));
+    put(event, "ranks", INTEGER(t->devices.n));
+    put(event, "sampler", json_string(samplers[t->gpu_plan.sampler]));
+    put(event, "collective",
+        t->collective ? json_string(transports[gnn_collective_transport(t->collective)]) : json_null());
 }
 
 void gnn_report_start(const gnn_trainer *t)
 {
     static const char *const engines[] = {"auto", "uring", "pread", "mmap"};
     json_t *event = json_pack("{ss}", "event", "start");
-    put(event, "device", json_string(t->device->name));
+    put_devices(event, t);
     put(event, "io", json_string(engines[gnn_reader_engine(t->data.reader)]));
     put(event, "nodes", INTEGER(t->data.graph.n_nodes));
     put(event, "edges", INTEGER(t->data.graph.n_edges));
@@ -105,7 +139,7 @@ void gnn_report_epoch(const gnn_trainer *t, const gnn_history *h, const gnn_pass
 {
     json_t *event = json_pack("{ss}", "event", "epoch");
     put(event, "epoch", INTEGER(h->n_epochs));
-    put(event, "steps", INTEGER(t->params.n_updates));
+    put(event, "steps", INTEGER(t->n_steps));
     put(event, "loss", gnn_json_number(training->mean_loss));
     put(event, "valid", gnn_score_json(&valid->score));
     put(event, "train_seconds", timing_json(t, training->seconds));
@@ -120,7 +154,7 @@ gnn_status gnn_report_summary(const gnn_trainer *t, const gnn_history *h, json_t
     put(summary, "valid", gnn_score_json(&h->valid));
     put(summary, "test", gnn_score_json(&h->test));
     put(summary, "loss", gnn_json_number(total->last_loss));
-    put(summary, "steps", INTEGER(t->params.n_updates));
+    put(summary, "steps", INTEGER(t->n_steps));
     put(summary, "epochs", INTEGER(h->n_epochs));
     put(summary, "best_epoch", h->best_epoch ? INTEGER(h->best_epoch) : json_null());
     put(summary, "stopped_early", json_boolean(h->stopped_early));
@@ -129,8 +163,9 @@ gnn_status gnn_report_summary(const gnn_trainer *t, const gnn_history *h, json_t
     put(summary, "stage_seconds", stages_json(t, total));
     put(summary, "weights_hash", hash_json(h->weights_hash));
     put(summary, "disk_read_bytes", INTEGER(gnn_disk_read_bytes()));
-    put(summary, "hit_rate", hit_rate_json(t, &total->counts));
-    put(summary, "device", json_string(t->device->name));
+    put(summary, "hit_rate", hit_rate_json(t, total));
+    put(summary, "gpu_step", gpu_step_json(t, total));
+    put_devices(summary, t);
     put(summary, "model", model_json(t));
     put(summary, "store_fingerprint", hash_json(gnn_store_fingerprint(t->data.store)));
     if (json_object_set_new(summary, "run_version", INTEGER(GNN_RUN_VERSION)))

@@ -1,57 +1,131 @@
 #include "train/stages.h"
 
+#include "base/parallel.h"
+
 gnn_status gnn_ring_open(gnn_ring *ring, const gnn_data *d, gnn_pipeline_shape shape, gnn_error *err)
 {
     if (!shape.window) shape.window = 1;
     if (!shape.n_packs) shape.n_packs = shape.n_slots;
+    if (!shape.n_shares) shape.n_shares = 1;
     *ring = (gnn_ring){.data = d,
                        .shape = shape,
                        .slots = gnn_calloc((size_t)shape.n_slots, sizeof *ring->slots),
+                       .shares = gnn_calloc((size_t)shape.n_slots * (size_t)shape.n_shares, sizeof *ring->shares),
                        .packs = gnn_calloc((size_t)shape.n_packs, sizeof *ring->packs)};
-    if (!ring->slots || !ring->packs) return gnn_fail(err, GNN_ENOMEM, "out of memory");
-    if (!shape.scratch) return GNN_OK;
+    if (!ring->slots || !ring->shares || !ring->packs) return gnn_fail(err, GNN_ENOMEM, "out of memory");
+    for (int64_t i = 0; i < shape.n_slots; i++) ring->slots[i].shares = ring->shares + i * shape.n_shares;
+    gnn_status rc = shape.n_shares > 1 ? gnn_node_set_create(&ring->missed, d->graph.n_nodes, err) : GNN_OK;
+    if (rc || !shape.scratch) return rc;
     return gnn_spool_create(shape.scratch, shape.n_slots, shape.window, d->feature_array, &ring->spool, err);
 }
 
 void gnn_ring_close(gnn_ring *ring)
 {
-    for (int i = 0; ring->slots && i < ring->shape.n_slots; i++) gnn_sample_free(&ring->slots[i].public.sample);
-    for (int i = 0; ring->packs && i < ring->shape.n_packs; i++) {
-        gnn_buffer_free(&ring->packs[i].rows);
-        gnn_buffer_free(&ring->packs[i].where);
+    const gnn_pipeline_shape *shape = &ring->shape;
+    for (int i = 0; ring->shares && i < shape->n_slots * shape->n_shares; i++) {
+        gnn_sample_free(&ring->shares[i].sample);
+        if (shape->gpu_graph) gnn_gpu_graph_release(shape->gpu_graph, i % shape->n_shares, &ring->shares[i].on_gpu);
     }
+    for (int i = 0; ring->slots && i < shape->n_slots; i++) gnn_buffer_free(&ring->slots[i].merged);
+    for (int i = 0; ring->packs && i < shape->n_packs; i++) {
+        gnn_buffer_free(&ring->packs[i].rows);
+        for (int k = 0; k < shape->n_shares; k++) gnn_buffer_free(&ring->packs[i].where[k]);
+    }
+    gnn_node_set_destroy(&ring->missed);
     gnn_spool_destroy(ring->spool);
     gnn_free(ring->slots);
+    gnn_free(ring->shares);
     gnn_free(ring->packs);
 }
 
-static int32_t count_below(const gnn_block *g, int64_t node)
+/* Shares are numbered through the pass. */
+static gnn_share *share_at(const gnn_ring *ring, int64_t number)
+{
+    return &gnn_ring_at(ring, number / ring->shape.n_shares)->shares[number % ring->shape.n_shares];
+}
+
+static gnn_status request_share(gnn_ring *ring, int64_t number, gnn_request *request, gnn_error *err)
+{
+    int n = ring->shape.n_shares;
+    return gnn_pass_request(&ring->pass, number / n, (int)(number % n), n, &share_at(ring, number)->sample, request,
+                            err);
+}
+
+static int32_t count_below(const gnn_share *s, int64_t node)
 {
     int32_t low = 0;
-    for (int32_t high = g->n_src; low < high;) {
+    for (int32_t high = s->blocks[0].n_src; low < high;) {
         int32_t middle = low + (high - low) / 2;
-        if (g->src_nodes[middle] < node) low = middle + 1;
+        if (s->input_nodes[middle] < node) low = middle + 1;
         else high = middle;
     }
     return low;
 }
 
-gnn_status gnn_stage_sample(gnn_ring *ring, gnn_sampler *sampler, int64_t first, int n, gnn_error *err)
+static void divide_into_tiers(const gnn_data *d, gnn_share *s, const gnn_block *blocks, const gnn_node *input_nodes)
+{
+    const gnn_placement *p = &d->placement;
+    s->blocks = blocks;
+    s->input_nodes = input_nodes;
+    s->n_on_device = count_below(s, p->n_device_rows);
+    s->n_in_memory = gnn_reader_maps(d->reader, d->feature_array) ? blocks[0].n_src
+                                                                  : count_below(s, p->n_device_rows + p->n_host_rows);
+}
+
+static gnn_status sample_on_host(gnn_ring *ring, gnn_sampler *sampler, int64_t first, int n, gnn_error *err)
 {
     gnn_request requests[GNN_MAX_WINDOW] = {0};
     gnn_status rc = GNN_OK;
-    for (int k = 0; k < n && !rc; k++)
-        rc = gnn_pass_request(&ring->pass, first + k, &gnn_ring_at(ring, first + k)->public.sample, &requests[k], err);
+    for (int k = 0; k < n && !rc; k++) rc = request_share(ring, first + k, &requests[k], err);
     if (!rc) rc = gnn_sampler_sample_window(sampler, requests, n, ring->pass.training, err);
-
-    const gnn_placement *p = &ring->data->placement;
-    bool mapped = gnn_reader_maps(ring->data->reader, ring->data->feature_array);
     for (int k = 0; k < n && !rc; k++) {
-        gnn_ring_slot *slot = gnn_ring_at(ring, first + k);
-        const gnn_block *g = &slot->public.sample.batch.blocks[0];
-        slot->public.n_on_device = count_below(g, p->n_device_rows);
-        slot->n_in_memory = mapped ? g->n_src : count_below(g, p->n_device_rows + p->n_host_rows);
+        gnn_share *s = share_at(ring, first + k);
+        divide_into_tiers(ring->data, s, s->sample.batch.blocks, s->sample.batch.blocks[0].src_nodes);
     }
+    return rc;
+}
+
+/* Does something to each share of one batch, side by side. */
+typedef struct share_job {
+    gnn_status (*run)(gnn_ring *ring, int64_t batch, int rank, gnn_error *err);
+    gnn_ring *ring;
+    int64_t batch;
+    gnn_status statuses[GNN_MAX_DEVICES];
+    gnn_error errors[GNN_MAX_DEVICES];
+} share_job;
+
+static void run_share_job(void *context, int64_t rank)
+{
+    share_job *job = context;
+    job->statuses[rank] = job->run(job->ring, job->batch, (int)rank, &job->errors[rank]);
+}
+
+static gnn_status for_each_share(share_job *job, gnn_error *err)
+{
+    int n = job->ring->shape.n_shares;
+    gnn_parallel_for(n, n, run_share_job, job);
+    for (int rank = 0; rank < n; rank++)
+        if (job->statuses[rank]) return *err = job->errors[rank], job->statuses[rank];
+    return GNN_OK;
+}
+
+static gnn_status sample_on_gpu(gnn_ring *ring, int64_t batch, int rank, gnn_error *err)
+{
+    gnn_share *s = &gnn_ring_at(ring, batch)->shares[rank];
+    gnn_request request;
+    gnn_status rc = request_share(ring, batch * ring->shape.n_shares + rank, &request, err);
+    if (!rc) rc = gnn_gpu_graph_sample(ring->shape.gpu_graph, rank, &request, ring->pass.training, &s->on_gpu, err);
+    if (!rc) divide_into_tiers(ring->data, s, s->on_gpu.blocks, s->on_gpu.input_nodes);
+    return rc;
+}
+
+gnn_status gnn_stage_sample(gnn_ring *ring, gnn_sampler *sampler, int64_t first, int n, gnn_error *err)
+{
+    if (!sampler) return for_each_share(&(share_job){.run = sample_on_gpu, .ring = ring, .batch = first}, err);
+    gnn_status rc = GNN_OK;
+    int64_t end = (first + n) * ring->shape.n_shares;
+    for (int64_t at = first * ring->shape.n_shares; at < end && !rc; at += GNN_MAX_WINDOW)
+        rc = sample_on_host(ring, sampler, at, (int)gnn_min(GNN_MAX_WINDOW, end - at), err);
     return rc;
 }
 
@@ -60,38 +134,67 @@ static gnn_pack *pack_of(const gnn_ring *ring, int64_t batch)
     return &ring->packs[batch % ring->shape.n_packs];
 }
 
+static gnn_status list_missed(gnn_ring *ring, gnn_ring_slot *slot, gnn_error *err)
+{
+    const gnn_share *s = slot->shares, *end = s + ring->shape.n_shares;
+    slot->missed = s->input_nodes + s->n_in_memory;
+    int64_t n = 0;
+    for (; s < end; s++) n += s->blocks[0].n_src - s->n_in_memory;
+    slot->n_missed = (int32_t)n;
+    if (ring->shape.n_shares == 1 || !n) return GNN_OK;
+
+    if (n > INT32_MAX)
+        return gnn_fail(err, GNN_ERANGE, "a batch reaches over 2^31 nodes; lower --batch-size or --fanout");
+    gnn_status rc = gnn_buffer_reserve(&slot->merged, (size_t)n, sizeof(gnn_node), err);
+    if (rc) return rc;
+    for (s = slot->shares; s < end; s++)
+        gnn_node_set_add(&ring->missed, s->input_nodes + s->n_in_memory, s->blocks[0].n_src - s->n_in_memory);
+    slot->missed = slot->merged.data;
+    slot->n_missed = gnn_node_set_list(&ring->missed, slot->merged.data);
+    gnn_node_set_clear(&ring->missed);
+    return GNN_OK;
+}
+
 gnn_status gnn_stage_fetch(gnn_ring *ring, gnn_reader *reader, int64_t first, int n, gnn_error *err)
 {
     if (ring->shape.sample_only) return GNN_OK;
     gnn_row_list lists[GNN_MAX_WINDOW];
     for (int k = 0; k < n; k++) {
-        const gnn_ring_slot *slot = gnn_ring_at(ring, first + k);
-        const gnn_block *g = &slot->public.sample.batch.blocks[0];
-        lists[k] = (gnn_row_list){.nodes = g->src_nodes + slot->n_in_memory, .n = g->n_src - slot->n_in_memory};
-        if (ring->spool) continue;
+        gnn_ring_slot *slot = gnn_ring_at(ring, first + k);
         gnn_buffer *rows = &pack_of(ring, first + k)->rows;
-        gnn_status rc = gnn_buffer_reserve(rows, (size_t)lists[k].n, ring->data->row_bytes, err);
+        gnn_status rc = list_missed(ring, slot, err);
+        if (!rc && !ring->spool) rc = gnn_buffer_reserve(rows, (size_t)slot->n_missed, ring->data->row_bytes, err);
         if (rc) return rc;
-        lists[k].out = rows->data;
+        lists[k] = (gnn_row_list){.nodes = slot->missed, .n = slot->n_missed, .out = ring->spool ? NULL : rows->data};
     }
     if (ring->spool) return gnn_spool_fetch(ring->spool, reader, lists, n, (int)(first % ring->shape.n_slots), err);
     return gnn_reader_fetch(reader, ring->data->feature_array, lists, n, err);
 }
 
+static gnn_status list_addresses(gnn_ring *ring, int64_t batch, int rank, gnn_error *err)
+{
+    const gnn_ring_slot *slot = gnn_ring_at(ring, batch);
+    gnn_share *s = &slot->shares[rank];
+    gnn_pack *pack = pack_of(ring, batch);
+    int32_t skipped = s->n_on_device, n_src = s->blocks[0].n_src;
+    gnn_status rc = gnn_buffer_reserve(&pack->where[rank], (size_t)(n_src - skipped), sizeof(void *), err);
+    if (rc) return rc;
+    const void **where = pack->where[rank].data;
+    s->where = where;
+    gnn_table_locate(ring->data->features, s->input_nodes + skipped, s->n_in_memory - skipped, where);
+    for (int32_t i = s->n_in_memory, row = 0; i < n_src; row++) { /* Branch-free: which rows it wants is random. */
+        where[i - skipped] = (const char *)pack->rows.data + (size_t)row * ring->data->row_bytes;
+        i += slot->missed[row] == s->input_nodes[i];
+    }
+    return GNN_OK;
+}
+
 gnn_status gnn_stage_load(gnn_ring *ring, int64_t batch, gnn_error *err)
 {
     if (ring->shape.sample_only) return GNN_OK;
-    gnn_ring_slot *slot = gnn_ring_at(ring, batch);
-    gnn_pack *pack = pack_of(ring, batch);
-    const gnn_block *g = &slot->public.sample.batch.blocks[0];
-    int32_t skipped = slot->public.n_on_device, n_packed = g->n_src - slot->n_in_memory;
-    gnn_status rc = gnn_buffer_reserve(&pack->where, (size_t)(g->n_src - skipped), sizeof(void *), err);
-    if (!rc && ring->spool)
-        rc = gnn_spool_load(ring->spool, (int)(batch % ring->shape.n_slots), n_packed, &pack->rows, err);
-    if (rc) return rc;
-    const void **where = pack->where.data;
-    slot->public.where = where;
-    where += gnn_table_locate(ring->data->features, g->src_nodes + skipped, slot->n_in_memory - skipped, where);
-    for (int32_t i = 0; i < n_packed; i++) where[i] = (const char *)pack->rows.data + (size_t)i * ring->data->row_bytes;
-    return GNN_OK;
+    gnn_status rc = GNN_OK;
+    if (ring->spool)
+        rc = gnn_spool_load(ring->spool, (int)(batch % ring->shape.n_slots), gnn_ring_at(ring, batch)->n_missed,
+                            &pack_of(ring, batch)->rows, err);
+    return rc ? rc : for_each_share(&(share_job){.run = list_addresses, .ring = ring, .batch = batch}, err);
 }

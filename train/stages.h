@@ -2,17 +2,20 @@
 #ifndef GNN_TRAIN_STAGES_H
 #define GNN_TRAIN_STAGES_H
 
+#include "sampler/node_set.h"
 #include "store/spool.h"
 #include "train/pipeline.h"
 
 typedef struct gnn_ring_slot {
-    gnn_slot public;
-    int32_t n_in_memory; /* the src nodes whose rows the device or the host holds; the others follow */
-    bool sampled;        /* the pipeline's own */
+    gnn_share *shares;
+    const gnn_node *missed; /* the rows of its pack: those that any share needs from the disk */
+    int32_t n_missed;
+    gnn_buffer merged; /* holds that list, if there are several shares */
+    bool sampled;      /* the pipeline's own */
 } gnn_ring_slot;
 
 typedef struct gnn_pack {
-    gnn_buffer rows, where;
+    gnn_buffer rows, where[GNN_MAX_DEVICES];
 } gnn_pack;
 
 /* Batch i of the pass is in slot i % n_slots, in the spool's file of that number, and in pack i % n_packs. */
@@ -21,7 +24,9 @@ typedef struct gnn_ring {
     gnn_pipeline_shape shape;
     gnn_pass pass;
     gnn_ring_slot *slots;
+    gnn_share *shares; /* of all slots */
     gnn_pack *packs;
+    gnn_node_set missed; /* the fetch stage's */
     gnn_spool *spool;
 } gnn_ring;
 
@@ -34,7 +39,7 @@ static inline gnn_ring_slot *gnn_ring_at(const gnn_ring *ring, int64_t batch)
     return &ring->slots[batch % ring->shape.n_slots];
 }
 
-/* Each works on batches [first, first + n), or on one. */
+/* Each works on batches [first, first + n), or on one. The sampler is NULL if GPUs sample. */
 gnn_status gnn_stage_sample(gnn_ring *ring, gnn_sampler *sampler, int64_t first, int n, gnn_error *err);
 gnn_status gnn_stage_fetch(gnn_ring *ring, gnn_reader *reader, int64_t first, int n, gnn_error *err);
 gnn_status gnn_stage_load(gnn_ring *ring, int64_t batch, gnn_error *err);

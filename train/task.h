@@ -13,10 +13,10 @@ typedef struct gnn_score {
     double log_loss;
 } gnn_score;
 
-/* The mean loss of a batch. */
+/* A share's part of its batch's mean loss, so that the ranks' losses and gradients need only be added. */
 gnn_var gnn_task_loss(gnn_tape *t, gnn_var output, const gnn_input *input);
-/* Adds a batch's output, (n_seeds, width) on the host. */
-void gnn_task_score(gnn_score *score, const float *output, int32_t width, const gnn_input *input);
+/* Adds a share's output, (n_seeds, width) on the host. */
+void gnn_task_score(gnn_score *score, const float *output, int32_t width, const gnn_sample *sample);
 
 /* What picks the best epoch; higher is better. */
 double gnn_score_merit(const gnn_score *score);

@@ -2,7 +2,8 @@
  *
  *     data -> pipeline (sample, read) -> feed (to the device) -> model and task (on the tape) -> loop -> run folder
  *
- * options.c settles what to do, plan.c divides the memory, and trainer.c opens the parts. This header is the way in. */
+ * options.c settles what to do, plan.c and gpu_plan.c divide the memory, trainer.c opens the parts and steps.c runs
+ * them on every device. This header is the way in. */
 #ifndef GNN_TRAIN_TRAIN_H
 #define GNN_TRAIN_TRAIN_H
 
@@ -12,7 +13,8 @@
 /* The zero value of a field is its default. gnn_train_option_table describes each. */
 typedef struct gnn_train_options {
     const char *out, *scratch, *model, *fanout, *devices;
-    int task, activation, self_loops, io; /* positions among the table's choices */
+    int task, activation, self_loops, io, parallel, collective, sampler,
+        precision; /* positions among the table's choices */
     int64_t hidden, heads, batch_size, epochs, max_steps, patience, seed, threads, log_every;
     gnn_real dropout, input_dropout, attention_dropout, lr, weight_decay;
     gnn_size memory, host_cache, gpu_cache;

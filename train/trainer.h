@@ -1,24 +1,42 @@
-/* Everything that a run holds, and its one unit of work: a pass. */
+/* Everything that a run holds, and its one unit of work: a pass.
+ *
+ * Each device is a rank, with a thread and a whole copy of the model. At each step a rank computes on its share of the
+ * batch, the gradients are summed over ranks, and all make the same update. */
 #ifndef GNN_TRAIN_TRAINER_H
 #define GNN_TRAIN_TRAINER_H
 
+#include "nn/collective.h"
 #include "train/plan.h"
 #include "train/settings.h"
 #include "train/task.h"
+
+typedef struct gnn_rank {
+    gnn_device *device;
+    gnn_params params;
+    gnn_tape *tape;
+    gnn_feed feed;
+    /* Pinned, for each step in flight: its part of the loss in training, its output in evaluation. */
+    gnn_buffer results[GNN_MAX_IN_FLIGHT];
+    int64_t n_peer_rows; /* read from other GPUs so far */
+} gnn_rank;
 
 typedef struct gnn_trainer {
     const gnn_train_options *options;
     const gnn_observer *observer;
     gnn_settings settings;
     gnn_data data;
-    gnn_device *device;
-    gnn_params params;
     gnn_model model;
-    gnn_tape *tape;
+    gnn_devices devices;
+    gnn_team *team;
+    gnn_collective *collective; /* NULL if there is nothing to sum */
+    gnn_rank ranks[GNN_MAX_DEVICES];
+    gnn_demand demand;
     gnn_plan plan;
+    gnn_gpu_plan gpu_plan;
+    gnn_gpu_cache gpu_cache;
+    gnn_gpu_graph gpu_graph;
     gnn_pipeline *pipeline;
-    gnn_feed *feed;
-    gnn_buffer result; /* pinned: the last batch's loss in training, its output in evaluation */
+    int64_t n_steps; /* of training, finished */
 } gnn_trainer;
 
 typedef struct gnn_pass_result {
@@ -27,12 +45,24 @@ typedef struct gnn_pass_result {
     gnn_score score;             /* in evaluation */
     double seconds;
     gnn_pipeline_counts counts;
+    int64_t n_peer_rows, device_counts[GNN_N_COUNTS]; /* over all ranks */
 } gnn_pass_result;
 
 /* Borrows the options and the observer. */
 gnn_status gnn_trainer_open(const char *store_path, const gnn_train_options *options, const gnn_observer *observer,
                             gnn_trainer **out, gnn_error *err);
 void gnn_trainer_close(gnn_trainer *t);
+
+/* Copy the flat array of weights from the first rank, and to all. */
+gnn_status gnn_trainer_get_weights(const gnn_trainer *t, float *weights, gnn_error *err);
+gnn_status gnn_trainer_set_weights(gnn_trainer *t, const float *weights, gnn_error *err);
+
+/* How many steps are queued before the first is waited for. With three, the host packs one, PCIe carries another and
+ * the GPU computes a third. */
+static inline int gnn_trainer_depth(const gnn_trainer *t)
+{
+    return t->devices.backend->is_host ? 1 : GNN_MAX_IN_FLIGHT;
+}
 
 /* Trains or evaluates. Fails with GNN_ENUMERIC when the loss or the output is not finite. After any failure the trainer
  * can only be closed. */

@@ -21,6 +21,11 @@ static const gnn_vector_kernels *choose_vector_kernels(void)
     return &gnn_vector_portable;
 }
 
+static int cpu_count(void)
+{
+    return 1;
+}
+
 static gnn_status cpu_open(int index, int n_threads, gnn_device **out, gnn_error *err)
 {
     (void)index;
@@ -91,6 +96,23 @@ static gnn_status cpu_wait(gnn_device *d, int fence, gnn_error *err)
     return cpu_fence(d, GNN_COMPUTE_STREAM, fence, err);
 }
 
+static void cpu_drain(gnn_device *d)
+{
+    (void)d;
+}
+
+static void cpu_annotate(const char *name)
+{
+    (void)name;
+}
+
+static gnn_status cpu_add(gnn_device *d, gnn_stream s, float *to, const float *from, int64_t n, gnn_error *err)
+{
+    (void)d, (void)s, (void)err;
+    for (int64_t i = 0; i < n; i++) to[i] += from[i];
+    return GNN_OK;
+}
+
 static void adam_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
 {
     (void)partial;
@@ -108,6 +130,7 @@ static gnn_status cpu_adam(gnn_device *d, const gnn_adam_step *step, gnn_error *
 const gnn_backend gnn_cpu_backend = {
     .abi = GNN_BACKEND_ABI,
     .is_host = true,
+    .count = cpu_count,
     .open = cpu_open,
     .close = cpu_close,
     .free_bytes = cpu_free_bytes,
@@ -119,7 +142,10 @@ const gnn_backend gnn_cpu_backend = {
     .mark = cpu_fence,
     .follow = cpu_follow,
     .wait = cpu_wait,
+    .drain = cpu_drain,
+    .annotate = cpu_annotate,
     .adam = cpu_adam,
+    .add = cpu_add,
 #define FORWARD_ONLY(name) NULL
 #define BACKWARD(name) gnn_cpu_##name##_backward
 #define GNN_OP(name, gradient, tolerance)                                                                              \

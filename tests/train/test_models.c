@@ -65,24 +65,24 @@ static void expect_values(const char *what, const float *got, const json_t *want
 static void set_weights(gnn_trainer *t, const json_t *expected)
 {
     float weights[MAX_VALUES] = {0};
-    assert_in_range(t->params.n_floats, 1, MAX_VALUES);
-    assert_int_equal(json_object_size(json_object_get(expected, "weights")), t->params.n);
-    for (const gnn_param *p = t->params.list; p < t->params.list + t->params.n; p++) {
+    assert_in_range(t->ranks[0].params.n_floats, 1, MAX_VALUES);
+    assert_int_equal(json_object_size(json_object_get(expected, "weights")), t->ranks[0].params.n);
+    for (const gnn_param *p = t->ranks[0].params.list; p < t->ranks[0].params.list + t->ranks[0].params.n; p++) {
         const json_t *shape = json_object_get(json_object_get(expected, "shapes"), p->name);
         for (size_t k = 0; k < 3; k++)
             assert_int_equal(p->shape.sizes[k], json_integer_value(json_array_get(shape, k)));
         const json_t *values = json_object_get(json_object_get(expected, "weights"), p->name);
         for (int i = 0; i < p->n_rows * p->width; i++) weights[p->offset + i] = (float)number_at(values, (size_t)i);
     }
-    assert_ok(
-        gnn_device_write(t->device, t->params.weights, weights, (size_t)t->params.n_floats * sizeof(float), &err));
+    assert_ok(gnn_trainer_set_weights(t, weights, &err));
 }
 
 static void expect_gradients(gnn_trainer *t, const json_t *expected)
 {
     float grads[MAX_VALUES];
-    assert_ok(gnn_device_read(t->device, grads, t->params.grads, (size_t)t->params.n_floats * sizeof(float), &err));
-    for (const gnn_param *p = t->params.list; p < t->params.list + t->params.n; p++)
+    assert_ok(gnn_device_read(t->ranks[0].device, grads, t->ranks[0].params.grads,
+                              (size_t)t->ranks[0].params.n_floats * sizeof(float), &err));
+    for (const gnn_param *p = t->ranks[0].params.list; p < t->ranks[0].params.list + t->ranks[0].params.n; p++)
         expect_values(p->name, grads + p->offset, json_object_get(expected, p->name),
                       (size_t)p->n_rows * (size_t)p->width);
 }
@@ -110,7 +110,7 @@ static void model_matches_pyg(void **state)
     set_weights(t, expected);
 
     gnn_pass_result valid = run_pass(t, GNN_PART_VALID, 0);
-    expect_values("logits", t->result.data, json_object_get(expected, "logits"),
+    expect_values("logits", t->ranks[0].results[0].data, json_object_get(expected, "logits"),
                   (size_t)(valid.n_seeds * t->data.n_classes));
     const json_t *losses = json_object_get(expected, "losses");
     assert_float_equal(valid.score.log_loss / (double)valid.n_seeds, number_at(losses, 0), 1e-5);

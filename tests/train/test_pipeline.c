@@ -35,25 +35,25 @@ static int remove_store(void **state)
     return 0;
 }
 
-static void expect_batch(const gnn_slot *slot, const gnn_batch *alone, int64_t n_device_rows)
+static void expect_batch(const gnn_share *share, const gnn_batch *alone, int64_t n_device_rows)
 {
     for (int l = 0; l < how.n_layers; l++) {
-        const gnn_block *g = &slot->sample.batch.blocks[l], *wanted = &alone->blocks[l];
+        const gnn_block *g = &share->sample.batch.blocks[l], *wanted = &alone->blocks[l];
         assert_true(g->n_src == wanted->n_src && g->n_edges == wanted->n_edges);
         assert_memory_equal(g->src_nodes, wanted->src_nodes, 4 * (size_t)g->n_src);
         assert_memory_equal(g->src, wanted->src, 4 * (size_t)g->n_edges);
     }
     const gnn_block *g = &alone->blocks[0];
     for (int32_t i = 0; i < g->n_src; i++) {
-        assert_int_equal(i < slot->n_on_device, g->src_nodes[i] < n_device_rows);
-        if (i < slot->n_on_device) continue;
-        const float *row = slot->where[i - slot->n_on_device];
+        assert_int_equal(i < share->n_on_device, g->src_nodes[i] < n_device_rows);
+        if (i < share->n_on_device) continue;
+        const float *row = share->where[i - share->n_on_device];
         for (int j = 0; j < DIM; j++) assert_true(row[j] == (float)(g->src_nodes[i] * DIM + j));
     }
 }
 
 /* With `ahead`, each batch is held until the next has been taken, as a GPU's feed does. */
-static void expect_pass(gnn_data *d, gnn_pipeline *p, int64_t epoch, bool ahead)
+static void expect_pass(gnn_data *d, gnn_pipeline *p, int n_shares, int64_t epoch, bool ahead)
 {
     gnn_pass pass = gnn_pass_over(d, GNN_PART_TRAIN, 5, epoch, BATCH_SIZE);
     gnn_sampler *sampler;
@@ -61,13 +61,15 @@ static void expect_pass(gnn_data *d, gnn_pipeline *p, int64_t epoch, bool ahead)
     assert_ok(gnn_sampler_create(&d->graph, &how, d->reader, &sampler, &err));
     gnn_pipeline_start(p, &pass);
     for (int64_t i = 0; i < pass.n_batches; i++) {
-        const gnn_slot *slot;
-        gnn_request request;
-        assert_ok(gnn_pipeline_take(p, &slot, &err));
-        assert_ok(gnn_pass_request(&pass, i, &alone, &request, &err));
-        assert_ok(gnn_sampler_sample_window(sampler, &request, 1, true, &err));
-        expect_batch(slot, &alone.batch, d->placement.n_device_rows);
-        if (ahead) gnn_pipeline_release_rows(p);
+        const gnn_share *shares;
+        assert_ok(gnn_pipeline_take(p, &shares, &err));
+        for (int k = 0; k < n_shares; k++) {
+            gnn_request request;
+            assert_ok(gnn_pass_request(&pass, i, k, n_shares, &alone, &request, &err));
+            assert_ok(gnn_sampler_sample_window(sampler, &request, 1, true, &err));
+            expect_batch(&shares[k], &alone.batch, d->placement.n_device_rows);
+            if (ahead) gnn_pipeline_release_rows(p);
+        }
         if (!ahead || i > 0) gnn_pipeline_release(p);
     }
     if (ahead) gnn_pipeline_release(p);
@@ -84,9 +86,10 @@ static void expect_shape(gnn_pipeline_shape shape)
         gnn_pipeline *p;
         assert_ok(gnn_data_open(&d, store.text, i % 2 ? GNN_IO_PREAD : GNN_IO_AUTO, NULL, &err));
         assert_ok(gnn_data_place(&d, placements[i], NULL, &err));
+        shape.n_shares = (int[]){1, 7, 3, 1}[i];
         assert_ok(gnn_pipeline_create(&d, &how, shape, &p, &err));
-        expect_pass(&d, p, 0, false);
-        expect_pass(&d, p, 1, true);
+        expect_pass(&d, p, shape.n_shares, 0, false);
+        expect_pass(&d, p, shape.n_shares, 1, true);
         gnn_pass abandoned = gnn_pass_over(&d, GNN_PART_TRAIN, 5, 2, BATCH_SIZE);
         gnn_pipeline_start(p, &abandoned);
         gnn_pipeline_destroy(p);

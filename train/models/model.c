@@ -21,6 +21,7 @@ void gnn_model_declare(gnn_model *m, const gnn_model_config *config, gnn_params 
                                    .n_outputs = is_last ? config->n_outputs : config->hidden,
                                    .heads = is_last ? 1 : config->heads};
         config->kind->declare(&m->layers[l], params);
+        m->layers[l].end = params->n_floats;
     }
 }
 

@@ -10,6 +10,7 @@
 typedef struct gnn_layer {
     int index;
     int32_t n_inputs, n_outputs, heads;
+    int64_t end;                                      /* of its parameters, in the flat arrays */
     const gnn_param *bias, *params[GNN_LAYER_PARAMS]; /* for `declare` to fill */
 } gnn_layer;
 

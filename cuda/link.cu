@@ -1,0 +1,142 @@
+#include "cuda/link.cuh"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include <mutex>
+#include <new>
+
+/* The part of NCCL 2's interface that we call. The simulator's NCCL is built from NVIDIA's header, and so checks it. */
+struct Nccl {
+    enum { success = 0, in_progress = 7, float32 = 7, sum = 0 };
+    const char *(*GetErrorString)(int result);
+    int (*CommInitAll)(void **comms, int n, const int *gpus);
+    int (*CommDestroy)(void *comm);
+    int (*CommAbort)(void *comm);
+    int (*CommGetAsyncError)(void *comm, int *result);
+    int (*GroupStart)();
+    int (*GroupEnd)();
+    int (*AllReduce)(const void *from, void *to, size_t n, int type, int op, void *comm, cudaStream_t stream);
+};
+
+struct Link {
+    Nccl nccl = {};
+    int n = 0;
+    Card *cards[GNN_MAX_DEVICES] = {};
+    std::recursive_mutex gate; /* guards what follows, and the cards' GNN_FENCE_REDUCED */
+    void *comms[GNN_MAX_DEVICES] = {};
+    const char *abort_reason = nullptr;
+};
+
+namespace
+{
+
+gnn_status load(Nccl &nccl, gnn_error *err)
+{
+    const char *named = getenv("GNN_NCCL_LIBRARY");
+    void *library = dlopen(named && *named ? named : "libnccl.so.2", RTLD_NOW | RTLD_LOCAL);
+#define FIND(name) (nccl.name = reinterpret_cast<decltype(nccl.name)>(dlsym(library, "nccl" #name)))
+    if (library && FIND(GetErrorString) && FIND(CommInitAll) && FIND(CommDestroy) && FIND(CommAbort) &&
+        FIND(CommGetAsyncError) && FIND(GroupStart) && FIND(GroupEnd) && FIND(AllReduce))
+        return GNN_OK;
+#undef FIND
+    return fail(err, GNN_EDEVICE, "NCCL does not load (%s); GNN_NCCL_LIBRARY can name its file", dlerror());
+}
+
+gnn_status connect(Link &link, gnn_error *err)
+{
+    int gpus[GNN_MAX_DEVICES];
+    for (int r = 0; r < link.n; r++) gpus[r] = link.cards[r]->index;
+    int result = link.nccl.CommInitAll(link.comms, link.n, gpus);
+    cudaGetLastError();
+    if (result == Nccl::success) return GNN_OK;
+    return fail(err, GNN_EDEVICE, "NCCL cannot connect the GPUs: %s", link.nccl.GetErrorString(result));
+}
+
+void abort_all(Link &link, const char *reason)
+{
+    if (link.abort_reason) return;
+    link.abort_reason = reason;
+    link.nccl.GroupStart(); /* One thread aborts for every rank, and they may wait for each other. */
+    for (int r = 0; r < link.n; r++) link.nccl.CommAbort(link.comms[r]);
+    link.nccl.GroupEnd();
+}
+
+} // namespace
+
+gnn_status link_gpus(gnn_device *const *devices, int n_devices, gnn_error *err)
+{
+    Link *link = new (std::nothrow) Link;
+    if (!link) return fail(err, GNN_ENOMEM, "out of memory");
+    for (; link->n < n_devices; link->n++) link->cards[link->n] = static_cast<Card *>(devices[link->n]);
+    gnn_status rc = load(link->nccl, err);
+    if (!rc) rc = connect(*link, err);
+    if (rc) delete link;
+    else
+        for (int r = 0; r < n_devices; r++) link->cards[r]->link = link;
+    return rc;
+}
+
+void unlink_gpus(gnn_device *any)
+{
+    Gpu gpu(any);
+    Link *link = gpu.card.link;
+    Lull{gpu};
+    for (int r = 0; r < link->n; r++) {
+        if (!link->abort_reason) link->nccl.CommDestroy(link->comms[r]);
+        link->cards[r]->link = nullptr;
+    }
+    delete link;
+}
+
+gnn_status all_reduce(gnn_device *any, float *const *arrays, int64_t n, gnn_error *err)
+{
+    Link &link = *static_cast<Card *>(any)->link;
+    std::lock_guard<std::recursive_mutex> hold(link.gate);
+    if (link.abort_reason) return fail(err, GNN_EDEVICE, "NCCL was stopped: %s", link.abort_reason);
+    int result = link.nccl.GroupStart();
+    for (int r = 0; r < link.n && result == Nccl::success; r++)
+        result = link.nccl.AllReduce(arrays[r], arrays[r], size_t(n), Nccl::float32, Nccl::sum, link.comms[r],
+                                     link.cards[r]->streams[GNN_COLLECTIVE_STREAM]);
+    int ended = link.nccl.GroupEnd();
+    if (result == Nccl::success) result = ended;
+
+    gnn_status rc = GNN_OK;
+    for (int r = 0; r < link.n && !rc; r++) {
+        Gpu gpu(link.cards[r], GNN_COLLECTIVE_STREAM);
+        gpu.count(GNN_LAUNCHES);
+        gpu.mark(GNN_FENCE_REDUCED);
+        rc = gpu.status("summing gradients", err); /* A GPU's own failure says more than NCCL's. */
+    }
+    if (!rc && result != Nccl::success)
+        rc = fail(err, GNN_EDEVICE, "NCCL cannot sum the gradients: %s", link.nccl.GetErrorString(result));
+    if (rc) abort_all(link, "a sum failed");
+    return rc;
+}
+
+const char *link_failure(const Card &card)
+{
+    if (!card.link) return nullptr;
+    Link &link = *card.link;
+    std::unique_lock<std::recursive_mutex> hold(link.gate, std::try_to_lock);
+    if (!hold) return nullptr;
+    for (int r = 0; r < link.n && !link.abort_reason; r++) {
+        int result = Nccl::success;
+        link.nccl.CommGetAsyncError(link.comms[r], &result);
+        if (result != Nccl::success && result != Nccl::in_progress) return link.nccl.GetErrorString(result);
+    }
+    return link.abort_reason;
+}
+
+Lull::Lull(Gpu &gpu) : link(gpu.card.link)
+{
+    if (!link) return;
+    link->gate.lock();
+    for (int r = 0; r < link->n && !link->abort_reason; r++)
+        if (!gpu.await(link->cards[r]->fences[GNN_FENCE_REDUCED])) abort_all(*link, gpu.failure);
+}
+
+Lull::~Lull()
+{
+    if (link) link->gate.unlock();
+}

@@ -1,0 +1,109 @@
+#include "train/gpu_cache.h"
+
+typedef struct group {
+    int n, ranks[GNN_MAX_DEVICES];
+} group;
+
+static bool can_join(const gnn_devices *ds, const group *g, int rank)
+{
+    gnn_device *d = ds->list[rank];
+    bool reaches = true;
+    for (int k = 0; k < g->n && reaches; k++)
+        reaches = ds->backend->reach(d, ds->list[g->ranks[k]]) && ds->backend->reach(ds->list[g->ranks[k]], d);
+    return reaches;
+}
+
+gnn_shards gnn_shards_find(const gnn_devices *ds)
+{
+    group groups[GNN_MAX_DEVICES + 1] = {0};
+    for (int rank = 0; rank < ds->n; rank++) {
+        group *g = groups;
+        while (!can_join(ds, g, rank)) g++;
+        g->ranks[g->n++] = rank;
+    }
+    gnn_shards s = {.n = ds->n};
+    for (const group *g = groups; g->n; g++) s.n = (int)gnn_min(s.n, g->n);
+    for (const group *g = groups; g->n; g++)
+        for (int k = 0; k < g->n; k++) {
+            int rank = g->ranks[k];
+            memcpy(s.holders[rank], g->ranks, sizeof g->ranks);
+            s.own[rank] = k % s.n;
+            s.holders[rank][s.own[rank]] = rank;
+        }
+    return s;
+}
+
+typedef struct loading {
+    gnn_gpu_cache *cache;
+    const gnn_data *data;
+    const gnn_observer *observer;
+    gnn_buffer dealt;
+} loading;
+
+/* Gives a rank its part of rows [first, first + n), which are all replicated or all sharded. */
+static gnn_status deal(loading *l, int rank, int64_t first, int64_t n, const char *rows, gnn_error *err)
+{
+    const gnn_gpu_cache *c = l->cache;
+    size_t row_bytes = l->data->row_bytes;
+    int64_t v = first - c->views[rank].n_replicated, n_shards = c->shards.n;
+    if (v >= 0) {
+        int64_t skipped = (c->shards.own[rank] + n_shards - v % n_shards) % n_shards;
+        first = c->views[rank].n_replicated + (v + skipped) / n_shards;
+        n = gnn_ceil_div(n - skipped, n_shards);
+        gnn_status rc = gnn_buffer_reserve(&l->dealt, (size_t)n, row_bytes, err);
+        if (rc) return rc;
+        for (int64_t i = 0; i < n; i++)
+            memcpy((char *)l->dealt.data + (size_t)i * row_bytes, rows + (size_t)(skipped + i * n_shards) * row_bytes,
+                   row_bytes);
+        rows = l->dealt.data;
+    }
+    char *to = (char *)c->memory[rank].data + (size_t)first * row_bytes;
+    return gnn_device_write(c->devices->list[rank], to, rows, (size_t)n * row_bytes, err);
+}
+
+static gnn_status keep_rows(void *context, int64_t first, int64_t n, const void *rows, gnn_error *err)
+{
+    loading *l = context;
+    gnn_status rc = gnn_progress(l->observer, "filling the GPU cache", first, l->data->placement.n_device_rows, err);
+    for (int rank = 0; rank < l->cache->devices->n && !rc; rank++) rc = deal(l, rank, first, n, rows, err);
+    return rc;
+}
+
+gnn_status gnn_gpu_cache_open(gnn_gpu_cache *c, const gnn_data *d, const gnn_devices *ds, const gnn_shards *shards,
+                              int64_t n_replicated, const gnn_observer *observer, gnn_error *err)
+{
+    *c = (gnn_gpu_cache){.devices = ds, .shards = *shards};
+    int64_t n_sharded = d->placement.n_device_rows - n_replicated;
+    size_t bytes = (size_t)(n_replicated + gnn_ceil_div(n_sharded, shards->n)) * d->row_bytes;
+    gnn_status rc = GNN_OK;
+    for (int r = 0; r < ds->n && bytes && !rc; r++)
+        rc = ds->backend->alloc(ds->list[r], GNN_DEVICE_MEMORY, bytes, &c->memory[r], err);
+    for (int r = 0; r < ds->n && !rc; r++) {
+        gnn_locating *view = &c->views[r];
+        *view = (gnn_locating){.n_shards = shards->n,
+                               .n_replicated = n_replicated,
+                               .row_bytes = d->row_bytes,
+                               .replicas = c->memory[r].data};
+        for (int k = 0; k < shards->n && n_sharded; k++)
+            view->shards[k] = (const char *)c->memory[shards->holders[r][k]].data + (size_t)n_replicated * d->row_bytes;
+    }
+    loading l = {c, d, observer, {0}};
+    if (!rc) rc = gnn_array_scan(d->reader, d->feature_array, 0, n_replicated, keep_rows, &l, err);
+    if (!rc) rc = gnn_array_scan(d->reader, d->feature_array, n_replicated, n_sharded, keep_rows, &l, err);
+    gnn_buffer_free(&l.dealt);
+    return rc;
+}
+
+void gnn_gpu_cache_close(gnn_gpu_cache *c)
+{
+    for (int r = 0; c->devices && r < c->devices->n; r++)
+        c->devices->backend->release(c->devices->list[r], GNN_DEVICE_MEMORY, &c->memory[r]);
+}
+
+int64_t gnn_gpu_cache_count_peer_rows(const gnn_gpu_cache *c, int rank, const gnn_node *nodes, int32_t n)
+{
+    int64_t n_peer_rows = 0, n_replicated = c->views[rank].n_replicated;
+    uint32_t n_shards = (uint32_t)c->shards.n, own = (uint32_t)c->shards.own[rank];
+    while (n-- > 0 && nodes[n] >= n_replicated) n_peer_rows += (uint32_t)(nodes[n] - n_replicated) % n_shards != own;
+    return n_peer_rows;
+}

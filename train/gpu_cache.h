@@ -1,0 +1,34 @@
+/* The feature rows that GPUs hold. Every GPU has the hottest. The next hottest are dealt out in turn among GPUs that
+ * can read each other's memory, so each shard is as busy as the others, and no row is held twice in such a group. */
+#ifndef GNN_TRAIN_GPU_CACHE_H
+#define GNN_TRAIN_GPU_CACHE_H
+
+#include "nn/devices.h"
+#include "train/data.h"
+
+typedef struct gnn_shards {
+    int n;
+    int own[GNN_MAX_DEVICES];                      /* each rank's shard */
+    int holders[GNN_MAX_DEVICES][GNN_MAX_DEVICES]; /* [rank][shard]: the rank that it reads that shard from */
+} gnn_shards;
+
+/* Groups the GPUs by peer access, which it turns on. There are as many shards as the smallest group has ranks. */
+gnn_shards gnn_shards_find(const gnn_devices *ds);
+
+typedef struct gnn_gpu_cache {
+    const gnn_devices *devices;
+    gnn_shards shards;
+    gnn_buffer memory[GNN_MAX_DEVICES];  /* the replicas, then the shard */
+    gnn_locating views[GNN_MAX_DEVICES]; /* without the members that describe a batch */
+} gnn_gpu_cache;
+
+/* Loads the rows that the data's placement gives to devices, of which n_replicated go to all. Close `c` after a failure
+ * too. */
+gnn_status gnn_gpu_cache_open(gnn_gpu_cache *c, const gnn_data *d, const gnn_devices *ds, const gnn_shards *shards,
+                              int64_t n_replicated, const gnn_observer *observer, gnn_error *err);
+void gnn_gpu_cache_close(gnn_gpu_cache *c);
+
+/* How many of these cached nodes the rank reads from another. */
+int64_t gnn_gpu_cache_count_peer_rows(const gnn_gpu_cache *c, int rank, const gnn_node *nodes, int32_t n);
+
+#endif

@@ -1,0 +1,101 @@
+#include "train/gpu_plan.h"
+
+#include "train/trainer.h"
+
+#define SPARE_BYTES (512 * GNN_MIB) /* cuBLAS, NCCL and the driver */
+enum { MIN_SLOTS = GNN_MAX_IN_FLIGHT + 2, SLOTS_SHARE = 8, REPLICA_STEPS = 16 };
+#define MISS_COST 8.0 /* beside a row from a peer: a miss is gathered by the CPU and then crosses PCIe */
+
+gnn_status gnn_gpu_plan_survey(const gnn_devices *ds, gnn_gpu_plan *plan, gnn_error *err)
+{
+    *plan = (gnn_gpu_plan){.free_bytes = SIZE_MAX, .shards = gnn_shards_find(ds)};
+    for (int r = 0; r < ds->n; r++) {
+        size_t bytes;
+        gnn_status rc = ds->backend->free_bytes(ds->list[r], &bytes, err);
+        if (rc) return rc;
+        bytes = (bytes > SPARE_BYTES ? bytes - SPARE_BYTES : 0) / (size_t)gnn_devices_crowd(ds);
+        if (bytes < plan->free_bytes) plan->free_bytes = bytes;
+    }
+    return GNN_OK;
+}
+
+/* Chooses how much of a rank's capacity goes to replicas. Each costs a row of every other shard. */
+static void divide_cache(const gnn_demand *demand, int64_t capacity, gnn_gpu_plan *plan)
+{
+    int64_t n_nodes = demand->n_nodes, n_shards = plan->shards.n;
+    plan->n_replicated = plan->n_rows = capacity = gnn_min(capacity, n_nodes);
+    if (n_shards == 1) return;
+    int64_t leaving_no_miss = (n_shards * capacity - n_nodes) / (n_shards - 1);
+    double least = INFINITY;
+    for (int step = REPLICA_STEPS; step > 0; step--) {
+        int64_t n_replicated = gnn_max(gnn_ceil_div(capacity * step, REPLICA_STEPS), leaving_no_miss);
+        int64_t n_rows = gnn_min(n_nodes, n_replicated + n_shards * (capacity - n_replicated));
+        double n_missed = gnn_demand_misses(demand, n_rows);
+        double n_from_peers = (gnn_demand_misses(demand, n_replicated) - n_missed) * (1 - 1.0 / (double)n_shards);
+        if (n_from_peers + MISS_COST * n_missed >= least) continue;
+        least = n_from_peers + MISS_COST * n_missed;
+        plan->n_replicated = n_replicated, plan->n_rows = n_rows;
+    }
+}
+
+static size_t stage_bytes(const gnn_trainer *t, const gnn_demand *demand, const gnn_gpu_plan *plan)
+{
+    size_t blocks_bytes =
+        plan->sampler == GNN_SAMPLER_CPU ? demand->batch_bytes + (size_t)demand->shape.blocks[0].n_src * 4 : 0;
+    return blocks_bytes + (size_t)demand->shape.n_seeds * sizeof(int32_t) + 16 * GNN_KIB /* alignment */ +
+           (size_t)gnn_demand_misses(demand, plan->n_rows) * t->data.row_bytes;
+}
+
+/* A rank's memory but for the cache. */
+static int64_t fixed_bytes(const gnn_trainer *t, const gnn_demand *demand, const gnn_gpu_plan *plan)
+{
+    const gnn_device_sampling *sampling = t->devices.backend->sampling;
+    const gnn_block *blocks = demand->shape.blocks;
+    size_t bytes = gnn_with_headroom(demand->step_bytes + GNN_MAX_IN_FLIGHT * stage_bytes(t, demand, plan) +
+                                     (size_t)blocks[0].n_src * sizeof(void *)) +
+                   gnn_params_bytes(&t->ranks[0].params);
+    if (plan->sampler == GNN_SAMPLER_GPU) bytes += gnn_gpu_graph_bytes(&t->data);
+    if (plan->sampler != GNN_SAMPLER_CPU)
+        bytes += sampling->sampler_bytes(demand->n_nodes, &t->settings.sampling, blocks) +
+                 (size_t)plan->max_slots * sampling->batch_bytes(&t->settings.sampling, blocks);
+    return (int64_t)bytes;
+}
+
+/* Returns what is left for the cache if it were empty, which makes the stages largest. */
+static int64_t try_sampler(const gnn_trainer *t, const gnn_demand *demand, gnn_sampler_place place, int max_slots,
+                           gnn_gpu_plan *plan)
+{
+    plan->sampler = place;
+    plan->max_slots = max_slots;
+    plan->n_replicated = plan->n_rows = 0;
+    if (place != GNN_SAMPLER_CPU) {
+        size_t slot_bytes = t->devices.backend->sampling->batch_bytes(&t->settings.sampling, demand->shape.blocks);
+        plan->max_slots =
+            (int)gnn_min(max_slots, gnn_max(MIN_SLOTS, (int64_t)(plan->free_bytes / SLOTS_SHARE / slot_bytes)));
+    }
+    return (int64_t)plan->free_bytes - fixed_bytes(t, demand, plan);
+}
+
+void gnn_gpu_plan_make(const gnn_trainer *t, const gnn_demand *demand, size_t max_pinned_bytes, int max_slots,
+                       gnn_gpu_plan *plan)
+{
+    const gnn_train_options *o = t->options;
+    int64_t row_bytes = (int64_t)t->data.row_bytes, feature_bytes = demand->n_nodes * row_bytes;
+    int64_t graph_bytes = (int64_t)gnn_gpu_graph_bytes(&t->data);
+    int64_t asked = (int64_t)gnn_size_bytes(o->gpu_cache, (size_t)feature_bytes) / gnn_devices_crowd(&t->devices);
+    gnn_sampler_place place = plan->sampler ? plan->sampler : (gnn_sampler_place)o->sampler;
+    if (place == GNN_SAMPLER_AUTO) {
+        /* The graph may take the GPU's memory if that leaves the cache as much again, or all that it wants. */
+        int64_t kept = gnn_min(feature_bytes, o->gpu_cache.set ? asked : graph_bytes);
+        if (try_sampler(t, demand, GNN_SAMPLER_GPU, max_slots, plan) >= kept) place = GNN_SAMPLER_GPU;
+        else if ((size_t)graph_bytes <= max_pinned_bytes &&
+                 try_sampler(t, demand, GNN_SAMPLER_PINNED, max_slots, plan) >= (o->gpu_cache.set ? kept : 0))
+            place = GNN_SAMPLER_PINNED;
+        else place = GNN_SAMPLER_CPU;
+    }
+    int64_t left = gnn_max(0, try_sampler(t, demand, place, max_slots, plan));
+    divide_cache(demand, (o->gpu_cache.set ? asked : left) / row_bytes, plan);
+    plan->stage_bytes = stage_bytes(t, demand, plan);
+    plan->host_bytes = (size_t)t->devices.n * GNN_MAX_IN_FLIGHT * gnn_with_headroom(plan->stage_bytes) +
+                       (place == GNN_SAMPLER_PINNED ? (size_t)graph_bytes : 0);
+}

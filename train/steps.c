@@ -1,0 +1,163 @@
+/* Runs a pass. The calling thread takes each batch from the pipeline and has the ranks queue it, in step with each
+ * other. They then wait only for an earlier step, whose results the caller combines in rank order. */
+#include <inttypes.h>
+
+#include "base/budget.h"
+#include "train/trainer.h"
+
+typedef struct stepping {
+    gnn_trainer *trainer;
+    const gnn_pass *pass;
+    gnn_pass_result *result;
+    int depth;
+    const gnn_share *shares[GNN_MAX_IN_FLIGHT]; /* step i's are at i % depth, as are its stages, results and fence */
+    int64_t n_queued, n_finished;
+    bool queues, finishes; /* what this round does */
+    bool failed;
+} stepping;
+
+/* The later layers' gradients are summed over ranks while the first layer's, which take longest, are computed. */
+static gnn_status backward(gnn_trainer *t, int r, gnn_var loss, gnn_error *err)
+{
+    gnn_rank *rank = &t->ranks[r];
+    int64_t bounds[] = {rank->params.n_floats, t->model.layers[0].end, 0};
+    gnn_status rc = GNN_OK;
+    for (int k = 1; k < 3 && !rc; k++) {
+        gnn_tape_backward_to(rank->tape, loss, bounds[k]);
+        rc = gnn_tape_status(rank->tape, err);
+        if (!rc && t->collective && bounds[k] < bounds[k - 1])
+            rc = gnn_collective_sum(t->collective, r, rank->params.grads + bounds[k], bounds[k - 1] - bounds[k], err);
+    }
+    return rc || !t->collective ? rc : gnn_collective_join(t->collective, r, err);
+}
+
+static gnn_status send_result(gnn_rank *rank, gnn_var result, int flight, gnn_error *err)
+{
+    gnn_device *d = rank->device;
+    const gnn_tensor *value = gnn_tape_value(rank->tape, result);
+    size_t bytes = (size_t)value->n_rows * (size_t)value->width * sizeof(float);
+    gnn_status rc = gnn_device_reserve(d, GNN_PINNED_MEMORY, &rank->results[flight], bytes, err);
+    if (!rc) rc = d->backend->download(d, GNN_COMPUTE_STREAM, rank->results[flight].data, value->data, bytes, err);
+    return rc ? rc : d->backend->mark(d, GNN_COMPUTE_STREAM, GNN_FENCE_RESULT + flight, err);
+}
+
+static void next_phase(const gnn_rank *rank, const char *name)
+{
+    rank->device->backend->annotate(NULL);
+    rank->device->backend->annotate(name);
+}
+
+static gnn_status queue_step(const stepping *s, int r, gnn_error *err)
+{
+    gnn_trainer *t = s->trainer;
+    gnn_rank *rank = &t->ranks[r];
+    int flight = (int)(s->n_queued % s->depth);
+    const gnn_share *share = &s->shares[flight][r];
+    gnn_input input = {.n_batch_seeds = gnn_pass_seeds(s->pass, s->n_queued)};
+    gnn_status rc = gnn_feed_send(&rank->feed, share, flight, &input, err);
+    if (rc) return rc;
+    rank->n_peer_rows += gnn_gpu_cache_count_peer_rows(&t->gpu_cache, r, share->input_nodes, share->n_on_device);
+
+    next_phase(rank, "forward");
+    gnn_key key = gnn_pass_key(s->pass, GNN_FOR_DROPOUT, s->n_queued);
+    gnn_tape_reset(rank->tape);
+    gnn_var result =
+        gnn_model_forward(&t->model, rank->tape, input.blocks, input.features, s->pass->training ? &key : NULL);
+    gnn_pipeline_release_rows(t->pipeline);
+    rc = gnn_tape_status(rank->tape, err);
+    if (!rc && s->pass->training) {
+        next_phase(rank, "backward");
+        result = gnn_task_loss(rank->tape, result, &input);
+        rc = backward(t, r, result, err);
+        if (!rc) rc = gnn_params_update(&rank->params, t->settings.learning_rate, t->settings.weight_decay, err);
+    }
+    return rc ? rc : send_result(rank, result, flight, err);
+}
+
+static gnn_status play_round(void *context, int r, gnn_error *err)
+{
+    const stepping *s = context;
+    const gnn_rank *rank = &s->trainer->ranks[r];
+    const gnn_backend *be = rank->device->backend;
+    be->annotate("feed");
+    gnn_status rc = s->queues ? queue_step(s, r, err) : GNN_OK;
+    next_phase(rank, "wait");
+    if (!rc && s->finishes) rc = be->wait(rank->device, GNN_FENCE_RESULT + (int)(s->n_finished % s->depth), err);
+    be->annotate(NULL);
+    return rc;
+}
+
+/* Frees the threads that wait for a GPU, which may itself be waiting for the one that failed. */
+static void raise_alarm(void *context, const gnn_error *cause)
+{
+    stepping *s = context;
+    const gnn_observer *o = s->trainer->observer;
+    if (!s->failed && !s->trainer->devices.backend->is_host && o && o->failing) o->failing(o->context, cause->message);
+    s->failed = true;
+    gnn_devices_interrupt(&s->trainer->devices);
+}
+
+static gnn_status record_step(stepping *s, gnn_error *err)
+{
+    gnn_trainer *t = s->trainer;
+    gnn_pass_result *r = s->result;
+    int flight = (int)(s->n_finished % s->depth);
+    int32_t n_seeds = gnn_pass_seeds(s->pass, s->n_finished++);
+    r->n_seeds += n_seeds;
+    r->last_loss = 0;
+    for (int k = 0; k < t->devices.n; k++) {
+        const float *result = t->ranks[k].results[flight].data;
+        if (s->pass->training) r->last_loss += *result;
+        else gnn_task_score(&r->score, result, t->model.config.n_outputs, &s->shares[flight][k].sample);
+    }
+    r->mean_loss += (r->last_loss - r->mean_loss) * n_seeds / (double)r->n_seeds;
+    t->n_steps += s->pass->training;
+    gnn_pipeline_release(t->pipeline);
+    if (!isfinite(r->last_loss + r->score.log_loss))
+        return gnn_fail(err, GNN_ENUMERIC,
+                        "the loss became NaN or infinite at step %" PRId64
+                        "; try a lower --lr than %g, or --normalize if the features are large",
+                        t->n_steps, t->settings.learning_rate);
+    if (s->pass->training && t->options->log_every && t->n_steps % t->options->log_every == 0)
+        gnn_event(t->observer,
+                  json_pack("{ss sI sf}", "event", "step", "step", (json_int_t)t->n_steps, "loss", r->last_loss));
+    return GNN_OK;
+}
+
+static gnn_status run_round(stepping *s, gnn_error *err)
+{
+    gnn_trainer *t = s->trainer;
+    s->queues = s->n_queued < s->pass->n_batches;
+    s->finishes = !s->queues || s->n_queued + 1 - s->n_finished == s->depth;
+    gnn_status rc = s->queues ? gnn_pipeline_take(t->pipeline, &s->shares[s->n_queued % s->depth], err) : GNN_OK;
+    if (!rc) rc = gnn_team_run(t->team, play_round, raise_alarm, s, err);
+    s->n_queued += s->queues;
+    return rc || !s->finishes ? rc : record_step(s, err);
+}
+
+static void add_counts(const gnn_trainer *t, int sign, gnn_pass_result *result)
+{
+    for (const gnn_rank *rank = t->ranks; rank < t->ranks + t->devices.n; rank++) {
+        result->n_peer_rows += sign * rank->n_peer_rows;
+        for (gnn_count k = 0; k < GNN_N_COUNTS; k++)
+            result->device_counts[k] += sign * gnn_device_count(rank->device, k);
+    }
+}
+
+gnn_status gnn_trainer_run(gnn_trainer *t, const gnn_pass *pass, const char *stage, gnn_pass_result *result,
+                           gnn_error *err)
+{
+    *result = (gnn_pass_result){0};
+    double started = gnn_seconds();
+    add_counts(t, -1, result);
+    gnn_pipeline_watch(t->pipeline, t->observer, stage);
+    gnn_pipeline_start(t->pipeline, pass);
+    stepping s = {.trainer = t, .pass = pass, .result = result, .depth = gnn_trainer_depth(t)};
+    gnn_status rc = GNN_OK;
+    while (s.n_finished < pass->n_batches && !rc) rc = run_round(&s, err);
+    if (rc && rc != GNN_ESTOPPED) raise_alarm(&s, err);
+    add_counts(t, 1, result);
+    result->seconds = gnn_seconds() - started;
+    result->counts = gnn_pipeline_totals(t->pipeline);
+    return rc;
+}
