@@ -68,6 +68,17 @@ size_t gnn_available_bytes(void)
     return available_kib < limit / GNN_KIB ? available_kib * GNN_KIB : limit;
 }
 
+size_t gnn_budget_bytes(gnn_size asked, const gnn_observer *observer)
+{
+    if (!asked.set) return gnn_available_bytes();
+    size_t bytes = gnn_size_bytes(asked, 0), limit = cgroup_limit();
+    if (bytes <= limit) return bytes;
+    /* The kernel would kill the process without a word. */
+    gnn_note(observer, "--memory %s is more than this process's cgroup allows; keeping to its limit of %s",
+             gnn_size_text(bytes).text, gnn_size_text(limit).text);
+    return limit;
+}
+
 int gnn_available_threads(void)
 {
     cpu_set_t cpus;

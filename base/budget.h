@@ -5,8 +5,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/options.h"
+#include "base/progress.h"
+
 /* The smaller of the tightest cgroup limit above this process and 15/16 of the system's available memory. */
 size_t gnn_available_bytes(void);
+/* What --memory comes to: if unset, what is available. One above the cgroup limit is lowered to it, with a note. */
+size_t gnn_budget_bytes(gnn_size asked, const gnn_observer *observer);
 /* The CPUs that this process may run on. */
 int gnn_available_threads(void);
 

@@ -68,7 +68,7 @@ static gnn_status plan(gnn_build *b, gnn_error *err)
     int64_t row_bytes = gnn_build_row_bytes(b);
     size_t taken = FIXED_BYTES + (size_t)d->n_nodes * NODE_BYTES;
     size_t least = gnn_round_up(taken + (size_t)gnn_max(GNN_MIB, MIN_WORKSPACE_ROWS * row_bytes), GNN_MIB);
-    size_t budget = b->options->memory.set ? gnn_size_bytes(b->options->memory, 0) : gnn_available_bytes();
+    size_t budget = gnn_budget_bytes(b->options->memory, b->job.observer);
     if (budget < least)
         return gnn_fail(err, GNN_ENOMEM,
                         "%s of memory is too little for the %" PRId64 " nodes of %s; --memory %zuM works",

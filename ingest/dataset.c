@@ -250,7 +250,7 @@ gnn_status gnn_ingest(const char *source_path, const char *path, const gnn_inges
                       const gnn_observer *observer, json_t *summary, gnn_error *err)
 {
     source s = {.path = source_path, .store = path, .options = options, .observer = observer, .build = options->build};
-    if (!s.build.memory.set) s.build.memory = (gnn_size){.set = true, .value = (double)gnn_available_bytes()};
+    s.build.memory = (gnn_size){.set = true, .value = (double)gnn_budget_bytes(s.build.memory, observer)};
     if (!s.build.threads) s.build.threads = gnn_available_threads();
     gnn_status rc = choose_layout(&s, err);
     if (!rc) rc = s.layout->find_graph(source_path, observer, &s.files, err);
