@@ -1,14 +1,16 @@
-/* Every byte has a shadow that names its last writer and a reader. Two accesses race if one writes and nothing orders
- * them: streams and events between items of work, and program order and barriers within a kernel. */
+/* Every byte has a shadow that names its last writer and its readers. Two accesses race if one writes and nothing
+ * orders them: streams, events and collectives between items of work, program order and barriers within a kernel. */
 #include "tests/sim/checker.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include <unordered_map>
+#include <utility>
+
 #include "tests/sim/block.h"
 #include "tests/sim/machine.h"
 #include "tests/sim/memory.h"
-#include "tests/sim/streams.h"
 
 namespace sim
 {
@@ -22,6 +24,7 @@ struct Access {
 
 struct Shadow {
     Access write, read;
+    uint32_t other_readers; /* in reader_sets: the items that `read` does not follow */
 
     bool defined() const
     {
@@ -37,18 +40,24 @@ struct PastWork {
 static bool enabled;
 static KernelMemory kernel_memory;
 static auto &shared_shadow = *new std::vector<Shadow>;
-static auto &history = *new std::vector<PastWork>; /* by id */
+static auto &history = *new std::vector<PastWork>;                    /* by id */
+static auto &reader_sets = *new std::deque<std::vector<uint32_t>>(1); /* of ids; the first is empty */
 
 void enable_checker()
 {
     enabled = true;
 }
 
+void stop_checker()
+{
+    enabled = false;
+}
+
 static Access present_access(Use use)
 {
     const Work &work = *running_work();
     if (history.size() <= work.id) history.resize(2 * work.id);
-    history[work.id] = {work.name, work.end};
+    history[work.id] = {work.name, work.end.point};
     static const Thread whole_item = {};
     const Thread &t = running_thread() ? *running_thread() : whole_item;
     return {work.id, use == Use::atomic, 0, t.block, t.index, t.n_barriers, t.n_warp_barriers};
@@ -70,18 +79,53 @@ static void check_pair(const Access &past, const char *deed, const Access &now)
             now.block, now.thread, deed, history[past.work].name, past.block, past.thread);
 }
 
+/* The readers so far that the running item does not follow: at most one of each stream. Bytes with the same past share
+ * the set. */
+static uint32_t concurrent_readers(const Shadow &s)
+{
+    static auto &known = *new std::unordered_map<uint64_t, uint32_t>;
+    static uint32_t known_for;
+    const Work &work = *running_work();
+    if (!s.other_readers && (!s.read.work || work.follows(history[s.read.work].end))) return 0;
+    if (std::exchange(known_for, work.id) != work.id) known.clear();
+    auto [entry, is_new] = known.try_emplace(uint64_t(s.other_readers) << 32 | s.read.work, 0);
+    if (!is_new) return entry->second;
+
+    std::vector<uint32_t> readers;
+    for (uint32_t id : reader_sets[s.other_readers])
+        if (!work.follows(history[id].end)) readers.push_back(id);
+    if (!work.follows(history[s.read.work].end)) readers.push_back(uint32_t(s.read.work));
+    if (readers.empty()) return 0;
+    reader_sets.push_back(std::move(readers));
+    return entry->second = reader_sets.size() - 1;
+}
+
+static void record_read(Shadow &s, const Access &now)
+{
+    if (s.read.work != now.work) s.other_readers = concurrent_readers(s);
+    /* Of a kernel's unordered readers keep the earlier, since the later one is the likelier to write next. */
+    else if (!ordered(s.read, now)) return;
+    s.read = now;
+}
+
+static void record_write(Shadow &s, const Access &now)
+{
+    const Work &work = *running_work();
+    check_pair(s.read, "read", now);
+    if (s.other_readers)
+        for (uint32_t id : reader_sets[s.other_readers])
+            if (!work.follows(history[id].end))
+                finding("%s: race: a write is not ordered after a read by %s", work.name, history[id].name);
+    s.write = now;
+}
+
 static void record_byte(Shadow &s, Use use, const Access &now, bool must_be_defined)
 {
     check_pair(s.write, "write", now);
     if (must_be_defined && !s.defined())
         finding("%s: uninitialised read by block %d thread %d", running_work()->name, now.block, now.thread);
-    if (use == Use::read) {
-        /* Of two unordered readers keep the earlier, since the later one is the likelier to write next. */
-        if (ordered(s.read, now)) s.read = now;
-        return;
-    }
-    check_pair(s.read, "read", now);
-    s.write = now;
+    if (use == Use::read) record_read(s, now);
+    else record_write(s, now);
 }
 
 static void record(Shadow *shadow, size_t bytes, Use use, bool must_be_defined)
@@ -102,14 +146,15 @@ static Allocation &allocation_for(const void *address, size_t bytes)
     static unsigned n_searches;
     const Work &work = *running_work();
     for (Allocation *a : recent)
-        if (a && a->holds(address, bytes) && !a->freed && a->device == work.device) return *a;
-    return *(recent[n_searches++ % 8] = &usable_range(work.name, work.device, address, bytes));
+        if (a && a->holds(address, bytes) && !a->freed && a->is_within(work.reach)) return *a;
+    return *(recent[n_searches++ % 8] = &reachable_range(work.name, work.device, work.reach, address, bytes));
 }
 
 static Shadow *shadow_of(Allocation &a, const void *address)
 {
     if (!a.shadow) a.shadow = static_cast<Shadow *>(calloc(a.bytes, sizeof(Shadow)));
     if (!a.shadow) finding("the host has no memory to shadow %zu bytes; give the checker a smaller graph", a.bytes);
+    a.uses.join(running_work()->end.point);
     return a.shadow + (static_cast<const char *>(address) - a.start);
 }
 
@@ -130,6 +175,13 @@ void check_copy(void *dst, const void *src, size_t bytes)
     record(to, bytes, Use::write, false);
     if (source.device != no_device)
         for (size_t i = 0; i < bytes; i++) to[i].write.undefined = !from[i].defined();
+}
+
+void check_release(const char *user, const Allocation &a)
+{
+    for (uint32_t stream = 0; enabled && stream < a.uses.n_items.size(); stream++)
+        if (!host_knows({stream, a.uses.n_items[stream]}))
+            finding("%s: race: a free is not ordered after another device's use of the memory", user);
 }
 
 void check_new_block(const KernelMemory &memory)

@@ -32,6 +32,13 @@ void check_access(const void *address, size_t bytes, Use use);
 /* A copy may carry uninitialised bytes, such as padding; they stay uninitialised. */
 void check_copy(void *dst, const void *src, size_t bytes);
 
+/* Before a free: the host must know that the work of every device on the allocation is over. */
+struct Allocation;
+void check_release(const char *user, const Allocation &a);
+
+/* Once work has been dropped, what follows it reads garbage through no fault of the program. */
+void stop_checker();
+
 } // namespace sim
 
 #endif

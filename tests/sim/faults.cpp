@@ -6,7 +6,6 @@
 #include "tests/sim/block.h"
 #include "tests/sim/machine.h"
 #include "tests/sim/memory.h"
-#include "tests/sim/streams.h"
 
 namespace sim
 {
@@ -15,10 +14,9 @@ static struct sigaction earlier[NSIG];
 
 static void on_fault(int number, siginfo_t *info, void *)
 {
-    if (running_thread()) {
-        const Work &work = *running_work();
-        if (number != SIGSEGV) finding("%s: misaligned access", work.name);
-        usable_range(work.name, work.device, info->si_addr, 1);
+    if (const Work *work = running_work()) {
+        if (number == SIGSEGV) reachable_range(work->name, work->device, work->reach, info->si_addr, 1);
+        else if (running_thread()) finding("%s: misaligned access", work->name);
     }
     if (number == SIGSEGV && allocation_at(info->si_addr))
         finding("the host touched device memory, or pinned memory that it does not own, at %p", info->si_addr);

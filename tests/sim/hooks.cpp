@@ -31,16 +31,28 @@ extern "C" void __tsan_write_range(void *address, size_t bytes)
     sim::check_kernel_access(address, bytes, Use::write);
 }
 
-/* The plugin's host code, not its kernels, uses the compiler's atomics. */
-extern "C" int64_t __tsan_atomic64_fetch_add(int64_t *word, int64_t value, int /* order */)
-{
-    return __atomic_fetch_add(word, value, __ATOMIC_SEQ_CST);
-}
+/* The plugin's host code, not its kernels, uses the compiler's atomics. Each gets the strongest order. */
+#define UPDATE_HOOK(bits, name, builtin)                                                                               \
+    extern "C" int##bits##_t __tsan_atomic##bits##_##name(int##bits##_t *word, int##bits##_t value, int)               \
+    {                                                                                                                  \
+        return builtin(word, value, __ATOMIC_SEQ_CST);                                                                 \
+    }
+#define ATOMIC_HOOKS(bits)                                                                                             \
+    extern "C" int##bits##_t __tsan_atomic##bits##_load(const int##bits##_t *word, int)                                \
+    {                                                                                                                  \
+        return __atomic_load_n(word, __ATOMIC_SEQ_CST);                                                                \
+    }                                                                                                                  \
+    extern "C" void __tsan_atomic##bits##_store(int##bits##_t *word, int##bits##_t value, int)                         \
+    {                                                                                                                  \
+        __atomic_store_n(word, value, __ATOMIC_SEQ_CST);                                                               \
+    }                                                                                                                  \
+    UPDATE_HOOK(bits, exchange, __atomic_exchange_n)                                                                   \
+    UPDATE_HOOK(bits, fetch_add, __atomic_fetch_add)                                                                   \
+    UPDATE_HOOK(bits, fetch_sub, __atomic_fetch_sub)
 
-extern "C" char __tsan_atomic8_load(const char *word, int /* order */)
-{
-    return __atomic_load_n(word, __ATOMIC_SEQ_CST);
-}
+ATOMIC_HOOKS(8)
+ATOMIC_HOOKS(32)
+ATOMIC_HOOKS(64)
 
 extern "C" void __tsan_init()
 {

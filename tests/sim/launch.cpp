@@ -4,8 +4,9 @@
 
 #include "tests/sim/block.h"
 #include "tests/sim/checker.h"
-#include "tests/sim/machine.h"
+#include "tests/sim/counts.h"
 #include "tests/sim/memory.h"
+#include "tests/sim/peers.h"
 #include "tests/sim/streams.h"
 
 struct TlsIndex {
@@ -77,16 +78,22 @@ static void check_limits(const Kernel &kernel)
 void submit(const Kernel &kernel, cudaStream_t stream, const void *const *pointers, size_t n_pointers)
 {
     ApiCall call;
+    int device = current_device();
     check_limits(kernel);
     for (size_t i = 0; i < n_pointers; i++)
-        if (pointers[i]) usable_range(kernel.name, current_device(), pointers[i], 0);
+        if (pointers[i]) reachable_range(kernel.name, device, reach_of(device), pointers[i], 0);
 
     const char *bytes = static_cast<const char *>(kernel.closure);
     std::vector<char> arguments(bytes, bytes + kernel.closure_bytes);
-    enqueue(kernel.name, stream, [queued = kernel, arguments]() mutable {
+    Work *work = enqueue(kernel.name, stream, [queued = kernel, arguments]() mutable {
         queued.closure = arguments.data();
         run_grid(queued);
     });
+    if (!work) return;
+    tally(device, Count::kernels);
+    work->reach = reach_of(device);
+    work->endless = is_due(Failure::wedge, device);
+    if (is_due(Failure::kernel, device)) work->run = [=] { fail_device(device); };
 }
 
 } // namespace sim

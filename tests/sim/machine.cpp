@@ -1,25 +1,23 @@
-/* Settings, findings, the leak check, and the runtime calls that pick and describe a device. */
+/* Findings, errors, the leak check, and the runtime calls that pick and describe a device. */
 #include "tests/sim/machine.h"
 
 #include <cuda_runtime_api.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <mutex>
+#include <atomic>
 #include <numeric>
 #include <utility>
 
 #include "base/random.h"
-#include "tests/sim/memory.h"
+#include "tests/sim/counts.h"
 
 namespace sim
 {
 
-static std::mutex api_lock;
+static std::atomic<DeviceSet> failed;
 static long n_held[int(Resource::n_kinds)];
 __attribute__((tls_model("initial-exec"))) static thread_local int chosen_device = -1;
 __attribute__((tls_model("initial-exec"))) static thread_local cudaError_t last_error;
@@ -36,37 +34,15 @@ void finding(const char *format, ...)
     _exit(70);
 }
 
-static long number_setting(const char *name, long fallback, long most)
+bool exists(int device)
 {
-    const char *text = getenv(name);
-    if (!text) return fallback;
-    char *end;
-    long value = strtol(text, &end, 10);
-    if (end == text || *end || value < 0 || value > most) finding("%s=%s is not in 0..%ld", name, text, most);
-    return value;
-}
-
-static Order order_setting()
-{
-    const char *text = getenv("GNN_SIM_ORDER");
-    if (!text || !strcmp(text, "forward")) return Order::forward;
-    if (!strcmp(text, "reverse")) return Order::reverse;
-    if (!strcmp(text, "random")) return Order::random;
-    finding("GNN_SIM_ORDER=%s is not forward, reverse or random", text);
-}
-
-const Settings &settings()
-{
-    static const Settings all = {int(number_setting("GNN_SIM_DEVICES", 1, max_devices)),
-                                 size_t(number_setting("GNN_SIM_MEMORY_MIB", 4096, 65536)) << 20, order_setting()};
-    return all;
+    return device >= 0 && device < settings().n_devices;
 }
 
 unsigned random_below(unsigned n)
 {
-    static const gnn_key seed = number_setting("GNN_SIM_SEED", 0, INT32_MAX);
     static uint64_t n_draws;
-    return gnn_below(gnn_key_fold(seed, n_draws++), n);
+    return gnn_below(gnn_key_fold(settings().seed, n_draws++), n);
 }
 
 void take_turns(unsigned *turns, unsigned n)
@@ -88,15 +64,19 @@ int current_device()
     return chosen_device;
 }
 
-ApiCall::ApiCall()
+void fail_device(int device)
 {
-    api_lock.lock();
+    failed |= only(device);
 }
 
-ApiCall::~ApiCall()
+bool has_failed(int device)
 {
-    expose_memory(no_device);
-    api_lock.unlock();
+    return failed & only(device);
+}
+
+cudaError_t health(int device)
+{
+    return has_failed(device) ? refuse(cudaErrorIllegalAddress) : cudaSuccess;
 }
 
 void acquired(Resource kind)
@@ -109,9 +89,13 @@ void released(Resource kind)
     n_held[int(kind)]--;
 }
 
-__attribute__((destructor)) static void check_for_leaks()
+__attribute__((destructor)) static void at_exit()
 {
-    const char *names[] = {"device allocation", "pinned allocation", "stream", "event", "cuBLAS handle"};
+    ApiCall call;
+    write_counts();
+    if (is_wedged()) return; /* Freeing would block for ever. */
+    const char *names[] = {"device allocation", "pinned allocation", "stream", "event",
+                           "cuBLAS handle",     "NCCL communicator"};
     for (int kind = 0; kind < int(Resource::n_kinds); kind++)
         if (n_held[kind]) finding("leak of %ld %s(s)", n_held[kind], names[kind]);
 }
@@ -128,14 +112,14 @@ extern "C" cudaError_t cudaGetDeviceCount(int *count)
 
 extern "C" cudaError_t cudaSetDevice(int device)
 {
-    if (device < 0 || device >= settings().n_devices) return refuse(cudaErrorInvalidDevice);
+    if (!exists(device)) return refuse(cudaErrorInvalidDevice);
     chosen_device = device;
     return cudaSuccess;
 }
 
 extern "C" cudaError_t cudaGetDeviceProperties(cudaDeviceProp *prop, int device)
 {
-    if (device < 0 || device >= settings().n_devices) return refuse(cudaErrorInvalidDevice);
+    if (!exists(device)) return refuse(cudaErrorInvalidDevice);
     *prop = {};
     snprintf(prop->name, sizeof prop->name, "simulated GPU");
     prop->major = 8;
@@ -151,6 +135,7 @@ extern "C" cudaError_t cudaDriverGetVersion(int *driverVersion)
 
 extern "C" cudaError_t cudaGetLastError()
 {
+    if (chosen_device >= 0) health(chosen_device);
     return std::exchange(last_error, cudaSuccess);
 }
 
@@ -162,6 +147,8 @@ extern "C" const char *cudaGetErrorString(cudaError_t error)
     case cudaErrorInvalidDevice: return "no such device";
     case cudaErrorMemoryAllocation: return "out of memory";
     case cudaErrorNotReady: return "not ready";
+    case cudaErrorPeerAccessAlreadyEnabled: return "peer access is enabled already";
+    case cudaErrorIllegalAddress: return "a kernel used an illegal address";
     default: return "an error that the simulator never returns";
     }
 }

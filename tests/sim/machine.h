@@ -1,22 +1,24 @@
-/* The simulated machine as a whole: its settings, the lock around every API call, and how a finding is reported. */
+/* The simulated machine as a whole: its devices, what the process holds, and how a finding is reported. */
 #ifndef GNN_SIM_MACHINE_H
 #define GNN_SIM_MACHINE_H
 
 #include <cuda_runtime_api.h>
-#include <stddef.h>
+#include <stdint.h>
+
+#include "tests/sim/lock.h"
+#include "tests/sim/settings.h"
 
 namespace sim
 {
 
-constexpr int max_devices = 16;
+using DeviceSet = uint32_t; /* a bit for each */
 
-enum class Order { forward, reverse, random };
-struct Settings {
-    int n_devices;       /* GNN_SIM_DEVICES */
-    size_t device_bytes; /* GNN_SIM_MEMORY_MIB */
-    Order order;         /* GNN_SIM_ORDER */
-};
-const Settings &settings();
+inline DeviceSet only(int device)
+{
+    return 1u << device;
+}
+
+bool exists(int device);
 
 /* Fills turns[0..n) with the order in which to run n things. */
 void take_turns(unsigned *turns, unsigned n);
@@ -31,14 +33,13 @@ cudaError_t refuse(cudaError_t error);
 /* The calling thread's device. Not having chosen one is a finding. */
 int current_device();
 
-/* Held during each API call. Device work runs inside such calls, on whichever host thread is waiting for it. */
-struct ApiCall {
-    ApiCall();
-    ~ApiCall();
-};
+/* A device that has failed stays so. health() is then the error of every call on it. */
+void fail_device(int device);
+bool has_failed(int device);
+cudaError_t health(int device);
 
 /* Counts what must be released before the process ends. */
-enum class Resource { device_memory, pinned_memory, stream, event, cublas_handle, n_kinds };
+enum class Resource { device_memory, pinned_memory, stream, event, cublas_handle, communicator, n_kinds };
 void acquired(Resource kind);
 void released(Resource kind);
 

@@ -10,9 +10,10 @@
 #include <map>
 #include <set>
 
+#include "tests/sim/checker.h"
+#include "tests/sim/collectives.h"
+#include "tests/sim/counts.h"
 #include "tests/sim/faults.h"
-#include "tests/sim/machine.h"
-#include "tests/sim/streams.h"
 
 namespace sim
 {
@@ -30,7 +31,7 @@ struct Arena {
 /* Never destroyed, because the code under test may release memory from its own destructors. */
 static auto &allocations = *new std::map<const char *, Allocation>; /* by first page */
 static Arena *const arenas = new Arena[max_devices + 1]();
-static int exposed = no_device;
+static DeviceSet exposed;
 
 static Arena &arena_of(int device)
 {
@@ -49,7 +50,7 @@ static size_t span_bytes(size_t bytes)
 
 static void protect(char *pages, size_t bytes, int access)
 {
-    if (mprotect(pages, bytes, access)) finding("the host refused to protect %zu bytes", bytes);
+    if (bytes && mprotect(pages, bytes, access)) finding("the host refused to protect %zu bytes", bytes);
 }
 
 Allocation *allocation_at(const void *address)
@@ -60,12 +61,12 @@ Allocation *allocation_at(const void *address)
     return address < pages + span_bytes(found.bytes) + page_bytes() ? &found : nullptr;
 }
 
-Allocation &usable_range(const char *user, int device, const void *address, size_t bytes)
+Allocation &reachable_range(const char *user, int device, DeviceSet reach, const void *address, size_t bytes)
 {
     Allocation *a = allocation_at(address);
     if (!a) finding("%s: %p is a host pointer", user, address);
     if (a->freed) finding("%s: use after free of %p", user, address);
-    if (a->device != no_device && a->device != device)
+    if (!a->is_within(reach))
         finding("%s: wrong device: memory of device %d is used on device %d", user, a->device, device);
     if (!a->holds(address, bytes))
         finding("%s: out of bounds: %zu bytes at offset %td of an allocation of %zu", user, bytes,
@@ -73,14 +74,28 @@ Allocation &usable_range(const char *user, int device, const void *address, size
     return *a;
 }
 
-void expose_memory(int device)
+Allocation &usable_range(const char *user, int device, const void *address, size_t bytes)
 {
-    if (device == exposed) return;
-    if (exposed != no_device) protect(arena_of(exposed).base, arena_of(exposed).spent_bytes, PROT_NONE);
-    exposed = device;
-    if (device == no_device) return;
-    for (Allocation *a : arena_of(device).live)
-        protect(a->start - red_bytes, span_bytes(a->bytes), PROT_READ | PROT_WRITE);
+    return reachable_range(user, device, device == no_device ? 0 : only(device), address, bytes);
+}
+
+void check_device_range(const char *user, int device, const void *address, size_t bytes)
+{
+    if (usable_range(user, device, address, bytes).device != device)
+        finding("%s: %p is not device memory", user, address);
+}
+
+void expose_memory(DeviceSet devices)
+{
+    for (DeviceSet changes = devices ^ exposed; changes; changes &= changes - 1) {
+        int device = __builtin_ctz(changes);
+        const Arena &arena = arena_of(device);
+        if (exposed & only(device)) protect(arena.base, arena.spent_bytes, PROT_NONE);
+        else
+            for (Allocation *a : arena.live)
+                protect(a->start - red_bytes, span_bytes(a->bytes), PROT_READ | PROT_WRITE);
+    }
+    exposed = devices;
 }
 
 __attribute__((no_sanitize("address"))) static bool intact(const char *zone, size_t bytes)
@@ -97,9 +112,10 @@ static size_t tail_bytes(const Allocation &a)
 
 void check_red_zones(const char *culprit, int device)
 {
-    for (const Allocation *a : arena_of(device).live)
-        if (!intact(a->start - red_bytes, red_bytes) || !intact(a->start + a->bytes, tail_bytes(*a)))
-            finding("%s: out of bounds: a write beside an allocation of %zu bytes", culprit, a->bytes);
+    for (int owner : {device, no_device})
+        for (const Allocation *a : arena_of(owner).live)
+            if (!intact(a->start - red_bytes, red_bytes) || !intact(a->start + a->bytes, tail_bytes(*a)))
+                finding("%s: out of bounds: a write beside an allocation of %zu bytes", culprit, a->bytes);
 }
 
 static char *take_pages(Arena &arena, size_t bytes)
@@ -119,16 +135,20 @@ static Resource resource_of(int device)
     return device == no_device ? Resource::pinned_memory : Resource::device_memory;
 }
 
-static cudaError_t allocate(int device, size_t bytes, void **out)
+static cudaError_t allocate(const char *user, int device, size_t bytes, void **out)
 {
     Arena &arena = arena_of(device);
     *out = nullptr;
+    if (cudaError_t error = health(current_device())) return error;
     if (!bytes) return cudaSuccess;
+    check_no_collective_in_flight(user);
+    tally(current_device(), Count::allocations);
+    if (is_due(Failure::alloc, current_device())) return refuse(cudaErrorMemoryAllocation);
     if (bytes > settings().device_bytes - arena.live_bytes) return refuse(cudaErrorMemoryAllocation);
     explain_faults();
 
     char *pages = take_pages(arena, span_bytes(bytes));
-    Allocation &a = allocations[pages] = {pages + red_bytes, bytes, device, false, nullptr};
+    Allocation &a = allocations[pages] = {pages + red_bytes, bytes, device, false, nullptr, {}};
     protect(pages, span_bytes(bytes), PROT_READ | PROT_WRITE);
     memset(pages, 0xFF, span_bytes(bytes));
     ASAN_POISON_MEMORY_REGION(pages, red_bytes);
@@ -147,7 +167,10 @@ static cudaError_t release(const char *user, int device, void *start)
     if (!start) return cudaSuccess;
     Allocation &a = usable_range(user, device, start, 0);
     if (a.start != start || a.device != device) finding("%s: %p is not from the matching allocator", user, start);
-    finish_device(current_device()); /* CUDA's frees wait too. */
+    check_no_collective_in_flight(user);
+    finish_device(current_device()); /* CUDA's frees wait too, though not for other devices. */
+    if (a.freed) finding("%s: two threads free %p", user, start);
+    check_release(user, a);
 
     if (mmap(a.start - red_bytes, span_bytes(a.bytes), PROT_NONE, reserve_only | MAP_FIXED, -1, 0) == MAP_FAILED)
         finding("the host refused to drop %zu bytes", a.bytes);
@@ -157,7 +180,7 @@ static cudaError_t release(const char *user, int device, void *start)
     arena_of(device).live.erase(&a);
     arena_of(device).live_bytes -= a.bytes;
     released(resource_of(device));
-    return cudaSuccess;
+    return health(current_device());
 }
 
 } // namespace sim
@@ -167,15 +190,14 @@ using namespace sim;
 extern "C" cudaError_t cudaMalloc(void **devPtr, size_t size)
 {
     ApiCall call;
-    return allocate(current_device(), size, devPtr);
+    return allocate(__func__, current_device(), size, devPtr);
 }
 
 extern "C" cudaError_t cudaHostAlloc(void **pHost, size_t size, unsigned flags)
 {
     ApiCall call;
     if (flags & ~cudaHostAllocPortable) finding("cudaHostAlloc: flags %u are not modelled", flags);
-    current_device();
-    return allocate(no_device, size, pHost);
+    return allocate(__func__, no_device, size, pHost);
 }
 
 extern "C" cudaError_t cudaFree(void *devPtr)
@@ -195,5 +217,5 @@ extern "C" cudaError_t cudaMemGetInfo(size_t *free, size_t *total)
     ApiCall call;
     *total = settings().device_bytes;
     *free = *total - arena_of(current_device()).live_bytes;
-    return cudaSuccess;
+    return health(current_device());
 }

@@ -1,9 +1,11 @@
-/* Device and pinned memory. Each device has an arena that is accessible only while that device works, so a stray
+/* Device and pinned memory. Each device has an arena that is accessible only to work that may reach it, so a stray
  * pointer faults. Allocations start as 0xFF bytes (NaN, or -1), lie between red zones, and are never reused. */
 #ifndef GNN_SIM_MEMORY_H
 #define GNN_SIM_MEMORY_H
 
 #include <stddef.h>
+
+#include "tests/sim/schedule.h"
 
 namespace sim
 {
@@ -17,6 +19,12 @@ struct Allocation {
     int device; /* no_device for pinned memory */
     bool freed;
     Shadow *shadow; /* the checker's, from calloc */
+    Clock uses;     /* the checker's: each stream's latest */
+
+    bool is_within(DeviceSet reach) const
+    {
+        return device == no_device || reach & only(device);
+    }
 
     bool holds(const void *address, size_t n) const
     {
@@ -25,15 +33,25 @@ struct Allocation {
     }
 };
 
+inline bool overlap(const void *a, const void *b, size_t bytes)
+{
+    return size_t(a) < size_t(b) + bytes && size_t(b) < size_t(a) + bytes;
+}
+
 /* The allocation whose pages, guard page included, cover the address; null for ordinary host memory. */
 Allocation *allocation_at(const void *address);
 
-/* The allocation that holds the range, if `device` may use it; anything else is a finding that names `user`. */
+/* The allocation that holds the range, if it is pinned or of a device in `reach`; anything else is a finding that names
+ * `user` and its device. */
+Allocation &reachable_range(const char *user, int device, DeviceSet reach, const void *address, size_t bytes);
+/* The same for pinned memory and the device's own, and for its own alone. */
 Allocation &usable_range(const char *user, int device, const void *address, size_t bytes);
+void check_device_range(const char *user, int device, const void *address, size_t bytes);
 
-/* Makes one device's memory accessible and hides all others'. */
-void expose_memory(int device);
+/* Makes these devices' memory accessible and hides all others'. */
+void expose_memory(DeviceSet devices);
 
+/* Of the device's allocations and the pinned ones. */
 void check_red_zones(const char *culprit, int device);
 
 } // namespace sim

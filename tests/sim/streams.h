@@ -1,46 +1,23 @@
-/* Streams are queues that run only when the host waits, so that a missing wait changes the result. */
+/* How the API's calls put work on a stream. */
 #ifndef GNN_SIM_STREAMS_H
 #define GNN_SIM_STREAMS_H
 
-#include <cuda_runtime_api.h>
-#include <stdint.h>
-
-#include <functional>
-#include <vector>
+#include "tests/sim/schedule.h"
 
 namespace sim
 {
 
-/* For each stream ever created, how many of its items are known to come first. */
-using Clock = std::vector<uint32_t>;
+/* The stream or event behind a handle, which must be neither null nor destroyed. */
+template <class Handle> Handle &alive(const char *user, Handle *handle)
+{
+    if (!handle) finding("%s: the default stream, or a null event", user);
+    if (handle->destroyed) finding("%s: a destroyed stream or event", user);
+    return *handle;
+}
 
-/* The point just after a stream's nth item. */
-struct Point {
-    uint32_t stream, n;
-};
-
-struct Work {
-    const char *name;
-    int device;
-    uint32_t id; /* rises with each submission, from 1 */
-    Point end;
-    Point awaited;
-    Clock clock; /* what CUDA guarantees to precede this, whatever has in fact run */
-    std::function<void()> run;
-
-    bool follows(Point p) const
-    {
-        return p.stream < clock.size() && clock[p.stream] >= p.n;
-    }
-};
-
-/* The stream must be a live one of the calling thread's device. */
-void enqueue(const char *name, cudaStream_t stream, std::function<void()> run);
-void finish_stream(cudaStream_t stream);
-void finish_device(int device);
-
-/* Null between items. */
-const Work *running_work();
+/* Like append, for a stream that must be a live one of the calling thread's device. An item whose name starts with
+ * "cublas" counts as a cuBLAS call. */
+Work *enqueue(const char *name, cudaStream_t stream, std::function<void()> run);
 
 } // namespace sim
 
