@@ -37,5 +37,8 @@ struct Scenario {
 
 std::vector<Scenario> kernel_scenarios();
 std::vector<Scenario> host_scenarios();
+std::vector<Scenario> peer_scenarios();
+std::vector<Scenario> nccl_scenarios();
+std::vector<Scenario> setting_scenarios();
 
 #endif

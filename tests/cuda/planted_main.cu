@@ -57,7 +57,8 @@ bool Rig::out_is(int first, int step, int n) const
 
 int main(int argc, char **argv)
 {
-    for (const auto &group : {kernel_scenarios(), host_scenarios()})
+    for (const auto &group :
+         {kernel_scenarios(), host_scenarios(), peer_scenarios(), nccl_scenarios(), setting_scenarios()})
         for (const Scenario &scenario : group) {
             if (argc == 1) puts(scenario.name);
             if (argc != 3 || strcmp(argv[1], scenario.name) != 0) continue;
