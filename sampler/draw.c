@@ -1,6 +1,6 @@
 #include "sampler/draw.h"
 
-#include <stdbool.h>
+#include "sampler/rules.h"
 
 enum { FEISTEL_ROUNDS = 8, MIN_HALF_BITS = 3 };
 
@@ -9,7 +9,7 @@ static void draw_few(gnn_key key, int64_t first, int64_t n, int32_t k, int64_t *
 {
     for (int32_t m = 0; m < k; m++) {
         int64_t top = n - k + m;
-        int64_t pick = first + (int64_t)gnn_below(gnn_key_fold(key, (uint64_t)m), (uint64_t)top + 1);
+        int64_t pick = first + gnn_floyd_offer(key, n, k, m);
         bool taken = false;
         for (int32_t i = 0; i < m; i++) taken |= out[i] == pick;
         pick = taken ? first + top : pick;
@@ -26,12 +26,12 @@ static void draw_few(gnn_key key, int64_t first, int64_t n, int32_t k, int64_t *
 static void draw_many(gnn_key key, int64_t first, int64_t n, int32_t k, int64_t *out)
 {
     for (int64_t i = 0, m = 0; m < k; i++)
-        if ((int64_t)gnn_below(gnn_key_fold(key, (uint64_t)i), (uint64_t)(n - i)) < k - m) out[m++] = first + i;
+        if (gnn_walk_ticket(key, n, i) < k - m) out[m++] = first + i;
 }
 
 void gnn_draw_sorted(gnn_key key, int64_t first, int64_t n, int32_t k, int64_t *out)
 {
-    if ((int64_t)k * k / 16 > n) draw_many(key, first, n, k, out);
+    if (gnn_draws_by_walk(n, k)) draw_many(key, first, n, k, out);
     else draw_few(key, first, n, k, out);
 }
 

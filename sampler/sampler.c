@@ -1,10 +1,8 @@
 #include "sampler/sampler.h"
 
-#include <inttypes.h>
-#include <math.h>
-
 #include "sampler/draw.h"
 #include "sampler/node_set.h"
+#include "sampler/rules.h"
 
 typedef struct span {
     int64_t first, end;
@@ -106,11 +104,7 @@ static gnn_status count_edges(const span *spans, int32_t fanout, gnn_block *g, g
     offsets[0] = 0;
     for (int32_t v = 0; v < g->n_dst; v++)
         offsets[v + 1] = (int32_t)(total += gnn_min(spans[v].end - spans[v].first, most));
-    if (total + g->n_dst >= INT32_MAX - 2)
-        return gnn_fail(err, GNN_ERANGE,
-                        "a batch reaches %" PRId64
-                        " edges in one layer, past the limit of 2^31; lower --batch-size or --fanout",
-                        total);
+    if (!gnn_block_fits(g->n_dst, total)) return gnn_fail(err, GNN_ERANGE, GNN_BLOCK_TOO_LARGE, total);
     g->offsets = offsets;
     g->n_edges = (int32_t)total;
     return GNN_OK;
@@ -203,7 +197,7 @@ static gnn_status read_degrees(gnn_sampler *s, const gnn_block *g, gnn_error *er
     const uint32_t *loops = s->words.data;
     float *degrees = s->degrees.data;
     for (int32_t u = 0; u < g->n_src && !rc; u++)
-        degrees[u] = (float)gnn_max(0, spans[u].end - spans[u].first - (has_loops ? loops[u] : 0));
+        degrees[u] = gnn_degree_without(spans[u].end - spans[u].first, has_loops ? loops[u] : 0);
     return rc;
 }
 
@@ -216,11 +210,10 @@ static gnn_status add_coefficients(gnn_sampler *s, gnn_block *g, gnn_block_memor
     float *coefficients = m->coefficients.data, loop = s->how.self_loops ? 1 : 0;
     for (int32_t v = 0; v < g->n_dst; v++) {
         int32_t self = g->dst_in_src[v];
-        float n_drawn = (float)(g->offsets[v + 1] - g->offsets[v]) - loop;
-        float stands_for = n_drawn > 0 ? degrees[self] / n_drawn : 1;
+        float stands_for = gnn_stands_for(degrees[self], g->offsets[v + 1] - g->offsets[v], loop);
         for (int32_t e = g->offsets[v]; e < g->offsets[v + 1]; e++) {
-            float product = (degrees[g->src[e]] + loop > 0 ? degrees[g->src[e]] + loop : 1) * (degrees[self] + loop);
-            coefficients[e] = (s->how.self_loops && g->src[e] == self ? 1 : stands_for) / sqrtf(product);
+            bool is_loop = s->how.self_loops && g->src[e] == self;
+            coefficients[e] = gnn_coefficient(is_loop ? 1 : stands_for, degrees[g->src[e]], degrees[self], loop);
         }
     }
     g->coefficients = coefficients;
