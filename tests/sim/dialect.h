@@ -98,6 +98,16 @@ inline int atomicAdd(int *word, int value)
     return sim::update(word, [=](int old) { return old + value; });
 }
 
+inline int atomicMin(int *word, int value)
+{
+    return sim::update(word, [=](int old) { return old < value ? old : value; });
+}
+
+inline unsigned atomicOr(unsigned *word, unsigned value)
+{
+    return sim::update(word, [=](unsigned old) { return old | value; });
+}
+
 inline int atomicCAS(int *word, int expected, int value)
 {
     return sim::update(word, [=](int old) { return old == expected ? value : old; });
