@@ -4,6 +4,7 @@ endif()
 
 set(sources backend.cu exchange.cu gpu.cu link.cu)
 list(APPEND sources adam.cu attention.cu dense.cu gather.cu loss.cu)
+list(APPEND sources sample.cu sample_draw.cu sample_number.cu sample_room.cu sample_transpose.cu)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 add_library(gnn-cuda MODULE ${sources})
 target_link_libraries(gnn-cuda PRIVATE CUDA::cublas ${CMAKE_DL_LIBS})

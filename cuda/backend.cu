@@ -6,6 +6,7 @@
 
 #include "cuda/exchange.cuh"
 #include "cuda/link.cuh"
+#include "cuda/sampling.cuh"
 
 extern "C" __attribute__((visibility("default"))) const gnn_backend *gnn_plugin_backend();
 
@@ -232,6 +233,7 @@ gnn_backend make_table()
     b.unlink = unlink_gpus;
     b.all_reduce = all_reduce;
     b.adam = queue<adam_step, gnn_adam_step>;
+    b.sampling = &gpu_sampling;
 #define BACKWARD(name) queue<name##_backward, gnn_call>
 #define FORWARD_ONLY(name) nullptr
 #define GNN_OP(name, gradient, tolerance)                                                                              \
