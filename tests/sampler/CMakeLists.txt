@@ -1,1 +1,18 @@
 gnn_add_test(sampler LIBRARIES gnn_sampler gnn_test_store)
+
+gnn_add_test(device_sampler NO_RUN SOURCES twins.c LIBRARIES gnn_sampler gnn_nn gnn_test_store)
+if(NOT GNN_HAVE_CUDA)
+  foreach(name sim checker gpu)
+    gnn_add_run(device_sampler_${name} COMMAND sh -c "echo 'built without the CUDA toolkit' && exit 77")
+  endforeach()
+  return()
+endif()
+foreach(order forward reverse random)
+  gnn_add_run(device_sampler_sim_${order} COMMAND test_device_sampler cuda:0
+    ENVIRONMENT GNN_CUDA_PLUGIN=$<TARGET_FILE:gnn-cuda-sim> GNN_SIM_ORDER=${order} GNN_REQUIRE_GPU=1)
+endforeach()
+if(NOT GNN_SANITIZE)
+  gnn_add_run(device_sampler_checker COMMAND test_device_sampler cuda:0 --small
+    ENVIRONMENT GNN_CUDA_PLUGIN=$<TARGET_FILE:gnn-cuda-check> GNN_SIM_ORDER=random GNN_REQUIRE_GPU=1)
+  gnn_add_run(device_sampler_gpu COMMAND test_device_sampler cuda:0 ENVIRONMENT GNN_CUDA_PLUGIN=$<TARGET_FILE:gnn-cuda>)
+endif()
