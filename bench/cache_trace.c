@@ -13,7 +13,7 @@ gnn_status gnn_sweep_check_replay_memory(const gnn_sweep *s, const gnn_data *d, 
     size_t needed = SAMPLING_BYTES + gnn_replay_bytes(shape);
     for (int part = 0; part < GNN_N_PARTS; part++)
         needed += d->splits[part].nodes.capacity + d->splits[part].labels.capacity;
-    size_t budget = s->options.memory.set ? gnn_size_bytes(s->options.memory, 0) : gnn_available_bytes();
+    size_t budget = gnn_budget_bytes(s->options.memory, NULL);
     if (needed <= budget) return GNN_OK;
     return gnn_fail(err, GNN_ENOMEM,
                     "%s of memory is too little: the replays need --memory %zuM, and the runs may need more",

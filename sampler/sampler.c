@@ -12,6 +12,7 @@ struct gnn_sampler {
     const gnn_graph *graph;
     gnn_sampling how;
     gnn_reader *reader;
+    size_t max_bytes;
     gnn_node_set set;
     gnn_buffer rows;    /* int64_t: what to read next */
     gnn_buffer spans;   /* span: each node's edges */
@@ -25,7 +26,7 @@ gnn_status gnn_sampler_create(const gnn_graph *graph, const gnn_sampling *how, g
     *out = NULL;
     gnn_sampler *s = gnn_calloc(1, sizeof *s);
     if (!s) return gnn_fail(err, GNN_ENOMEM, "out of memory");
-    *s = (gnn_sampler){.graph = graph, .how = *how, .reader = reader};
+    *s = (gnn_sampler){.graph = graph, .how = *how, .reader = reader, .max_bytes = SIZE_MAX};
     gnn_status rc = gnn_node_set_create(&s->set, graph->n_nodes, err);
     if (rc) gnn_sampler_destroy(s);
     else *out = s;
@@ -39,6 +40,11 @@ void gnn_sampler_destroy(gnn_sampler *s)
     gnn_buffer *buffers[] = {&s->rows, &s->spans, &s->words, &s->degrees};
     for (size_t i = 0; i < GNN_COUNT_OF(buffers); i++) gnn_buffer_free(buffers[i]);
     gnn_free(s);
+}
+
+void gnn_sampler_limit(gnn_sampler *s, size_t batch_bytes)
+{
+    s->max_bytes = batch_bytes;
 }
 
 void gnn_batch_free(gnn_batch *batch)
@@ -121,12 +127,21 @@ static void draw_positions(const span *spans, const gnn_block *g, gnn_key key, i
     }
 }
 
+/* The last hop is by far the largest, so each is held to the limit by itself. */
+static gnn_status check_room(const gnn_sampler *s, const gnn_block *g, gnn_error *err)
+{
+    if (48 * (size_t)g->n_dst + 16 * (size_t)g->n_edges <= s->max_bytes) return GNN_OK;
+    return gnn_fail(err, GNN_ENOMEM, "a batch does not fit in memory");
+}
+
 /* Draws a block's edges. Sources that are in memory replace their positions at once; `rest` asks for the others. */
 static gnn_status draw_edges(gnn_sampler *s, int32_t fanout, gnn_key key, gnn_block *g, gnn_block_memory *m,
                              gnn_row_list *rest, gnn_error *err)
 {
-    gnn_status rc = read_spans(s, g->dst_nodes, g->n_dst, err);
+    gnn_status rc = check_room(s, g, err);
+    if (!rc) rc = read_spans(s, g->dst_nodes, g->n_dst, err);
     if (!rc) rc = count_edges(s->spans.data, fanout, g, m, err);
+    if (!rc) rc = check_room(s, g, err);
     if (!rc) rc = gnn_buffer_reserve(&m->edges, (size_t)g->n_edges + (size_t)g->n_dst, sizeof(int64_t), err);
     if (rc) return rc;
     int64_t *positions = m->edges.data;

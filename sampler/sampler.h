@@ -38,6 +38,9 @@ typedef struct gnn_sampler gnn_sampler; /* One per thread. */
 gnn_status gnn_sampler_create(const gnn_graph *graph, const gnn_sampling *how, gnn_reader *reader, gnn_sampler **out,
                               gnn_error *err);
 void gnn_sampler_destroy(gnn_sampler *s);
+/* Makes a batch that would take more memory than this fail with GNN_ENOMEM. Its unfinished block then has n_dst, and
+ * n_edges if they were counted, but no n_src. */
+void gnn_sampler_limit(gnn_sampler *s, size_t batch_bytes);
 
 /* Seeds ascend strictly, and are borrowed as the last block's dst_nodes. Blocks are transposed only for `training`.
  * Fails with GNN_ECORRUPT, GNN_EIO, GNN_ENOMEM, or GNN_ERANGE when a block would pass 2^31 nodes and edges. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -43,13 +44,24 @@ size_t gnn_spool_capacity(const char *folder)
     return usable ? disk.f_bavail * (size_t)disk.f_bsize : 0;
 }
 
+int gnn_spool_max_files(void)
+{
+    return (int)gnn_min(sysconf(_SC_OPEN_MAX) / 2, INT_MAX);
+}
+
 size_t gnn_spool_list_bytes(size_t row_bytes)
 {
     return 2 * gnn_round_up(WRITE_BYTES + row_bytes, GNN_BLOCK_BYTES);
 }
 
-gnn_status gnn_spool_create(const char *folder, int n_files, int max_lists, const gnn_array *a, gnn_spool **out,
-                            gnn_error *err)
+static gnn_status claim(const gnn_spool *s, int fd, size_t bytes, gnn_error *err)
+{
+    if (!bytes || !fallocate(fd, 0, 0, (off_t)bytes) || errno == EOPNOTSUPP) return GNN_OK;
+    return gnn_fail(err, GNN_EIO, "%s: cannot write: %s; choose another --scratch, or none", s->name, strerror(errno));
+}
+
+gnn_status gnn_spool_create(const char *folder, int n_files, size_t file_bytes, int max_lists, const gnn_array *a,
+                            gnn_spool **out, gnn_error *err)
 {
     *out = NULL;
     gnn_spool *s = gnn_calloc(1, sizeof *s);
@@ -63,7 +75,7 @@ gnn_status gnn_spool_create(const char *folder, int n_files, int max_lists, cons
     while (!rc && s->n_files < n_files) {
         int fd = open_nameless(folder);
         if (fd < 0) rc = gnn_fail_errno(err, "%s: cannot create", s->name);
-        else s->fds[s->n_files++] = fd;
+        else rc = claim(s, s->fds[s->n_files++] = fd, file_bytes, err);
     }
     if (rc) gnn_spool_destroy(s);
     else *out = s;
@@ -115,7 +127,7 @@ static gnn_status drain(gnn_row_list *list, gnn_error *err)
     return GNN_OK;
 }
 
-static size_t file_bytes(const gnn_spool *s, int64_t n_rows)
+static size_t bytes_on_disk(const gnn_spool *s, int64_t n_rows)
 {
     return gnn_round_up((size_t)n_rows * s->array->row_bytes, GNN_BLOCK_BYTES);
 }
@@ -132,9 +144,7 @@ static gnn_status attach(gnn_spool *s, gnn_queue *queue, int k, int fd, gnn_row_
     list->full = list->out + WRITE_BYTES;
     list->drain = drain;
     list->context = o;
-    /* A write that extends a file waits for the one before it. */
-    if (!list->n || !fallocate(fd, 0, 0, (off_t)file_bytes(s, list->n)) || errno == EOPNOTSUPP) return GNN_OK;
-    return gnn_fail_errno(err, "%s: cannot write", s->name);
+    return claim(s, fd, bytes_on_disk(s, list->n), err); /* A write that extends a file waits for the one before it. */
 }
 
 gnn_status gnn_spool_fetch(gnn_spool *s, gnn_reader *r, gnn_row_list *lists, int n_lists, int first_file,
@@ -146,7 +156,7 @@ gnn_status gnn_spool_fetch(gnn_spool *s, gnn_reader *r, gnn_row_list *lists, int
     if (rc) return rc;
     rc = gnn_reader_fetch(r, s->array, lists, n_lists, err);
     for (int k = 0; k < n_lists && !rc; k++)
-        start_write(&s->outlets[k], file_bytes(s, lists[k].n) - (size_t)s->outlets[k].written);
+        start_write(&s->outlets[k], bytes_on_disk(s, lists[k].n) - (size_t)s->outlets[k].written);
     for (outlet *o = s->outlets; o < s->outlets + n_lists; o++)
         for (int i = 0; i < 2; i++) rc = finish_write(o, &o->writes[i], rc, err);
     return rc;
@@ -154,7 +164,7 @@ gnn_status gnn_spool_fetch(gnn_spool *s, gnn_reader *r, gnn_row_list *lists, int
 
 gnn_status gnn_spool_load(const gnn_spool *s, int file, int64_t n_rows, gnn_buffer *pack, gnn_error *err)
 {
-    size_t bytes = file_bytes(s, n_rows);
+    size_t bytes = bytes_on_disk(s, n_rows);
     gnn_status rc = gnn_buffer_reserve(pack, bytes, 1, err);
     return rc ? rc : gnn_read_at(s->fds[file], s->name, pack->data, bytes, 0, NULL, err);
 }

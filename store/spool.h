@@ -10,11 +10,14 @@ typedef struct gnn_spool gnn_spool;
 
 /* The free bytes of the folder's disk, or 0 if spooling there would use memory or fail. */
 size_t gnn_spool_capacity(const char *folder);
+/* How many files a spool may have, leaving the process as many descriptors again. */
+int gnn_spool_max_files(void);
 /* The memory that each list of a fetch takes. */
 size_t gnn_spool_list_bytes(size_t row_bytes);
 
-gnn_status gnn_spool_create(const char *folder, int n_files, int max_lists, const gnn_array *a, gnn_spool **out,
-                            gnn_error *err);
+/* Claims file_bytes of the disk for each file at once, so that a run does not find it full later. */
+gnn_status gnn_spool_create(const char *folder, int n_files, size_t file_bytes, int max_lists, const gnn_array *a,
+                            gnn_spool **out, gnn_error *err);
 void gnn_spool_destroy(gnn_spool *s);
 
 /* Like gnn_reader_fetch, with list k's rows replacing the contents of file (first_file + k) % n_files. */

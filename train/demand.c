@@ -8,58 +8,102 @@ enum { N_PROBES = 4 };
 #define MIN_MARGIN 0.04
 #define MARGIN_PER_SPREAD 2.0
 
-/* N_PROBES training batches, then one from each other split that will be used. */
-static gnn_status sample_probes(gnn_trainer *t, gnn_sample *samples, int *n, gnn_error *err)
+typedef struct probing {
+    gnn_trainer *trainer;
+    gnn_demand *demand;
+    gnn_sampler *sampler;
+    int n;
+    gnn_pass passes[N_PROBES + GNN_N_PARTS]; /* N_PROBES in training, then each other split that will be used */
+    double least, most;                      /* input nodes, in training */
+} probing;
+
+/* Completes the counts of a batch that was too large to sample with the most that they can be. */
+static void bound_counts(const gnn_trainer *t, int32_t n_seeds, gnn_block *blocks)
 {
-    const gnn_settings *s = &t->settings;
+    const gnn_sampling *how = &t->settings.sampling;
+    for (int hop = 0; hop < how->n_layers; hop++) {
+        gnn_block *g = &blocks[how->n_layers - 1 - hop];
+        if (g->n_src) continue;
+        g->n_dst = hop ? g[1].n_src : n_seeds;
+        int64_t n_edges = t->data.graph.n_edges;
+        if (how->fanout[hop] != GNN_ALL_NEIGHBORS) n_edges = gnn_min(n_edges, (int64_t)g->n_dst * how->fanout[hop]);
+        if (g->n_edges) n_edges = g->n_edges;
+        g->n_edges = (int32_t)gnn_min(INT32_MAX, n_edges + (how->self_loops ? g->n_dst : 0));
+        g->n_src = (int32_t)gnn_min(gnn_min(INT32_MAX, t->data.graph.n_nodes), n_edges + g->n_dst);
+    }
+}
+
+static void include(probing *p, const gnn_sample *sample, bool training)
+{
+    gnn_demand *d = p->demand;
+    gnn_block blocks[GNN_MAX_LAYERS];
+    bound_counts(p->trainer, sample->n_seeds, memcpy(blocks, sample->batch.blocks, sizeof blocks));
+    for (int l = 0; l < GNN_MAX_LAYERS; l++) {
+        gnn_block *most = &d->shape.blocks[l];
+        most->n_src = (int32_t)gnn_max(most->n_src, blocks[l].n_src);
+        most->n_dst = (int32_t)gnn_max(most->n_dst, blocks[l].n_dst);
+        most->n_edges = (int32_t)gnn_max(most->n_edges, blocks[l].n_edges);
+    }
+    const gnn_block *g = blocks;
+    if (training) p->least = fmin(p->least, g->n_src), p->most = fmax(p->most, g->n_src);
+    for (int64_t bin = 0, i = 0; bin < GNN_DEMAND_BINS; bin++) {
+        int64_t first = bin * d->n_nodes / GNN_DEMAND_BINS;
+        while (g->src_nodes && i < g->n_src && g->src_nodes[i] < first) i++;
+        d->rows_from[bin] = fmax(d->rows_from[bin], (double)gnn_min(g->n_src - i, d->n_nodes - first));
+    }
+}
+
+/* Samples probes [first, first + n) in one pass over the edges. One that is too large even alone gives its bounds. */
+static gnn_status probe(probing *p, int first, int n, size_t room_bytes, gnn_error *err)
+{
+    gnn_sample samples[N_PROBES + GNN_N_PARTS] = {0};
     gnn_request requests[N_PROBES + GNN_N_PARTS] = {0};
-    int n_shares = t->devices.n;
+    int n_shares = p->trainer->devices.n;
     gnn_status rc = GNN_OK;
-    for (*n = 0; *n < N_PROBES && !rc; ++*n) {
-        gnn_pass pass = gnn_pass_over(&t->data, GNN_PART_TRAIN, s->seed, *n, s->batch_size);
-        rc = gnn_pass_request(&pass, 0, n_shares - 1, n_shares, &samples[*n], &requests[*n], err);
+    for (int k = 0; k < n && !rc; k++)
+        rc = gnn_pass_request(&p->passes[first + k], 0, n_shares - 1, n_shares, &samples[k], &requests[k], err);
+    gnn_sampler_limit(p->sampler, room_bytes / (size_t)n);
+    if (!rc) rc = gnn_sampler_sample_window(p->sampler, requests, n, false, err);
+    if (rc == GNN_ENOMEM && n == 1 && requests[0].batch) rc = GNN_OK;
+    for (int k = 0; k < n; k++) {
+        if (!rc) include(p, &samples[k], p->passes[first + k].training);
+        gnn_sample_free(&samples[k]);
     }
-    for (gnn_part part = GNN_PART_VALID; part < GNN_N_PARTS && !t->options->no_eval && !rc; part++) {
-        gnn_pass pass = gnn_pass_over(&t->data, part, s->seed, 0, s->batch_size);
-        if (pass.n_batches) rc = gnn_pass_request(&pass, 0, n_shares - 1, n_shares, &samples[*n], &requests[*n], err);
-        *n += pass.n_batches > 0;
-    }
-    gnn_sampling how = s->sampling;
-    how.normalize = false; /* Coefficients change no count. */
-    gnn_sampler *sampler = NULL;
-    if (!rc) rc = gnn_sampler_create(&t->data.graph, &how, t->data.reader, &sampler, err);
-    if (!rc) rc = gnn_sampler_sample_window(sampler, requests, *n, false, err);
-    gnn_sampler_destroy(sampler);
     return rc;
 }
 
-static double choose_margin(const gnn_sample *samples)
+static gnn_status probe_all(probing *p, size_t room_bytes, gnn_error *err)
 {
-    double least = INFINITY, most = 0;
-    for (int k = 0; k < N_PROBES; k++) {
-        least = fmin(least, samples[k].batch.blocks[0].n_src);
-        most = fmax(most, samples[k].batch.blocks[0].n_src);
-    }
-    return 1 + MIN_MARGIN + MARGIN_PER_SPREAD * (most - least) / most;
+    gnn_trainer *t = p->trainer;
+    const gnn_settings *s = &t->settings;
+    for (; p->n < N_PROBES; p->n++)
+        p->passes[p->n] = gnn_pass_over(&t->data, GNN_PART_TRAIN, s->seed, p->n, s->batch_size);
+    for (gnn_part part = GNN_PART_VALID; part < GNN_N_PARTS && !t->options->no_eval; part++)
+        if (t->data.splits[part].n) p->passes[p->n++] = gnn_pass_over(&t->data, part, s->seed, 0, s->batch_size);
+    gnn_sampling how = s->sampling;
+    how.normalize = false; /* Coefficients change no count. */
+    gnn_status rc = gnn_sampler_create(&t->data.graph, &how, t->data.reader, &p->sampler, err);
+    if (rc) return rc;
+    rc = probe(p, 0, p->n, room_bytes, err);
+    if (rc == GNN_ENOMEM)
+        for (int k = 0; k < p->n && (!k || !rc); k++) rc = probe(p, k, 1, room_bytes, err);
+    gnn_sampler_destroy(p->sampler);
+    return rc;
 }
 
-static void raise_count(int32_t *count, double wanted, int64_t limit)
+static int32_t widened(int32_t count, double margin, int64_t limit)
 {
-    *count = (int32_t)gnn_max(*count, gnn_min((int64_t)ceil(wanted), gnn_min(limit, INT32_MAX)));
+    return (int32_t)gnn_min((int64_t)ceil(margin * count), gnn_min(limit, INT32_MAX));
 }
 
-static void include(gnn_demand *d, const gnn_batch *batch, double margin)
+static void widen(gnn_demand *d, double margin)
 {
-    for (int l = 0; l < batch->n_layers; l++) {
-        raise_count(&d->shape.blocks[l].n_src, margin * batch->blocks[l].n_src, d->n_nodes);
-        raise_count(&d->shape.blocks[l].n_dst, margin * batch->blocks[l].n_dst, d->n_nodes);
-        raise_count(&d->shape.blocks[l].n_edges, margin * batch->blocks[l].n_edges, INT32_MAX);
+    for (gnn_block *g = d->shape.blocks; g < d->shape.blocks + GNN_MAX_LAYERS; g++) {
+        g->n_src = widened(g->n_src, margin, d->n_nodes);
+        g->n_dst = widened(g->n_dst, margin, d->n_nodes);
+        g->n_edges = widened(g->n_edges, margin, INT32_MAX);
     }
-    const gnn_block *g = &batch->blocks[0];
-    for (int64_t bin = 0, i = 0; bin < GNN_DEMAND_BINS; bin++) {
-        while (i < g->n_src && g->src_nodes[i] < bin * d->n_nodes / GNN_DEMAND_BINS) i++;
-        d->rows_from[bin] = fmax(d->rows_from[bin], margin * (double)(g->n_src - i));
-    }
+    for (int bin = 0; bin < GNN_DEMAND_BINS; bin++) d->rows_from[bin] *= margin;
 }
 
 static size_t rehearse_step(const gnn_trainer *t, gnn_tape *tape, gnn_input shape, bool reserve)
@@ -81,15 +125,13 @@ gnn_status gnn_demand_reserve(gnn_trainer *t, int rank, const gnn_demand *d, gnn
     return gnn_tape_status(t->ranks[rank].tape, err);
 }
 
-gnn_status gnn_demand_measure(gnn_trainer *t, gnn_demand *d, gnn_error *err)
+gnn_status gnn_demand_measure(gnn_trainer *t, size_t room_bytes, gnn_demand *d, gnn_error *err)
 {
     *d = (gnn_demand){.n_nodes = t->data.graph.n_nodes};
-    gnn_sample samples[N_PROBES + GNN_N_PARTS] = {0};
-    int n;
-    gnn_status rc = sample_probes(t, samples, &n, err);
-    for (int k = 0; k < n && !rc; k++) include(d, &samples[k].batch, choose_margin(samples));
-    for (size_t k = 0; k < GNN_COUNT_OF(samples); k++) gnn_sample_free(&samples[k]);
+    probing p = {.trainer = t, .demand = d, .least = INFINITY};
+    gnn_status rc = probe_all(&p, room_bytes, err);
     if (rc) return rc;
+    widen(d, 1 + MIN_MARGIN + MARGIN_PER_SPREAD * (p.most - p.least) / p.most);
     d->shape.n_seeds = d->shape.blocks[t->model.config.n_layers - 1].n_dst;
     d->step_bytes = rehearse_step(t, t->ranks[0].tape, d->shape, false);
     d->batch_bytes = gnn_batch_bytes(&t->settings.sampling, d->shape.blocks);

@@ -16,8 +16,9 @@ typedef struct gnn_demand {
 
 struct gnn_trainer;
 
-/* For a trainer whose data, model and tape are open. */
-gnn_status gnn_demand_measure(struct gnn_trainer *t, gnn_demand *d, gnn_error *err);
+/* For a trainer whose data, model and tape are open. It samples within room_bytes, and gives bounds for what needs
+ * more. */
+gnn_status gnn_demand_measure(struct gnn_trainer *t, size_t room_bytes, gnn_demand *d, gnn_error *err);
 /* Allocates a rank's tensors for a step of this size. */
 gnn_status gnn_demand_reserve(struct gnn_trainer *t, int rank, const gnn_demand *d, gnn_error *err);
 /* How many of the share's feature rows lie past the first n_cached. */

@@ -11,6 +11,7 @@
 /* Beside what the process holds already: code yet to be touched, partial sums, the kernel's own tables, and for each
  * thread a stack and sgemm's buffers. */
 #define SLACK_BYTES (44 * GNN_MIB)
+#define PROBE_SLACK_BYTES (16 * GNN_MIB)
 #define THREAD_BYTES (2 * GNN_MIB)
 #define ADVICE_MARGIN_BYTES (8 * GNN_MIB) /* the size of the process differs a little between runs */
 enum { MAX_SAMPLERS = 16, ADJACENCY_STEPS = 8 };
@@ -32,6 +33,7 @@ typedef struct problem {
     gnn_gpu_plan gpu;
     const char *scratch;
     size_t scratch_capacity;
+    int max_files;
 } problem;
 
 /* What a plan is free to choose; the feature cache takes what is left. */
@@ -95,7 +97,7 @@ static gnn_plan lay_out(const problem *p, choice c, int64_t n_host_rows)
         plan.working_bytes += (size_t)d->graph.n_nodes * (d->graph.loops ? 12 : 8);
     plan.window_bytes = n_slots * slot_bytes + (size_t)plan.pipeline.n_packs * (pack_bytes + where_bytes);
     if (c.spool) plan.window_bytes += (size_t)c.window * gnn_spool_list_bytes(d->row_bytes);
-    if (c.spool) plan.scratch_bytes = n_slots * pack_bytes;
+    if (c.spool) plan.scratch_bytes = n_slots * (plan.pipeline.file_bytes = pack_bytes);
     return plan;
 }
 
@@ -177,7 +179,9 @@ static void consider(const problem *p, choice c, search *s)
 {
     if (gpus_sample(p) && (c.n_host_edges || !c.offsets_on_disk || shape_of(p, c).n_slots > p->gpu.max_slots)) return;
     gnn_plan plan = fill_cache(p, c);
-    if (c.spool && (!plan.scratch_bytes || plan.scratch_bytes > p->scratch_capacity / 2)) return;
+    if (c.spool &&
+        (!plan.scratch_bytes || plan.scratch_bytes > p->scratch_capacity / 2 || plan.pipeline.n_slots > p->max_files))
+        return;
     if (total_bytes(p, &plan) < s->least_bytes) s->least_bytes = total_bytes(p, &plan);
     if (total_bytes(p, &plan) > usable_bytes(p)) return;
     double seconds = step_seconds(p, c, &plan);
@@ -217,6 +221,7 @@ static gnn_status find_scratch(const gnn_train_options *o, problem *p, gnn_error
     gnn_status rc = o->scratch ? gnn_make_folders(o->scratch, err) : GNN_OK;
     p->scratch = o->scratch ? o->scratch : o->out;
     p->scratch_capacity = gnn_spool_capacity(p->scratch);
+    p->max_files = gnn_spool_max_files();
     return rc;
 }
 
@@ -229,7 +234,7 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
                    .n_ranks = t->devices.n,
                    .features_mapped = gnn_reader_maps(t->data.reader, t->data.feature_array),
                    .edges_mapped = gnn_reader_maps(t->data.reader, t->data.graph.source_array),
-                   .budget_bytes = o->memory.set ? gnn_size_bytes(o->memory, 0) : gnn_available_bytes(),
+                   .budget_bytes = gnn_budget_bytes(o->memory, t->observer),
                    .n_batches = gnn_pass_over(&t->data, GNN_PART_TRAIN, 0, 0, t->settings.batch_size).n_batches};
     if (o->max_steps) p->n_batches = gnn_min(p->n_batches, o->max_steps);
     for (gnn_part part = GNN_PART_VALID; part < GNN_N_PARTS && !o->no_eval; part++)
@@ -240,7 +245,12 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
                     (size_t)t->settings.n_threads * THREAD_BYTES;
     if (n_ranks > 1) p->base_bytes += gnn_node_set_bytes(t->data.graph.n_nodes) + n_ranks * THREAD_BYTES;
     gnn_status rc = find_scratch(o, p, err);
-    if (!rc) rc = gnn_demand_measure(t, &p->demand, err);
+    /* No run can keep to a budget below the base, so then it only matters to name a close one that it can. */
+    size_t room_bytes = p->budget_bytes > p->base_bytes ? p->budget_bytes : gnn_available_bytes();
+    if (!rc)
+        rc = gnn_demand_measure(
+            t, (size_t)gnn_max(0, (int64_t)room_bytes - (int64_t)gnn_rss_bytes() - (int64_t)PROBE_SLACK_BYTES),
+            &p->demand, err);
     if (p->is_host) p->base_bytes += n_ranks * p->demand.step_bytes + (2 * n_ranks - 1) * params_bytes;
     return rc || p->is_host ? rc : gnn_gpu_plan_survey(&t->devices, &p->gpu, err);
 }
@@ -262,7 +272,12 @@ gnn_status gnn_plan_make(gnn_trainer *t, gnn_plan *plan, gnn_error *err)
             "%s of memory is too little for this run: give it --memory %zuM, or lower --batch-size, --fanout or %s",
             gnn_size_text(p.budget_bytes).text,
             (s.least_bytes + s.least_bytes / (PAGE_TABLE_SHARE - 1) + ADVICE_MARGIN_BYTES) / GNN_MIB,
-            t->options->host_cache.set ? "--host-cache" : "--hidden");
+            t->options->host_cache.set                                         ? "--host-cache"
+            : (size_t)t->settings.n_threads * THREAD_BYTES > s.least_bytes / 4 ? "--threads"
+                                                                               : "--hidden");
+    if (p.features_mapped && feature_bytes(p.data) > p.budget_bytes)
+        gnn_note(t->observer,
+                 "--io mmap is slow for features that exceed the memory, and only a cgroup limits the pages it maps");
     if (p.scratch && !p.scratch_capacity && p.n_batches > 1 && missed_rows(&p, plan->placement.n_host_rows) > 0)
         gnn_note(t->observer,
                  "%s cannot hold scratch files that bypass memory; a --scratch on a local disk may be faster",

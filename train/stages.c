@@ -16,7 +16,8 @@ gnn_status gnn_ring_open(gnn_ring *ring, const gnn_data *d, gnn_pipeline_shape s
     for (int64_t i = 0; i < shape.n_slots; i++) ring->slots[i].shares = ring->shares + i * shape.n_shares;
     gnn_status rc = shape.n_shares > 1 ? gnn_node_set_create(&ring->missed, d->graph.n_nodes, err) : GNN_OK;
     if (rc || !shape.scratch) return rc;
-    return gnn_spool_create(shape.scratch, shape.n_slots, shape.window, d->feature_array, &ring->spool, err);
+    return gnn_spool_create(shape.scratch, shape.n_slots, shape.file_bytes, shape.window, d->feature_array,
+                            &ring->spool, err);
 }
 
 void gnn_ring_close(gnn_ring *ring)

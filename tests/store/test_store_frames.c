@@ -183,7 +183,7 @@ static void spooled_rows_come_back_decoded(void **state)
     gnn_buffer rows = make_rows(&mixed), pack = {0};
     write_store(p->store.text, &mixed, rows.data, mixed.n_rows);
     const gnn_array *a = open_features(p->store.text, &store);
-    assert_ok(gnn_spool_create(folder, N_LISTS, N_LISTS, a, &spool, &err));
+    assert_ok(gnn_spool_create(folder, N_LISTS, 0, N_LISTS, a, &spool, &err));
     for (size_t e = 0; e < GNN_COUNT_OF(engines); e++) {
         gnn_reader *r;
         gnn_row_list lists[N_LISTS];

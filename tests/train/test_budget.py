@@ -1,8 +1,10 @@
 """A budget changes how a run reads, and never what it computes."""
 
 import re
+import resource
 import signal
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -71,6 +73,30 @@ def test_the_least_budget_does_not_grow_with_edges(store):
     shape = ["--nodes", 120_000, "--edges", 12_000_000, "--dims", 4, "--classes", 5]
     summary("gnn-bench", "generate", "--preset", "large", "--store", denser, *shape)
     assert SANITIZED or least_budget(denser, *FLAGS) <= least_budget(store, *FLAGS)
+
+
+def peak_bytes(*args):
+    """Also of a run that fails."""
+    script = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:]); print(r.getrusage(-1).ru_maxrss)"
+    result = subprocess.run([sys.executable, "-c", script, *command(*args)], capture_output=True, text=True)
+    return int(result.stdout.split()[-1]) * 1024, result.stderr
+
+
+@pytest.mark.parametrize("fanout", ["30,30,30", "-1,-1,-1,-1"])
+def test_planning_for_huge_batches_keeps_the_budget_too(store, fanout):
+    flags = ["--devices", "cpu", "--hidden", 8, "--fanout", fanout, "--batch-size", 4096, "--max-steps", 1, "--force"]
+    peak, refusal = peak_bytes("gnn-train", store, "--out", store.parent / "huge", *flags, "--memory", "80M")
+    assert SANITIZED or peak <= 80 * MIB
+    advised = int(re.search(r"--memory (\d+)M", refusal)[1]) * MIB
+    last = train(store, *flags, "--no-eval", "--memory", advised)
+    assert SANITIZED or last["peak_rss_bytes"] <= advised
+
+
+def test_scratch_files_keep_to_the_limit_on_open_files(store):
+    flags = [*FLAGS, "--batch-size", 16, "--no-eval", "--host-cache", 0, "--scratch", store.parent]
+    flags += ["--memory", least_budget(store, *flags) + 14 * MIB]
+    limited = train(store, *flags, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32)))
+    assert answer(limited) == answer(train(store, *flags))
 
 
 def test_ctrl_c_stops_a_run_that_waits_for_the_disk_and_leaves_no_scratch(store):
