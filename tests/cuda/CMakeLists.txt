@@ -6,7 +6,9 @@ if(NOT GNN_HAVE_CUDA)
 endif()
 
 # The simulator's own tests.
-if(GNN_SANITIZE)
+if(GNN_SANITIZE_THREADS)
+  set(builds threads)
+elseif(GNN_SANITIZE)
   set(builds sanitized)
 else()
   set(builds plain checked)

@@ -16,7 +16,7 @@ POISONED = "use-after-poison"
 
 def caught_by(plain, **others):
     """What each build must print. None: that build cannot see the bug. By default all do as the plain one."""
-    return {"plain": plain, "sanitized": plain, "checked": plain} | others
+    return {"plain": plain, "sanitized": plain, "checked": plain, "threads": plain} | others
 
 
 EXPECTED = {
@@ -31,7 +31,7 @@ EXPECTED = {
     "host_pointer_in_struct": caught_by(None, checked="host pointer"),
     "write_out_of_bounds": caught_by("out of bounds", sanitized=POISONED),
     "unused_read_out_of_bounds": caught_by(None, sanitized=POISONED, checked="out of bounds"),
-    "misaligned_vector": caught_by("misaligned"),
+    "misaligned_vector": caught_by("misaligned", threads=None),
     "shared_memory_of_earlier_block": caught_by(WRONG, checked="uninitialised"),
     "host_dereference": caught_by("host touched device memory"),
     "host_pointer_argument": caught_by("host pointer"),

@@ -13,6 +13,11 @@ target_link_options(gnn-simulator PRIVATE LINKER:-z,nodelete LINKER:-z,now LINKE
 target_compile_options(gnn-simulator PUBLIC -std=gnu++17)
 # Shadow stacks cannot follow the fibers.
 target_compile_options(gnn-simulator PRIVATE -fcf-protection=none)
+if(GNN_SANITIZE_THREADS)
+  # Like a real driver, it is not instrumented; lock.cpp hides the rest.
+  target_compile_options(gnn-simulator PRIVATE -fno-sanitize=thread)
+  target_compile_definitions(gnn-simulator PRIVATE GNN_SIM_UNDER_TSAN)
+endif()
 set_target_properties(gnn-simulator PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 add_library(gnn-simulator-hooks OBJECT EXCLUDE_FROM_ALL hooks.cpp)

@@ -1,10 +1,22 @@
-/* A ticket lock that sleeps. */
+/* A ticket lock that sleeps. ThreadSanitizer is told to ignore all that a call does, kernels included: if it saw the
+ * lock, every call would seem to order the host threads, and hide their races. The fibers need no annotations, because
+ * their calls and returns balance by the end of each block. */
 #include "tests/sim/lock.h"
 
 #include <condition_variable>
 #include <mutex>
 
 #include "tests/sim/memory.h"
+
+#ifdef GNN_SIM_UNDER_TSAN
+extern "C" void AnnotateIgnoreSyncBegin(const char *file, int line), AnnotateIgnoreSyncEnd(const char *file, int line),
+    AnnotateIgnoreWritesBegin(const char *file, int line), AnnotateIgnoreWritesEnd(const char *file, int line);
+/* "Writes" covers reads too. */
+#define TSAN_IGNORING(edge)                                                                                            \
+    (AnnotateIgnoreSync##edge(__FILE__, __LINE__), AnnotateIgnoreWrites##edge(__FILE__, __LINE__))
+#else
+#define TSAN_IGNORING(edge)
+#endif
 
 namespace sim
 {
@@ -33,6 +45,7 @@ static void end_turn()
 
 ApiCall::ApiCall()
 {
+    TSAN_IGNORING(Begin);
     Guard guard(desk);
     begin_turn(guard);
 }
@@ -41,6 +54,8 @@ ApiCall::~ApiCall()
 {
     Guard guard(desk);
     end_turn();
+    guard.unlock();
+    TSAN_IGNORING(End);
 }
 
 bool await_change(int seconds)

@@ -18,7 +18,11 @@
 namespace sim
 {
 
+#ifdef GNN_SIM_UNDER_TSAN
+constexpr size_t arena_bytes = size_t(16) << 30; /* ThreadSanitizer leaves a program little address space. */
+#else
 constexpr size_t arena_bytes = size_t(128) << 30;
+#endif
 constexpr size_t red_bytes = 256; /* also all the alignment that CUDA promises */
 constexpr int reserve_only = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
