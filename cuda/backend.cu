@@ -195,7 +195,7 @@ gnn_status wait_for(gnn_device *d, int fence, gnn_error *err)
     return gpu.status("queued work", err);
 }
 
-void annotate([[maybe_unused]] const char *name)
+void annotate(const char *name)
 {
     if (name) nvtxRangePushA(name);
     else nvtxRangePop();

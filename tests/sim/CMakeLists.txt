@@ -5,7 +5,7 @@ endif()
 # Apart from the kernels, whose thread-local storage it wipes. It stays loaded, to look for leaks at exit.
 add_library(gnn-simulator SHARED
   block.cpp checker.cpp collectives.cpp copies.cpp counts.cpp cublas.cpp faults.cpp fiber.cpp launch.cpp lock.cpp
-  machine.cpp memory.cpp peers.cpp schedule.cpp settings.cpp streams.cpp)
+  machine.cpp memory.cpp peers.cpp ranges.cpp schedule.cpp settings.cpp streams.cpp)
 target_include_directories(gnn-simulator SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(gnn-simulator PRIVATE ${DNNL_LIBRARY} Threads::Threads)
 target_link_options(gnn-simulator PRIVATE LINKER:-z,nodelete LINKER:-z,now LINKER:-Bsymbolic-functions)

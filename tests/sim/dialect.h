@@ -15,6 +15,7 @@
 
 #include "tests/sim/kernel.h"
 
+#define NVTX_NO_IMPL
 #undef __shared__
 #undef __launch_bounds__
 #define __shared__ static thread_local /* Blocks run one at a time, and the module's TLS is wiped between them. */

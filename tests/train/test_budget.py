@@ -9,13 +9,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from programs import BUILD, command, failure, summary
-from training import train, train_events
+from programs import BUILD, command, summary
+from training import SANITIZED, least_budget, train, train_events
 
 FLAGS = ["--hidden", 16, "--fanout", "8,5", "--batch-size", 128, "--epochs", 2]
 MIB = 1 << 20
-# The sanitizer's own memory is not ours to budget.
-SANITIZED = "GNN_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
 
 
 @pytest.fixture(scope="module")
@@ -25,11 +23,6 @@ def store():
         shape = ["--nodes", 120_000, "--edges", 3_000_000, "--dims", 260, "--classes", 5]
         summary("gnn-bench", "generate", "--preset", "large", "--store", Path(folder) / "store", *shape)
         yield Path(folder) / "store"
-
-
-def least_budget(store, *flags):
-    refusal = failure("gnn-train", store, "--out", store.parent / "run", "--devices", "cpu", *flags, "--memory", "1M")
-    return int(re.search(r"--memory (\d+)M", refusal)[1]) * MIB
 
 
 def answer(last):

@@ -1,4 +1,4 @@
-"""The whole trainer on the simulator: the feed's double buffers and fences, and the device's cache."""
+"""The whole trainer on the simulator: the feed's stages and fences, and the device's cache."""
 
 import pytest
 from programs import failure
@@ -29,7 +29,7 @@ def test_a_gpu_follows_the_cpu_under_the_race_checker(store, model, order, cache
 
 def test_auto_takes_the_gpu_and_caches_what_fits(store):
     last = train_events(store, *FLAGS, device="auto", env=simulator())[-1]
-    assert not last["device"].startswith("CPU") and last["hit_rate"] == {"gpu": 1, "host": 0}
+    assert not last["device"].startswith("CPU") and last["hit_rate"] == {"gpu": 1, "peer": 0, "host": 0}
     assert last["train_seconds"] is None and last["seeds_per_s"] is None  # A simulator's time is never reported.
 
 

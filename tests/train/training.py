@@ -1,11 +1,14 @@
 """What the tests of gnn-train share."""
 
+import re
 import tempfile
 
 import pytest
-from programs import BUILD, events, summary
+from programs import BUILD, events, failure, summary
 
 MODELS = ["sage", "gcn", "gat"]
+# The sanitizer's own memory is not ours to budget.
+SANITIZED = re.search(r"GNN_SANITIZE\w*:BOOL=ON", (BUILD / "CMakeCache.txt").read_text())
 
 
 def generate(store, nodes, dims=24):
@@ -31,10 +34,20 @@ def losses(run):
     return [event["loss"] for event in run if event["event"] == "step"]
 
 
-def simulator(order="forward", checked=False):
-    """The environment that gives gnn-train a simulated GPU."""
+def simulator(order="forward", checked=False, **settings):
+    """The environment that gives gnn-train simulated GPUs; devices=4 sets GNN_SIM_DEVICES."""
     plain, checker = (BUILD / "tests" / f"libgnn-cuda-{build}.so" for build in ("sim", "check"))
     if not plain.exists():
         pytest.skip("built without the CUDA toolkit")
-    # A sanitized build has no race checker, and runs the same cases under its sanitizers.
-    return {"GNN_CUDA_PLUGIN": str(checker if checked and checker.exists() else plain), "GNN_SIM_ORDER": order}
+    return {
+        # A sanitized build has no race checker, and runs the same cases under its sanitizers.
+        "GNN_CUDA_PLUGIN": str(checker if checked and checker.exists() else plain),
+        "GNN_NCCL_LIBRARY": str(BUILD / "tests" / "libgnn-simulator.so"),
+        "GNN_SIM_ORDER": order,
+        **{f"GNN_SIM_{name.upper()}": str(value) for name, value in settings.items()},
+    }
+
+
+def least_budget(store, *flags, device="cpu", **options):
+    flags = ["--out", store.parent / "run", "--devices", device, *flags, "--memory", "1M"]
+    return int(re.search(r"--memory (\d+)M", failure("gnn-train", store, *flags, **options))[1]) << 20
