@@ -3,7 +3,7 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 BIN = $(BUILD)/bin
 
-.PHONY: all everything demo test lint compare gpu-bundle clean
+.PHONY: all everything demo test test-threads lint compare gpu-bundle clean
 
 all:
 	@sh tools/install-packages.sh build
@@ -21,6 +21,11 @@ demo: all
 
 test: everything
 	ctest --test-dir $(BUILD) --output-on-failure -j $$(nproc)
+
+# The tests in which threads share the most, under ThreadSanitizer.
+test-threads:
+	$(MAKE) everything BUILD=$(BUILD)-threads CMAKE_FLAGS="$(CMAKE_FLAGS) -DGNN_SANITIZE_THREADS=ON"
+	ctest --test-dir $(BUILD)-threads --output-on-failure -j $$(nproc) -R '^(pipeline|ranks_|several_devices)'
 
 lint: everything
 	@sh tools/install-packages.sh lint

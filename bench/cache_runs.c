@@ -79,6 +79,7 @@ static gnn_status run_point(const gnn_sweep *s, int index, const char *stage, gn
     p->n_host_rows = t->plan.placement.n_host_rows;
     rc = run_steps(s, t, stage, p, err);
     if (!rc) rc = hash_weights(t, &p->answer.weights_hash, err);
+    if (rc) gnn_trainer_abandon(t, err);
     gnn_trainer_close(t);
     p->fits = !rc;
     return rc;

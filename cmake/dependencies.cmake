@@ -28,6 +28,14 @@ if(GNN_CUDA)
 endif()
 message(STATUS "CUDA plugin: ${GNN_HAVE_CUDA}")
 
+set(GNN_HAVE_SIMULATOR OFF)
+if(GNN_TESTS AND GNN_HAVE_CUDA)
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  if(NCCL_INCLUDE_DIR)
+    set(GNN_HAVE_SIMULATOR ON)
+  endif()
+endif()
+
 if(GNN_TESTS)
   pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
   # The system's interpreter comes first, because the distribution's NumPy and pytest belong to it.

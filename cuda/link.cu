@@ -1,6 +1,7 @@
 #include "cuda/link.cuh"
 
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include <mutex>
@@ -26,6 +27,7 @@ struct Link {
     std::recursive_mutex gate; /* guards what follows, and the cards' GNN_FENCE_REDUCED */
     void *comms[GNN_MAX_DEVICES] = {};
     const char *abort_reason = nullptr;
+    char async_failure[256] = {};
 };
 
 namespace
@@ -120,12 +122,14 @@ const char *link_failure(const Card &card)
     Link &link = *card.link;
     std::unique_lock<std::recursive_mutex> hold(link.gate, std::try_to_lock);
     if (!hold) return nullptr;
-    for (int r = 0; r < link.n && !link.abort_reason; r++) {
+    for (int r = 0; r < link.n && !link.abort_reason && !*link.async_failure; r++) {
         int result = Nccl::success;
         link.nccl.CommGetAsyncError(link.comms[r], &result);
-        if (result != Nccl::success && result != Nccl::in_progress) return link.nccl.GetErrorString(result);
+        if (result != Nccl::success && result != Nccl::in_progress)
+            snprintf(link.async_failure, sizeof link.async_failure, "NCCL on cuda:%d says: %s", link.cards[r]->index,
+                     link.nccl.GetErrorString(result));
     }
-    return link.abort_reason;
+    return *link.async_failure ? link.async_failure : link.abort_reason;
 }
 
 Lull::Lull(Gpu &gpu) : link(gpu.card.link)

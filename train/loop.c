@@ -122,6 +122,7 @@ gnn_status gnn_train(const char *store_path, const gnn_train_options *options, c
     if (!rc) rc = test_and_save(&l, summary, err);
     gnn_buffer_free(&l.best);
     gnn_buffer_free(&l.last);
+    if (rc && rc != GNN_ESTOPPED) gnn_trainer_abandon(l.trainer, err);
     gnn_trainer_close(l.trainer);
     return rc;
 }

@@ -13,7 +13,6 @@ typedef struct stepping {
     const gnn_share *shares[GNN_MAX_IN_FLIGHT]; /* step i's are at i % depth, as are its stages, results and fence */
     int64_t n_queued, n_finished;
     bool queues, finishes; /* what this round does */
-    bool failed;
 } stepping;
 
 /* The later layers' gradients are summed over ranks while the first layer's, which take longest, are computed. */
@@ -87,14 +86,9 @@ static gnn_status play_round(void *context, int r, gnn_error *err)
     return rc;
 }
 
-/* Frees the threads that wait for a GPU, which may itself be waiting for the one that failed. */
 static void raise_alarm(void *context, const gnn_error *cause)
 {
-    stepping *s = context;
-    const gnn_observer *o = s->trainer->observer;
-    if (!s->failed && !s->trainer->devices.backend->is_host && o && o->failing) o->failing(o->context, cause->message);
-    s->failed = true;
-    gnn_devices_interrupt(&s->trainer->devices);
+    gnn_trainer_abandon(((stepping *)context)->trainer, cause);
 }
 
 static gnn_status record_step(stepping *s, gnn_error *err)
@@ -155,7 +149,6 @@ gnn_status gnn_trainer_run(gnn_trainer *t, const gnn_pass *pass, const char *sta
     stepping s = {.trainer = t, .pass = pass, .result = result, .depth = gnn_trainer_depth(t)};
     gnn_status rc = GNN_OK;
     while (s.n_finished < pass->n_batches && !rc) rc = run_round(&s, err);
-    if (rc && rc != GNN_ESTOPPED) raise_alarm(&s, err);
     add_counts(t, 1, result);
     result->seconds = gnn_seconds() - started;
     result->counts = gnn_pipeline_totals(t->pipeline);

@@ -84,9 +84,18 @@ gnn_status gnn_trainer_open(const char *store_path, const gnn_train_options *opt
     t->options = options;
     t->observer = observer;
     gnn_status rc = open_parts(t, store_path, err);
+    if (rc == GNN_EDEVICE) gnn_trainer_abandon(t, err);
     if (rc) gnn_trainer_close(t);
     else *out = t;
     return rc;
+}
+
+void gnn_trainer_abandon(gnn_trainer *t, const gnn_error *cause)
+{
+    if (!t || t->abandoned || !t->devices.n || t->devices.backend->is_host) return;
+    t->abandoned = true;
+    gnn_devices_interrupt(&t->devices);
+    if (t->observer && t->observer->failing) t->observer->failing(t->observer->context, cause->message);
 }
 
 static void close_rank(gnn_rank *rank)

@@ -37,6 +37,7 @@ typedef struct gnn_trainer {
     gnn_gpu_graph gpu_graph;
     gnn_pipeline *pipeline;
     int64_t n_steps; /* of training, finished */
+    bool abandoned;
 } gnn_trainer;
 
 typedef struct gnn_pass_result {
@@ -51,6 +52,9 @@ typedef struct gnn_pass_result {
 /* Borrows the options and the observer. */
 gnn_status gnn_trainer_open(const char *store_path, const gnn_train_options *options, const gnn_observer *observer,
                             gnn_trainer **out, gnn_error *err);
+/* Call before closing a trainer that has failed. It frees the threads that wait for a GPU, which may itself be waiting
+ * for one that failed, and warns the observer. */
+void gnn_trainer_abandon(gnn_trainer *t, const gnn_error *cause);
 void gnn_trainer_close(gnn_trainer *t);
 
 /* Copy the flat array of weights from the first rank, and to all. */

@@ -1,6 +1,6 @@
-if(NOT GNN_HAVE_CUDA)
+if(NOT GNN_HAVE_SIMULATOR)
   foreach(name simulator conformance_sim conformance_checker conformance_gpu plugin refusals)
-    gnn_add_run(${name} COMMAND sh -c "echo 'built without the CUDA toolkit' && exit 77")
+    gnn_add_run(${name} COMMAND sh -c "echo 'built without the CUDA toolkit or nccl.h' && exit 77")
   endforeach()
   return()
 endif()

@@ -1,9 +1,9 @@
 gnn_add_test(sampler LIBRARIES gnn_sampler gnn_test_store)
 
 gnn_add_test(device_sampler NO_RUN SOURCES twins.c LIBRARIES gnn_sampler gnn_nn gnn_test_store)
-if(NOT GNN_HAVE_CUDA)
+if(NOT GNN_HAVE_SIMULATOR)
   foreach(name sim checker gpu)
-    gnn_add_run(device_sampler_${name} COMMAND sh -c "echo 'built without the CUDA toolkit' && exit 77")
+    gnn_add_run(device_sampler_${name} COMMAND sh -c "echo 'built without the CUDA toolkit or nccl.h' && exit 77")
   endforeach()
   return()
 endif()

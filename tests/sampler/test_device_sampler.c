@@ -1,4 +1,5 @@
 /* A device's sampler against the CPU's. Usage: test_device_sampler DEVICE [--small], which skips the large graphs. */
+#include <signal.h>
 #include <stdio.h>
 
 #include "sampler/draw.h"
@@ -78,9 +79,8 @@ static int64_t count(gnn_count which)
     return gnn_device_count(t.device, which);
 }
 
-static void every_option_gives_the_same_blocks(void **state)
+static void every_option_gives_the_same_blocks(void)
 {
-    (void)state;
     open_mixed_graph(true, (placement){0});
     for (gnn_key options = 0; options < 8; options++) {
         compare_once((gnn_sampling){3, {7, 4, 3}, options & 1, options & 2, options & 4}, seeds, N_SEEDS, options);
@@ -89,9 +89,8 @@ static void every_option_gives_the_same_blocks(void **state)
 }
 
 /* With these degrees, 18 and above draw in both ways. */
-static void every_fanout_gives_the_same_blocks(void **state)
+static void every_fanout_gives_the_same_blocks(void)
 {
-    (void)state;
     const int32_t fanouts[] = {ALL, 0, 1, 11, 17, 18, 23, 33, 64, 95, 101, 103, 650, 1001, INT32_MAX};
     gnn_node nodes[48] = {0};
     for (gnn_node i = 1; i < GNN_COUNT_OF(nodes); i++) nodes[i] = 8 * i - 1;
@@ -101,18 +100,16 @@ static void every_fanout_gives_the_same_blocks(void **state)
             compare_once((gnn_sampling){1, {fanouts[i]}, .self_loops = loops}, nodes, GNN_COUNT_OF(nodes), i);
 }
 
-static void every_depth_gives_the_same_blocks(void **state)
+static void every_depth_gives_the_same_blocks(void)
 {
-    (void)state;
     open_mixed_graph(false, (placement){0});
     for (int n = 1; n <= GNN_MAX_LAYERS; n++)
         compare_once((gnn_sampling){n, {2, ALL, 0, 1, 2, 0, 1, 1}, .self_loops = n % 2, .normalize = n % 4 < 2},
                      seeds + 7, 2, (gnn_key)n);
 }
 
-static void empty_frontiers_give_the_same_blocks(void **state)
+static void empty_frontiers_give_the_same_blocks(void)
 {
-    (void)state;
     const gnn_sampling plain = {2, {3, ALL}, .input_gradient = true};
     for (int has_edges = 0; has_edges < 2; has_edges++) {
         if (has_edges) open_mixed_graph(true, (placement){0});
@@ -128,9 +125,8 @@ static void empty_frontiers_give_the_same_blocks(void **state)
     }
 }
 
-static void the_graph_may_be_pinned_unsorted_or_past_32_bits(void **state)
+static void the_graph_may_be_pinned_unsorted_or_past_32_bits(void)
 {
-    (void)state;
     const placement places[] = {
         {.kind = GNN_PINNED_MEMORY}, {.scrambled = true}, {.first_edge = ((int64_t)1 << 33) - 999}};
     for (size_t i = 0; i < GNN_COUNT_OF(places); i++) {
@@ -142,9 +138,8 @@ static void the_graph_may_be_pinned_unsorted_or_past_32_bits(void **state)
 }
 
 /* Node 0 has an edge from each of 100,000 nodes, and half of those have one from node 1. */
-static void hubs_give_the_same_blocks(void **state)
+static void hubs_give_the_same_blocks(void)
 {
-    (void)state;
     if (small_only) skip();
     enum { N = 100002 };
     n_edges = 0;
@@ -160,9 +155,8 @@ static void hubs_give_the_same_blocks(void **state)
 }
 
 /* Room for over 2^20 nodes takes a third pass of the sort, and so many edges give threads several turns at a job. */
-static void large_batches_give_the_same_blocks(void **state)
+static void large_batches_give_the_same_blocks(void)
 {
-    (void)state;
     if (small_only) skip();
     enum { N = 1 << 20, N_DST = 6400, DEGREE = 100 };
     static gnn_node nodes[N_DST];
@@ -175,17 +169,16 @@ static void large_batches_give_the_same_blocks(void **state)
     twins_compare(&t, nodes, N_DST, 1, true);
 }
 
-static void a_batch_that_outgrows_any_count_is_sampled_again(void **state)
+static void a_batch_that_outgrows_any_count_is_sampled_again(void)
 {
-    (void)state;
     open_mixed_graph(false, (placement){0});
     const gnn_sampling how = {2, {5, 3}, .normalize = true, .input_gradient = true};
     start_for(how, seeds, N_SEEDS, 1);
     const gnn_block exact[] = {t.batch.blocks[0], t.batch.blocks[1]};
-    for (int lacking = 0; lacking < 4; lacking++) {
+    for (int lacking = 0; lacking < 8; lacking++) {
         gnn_block room[] = {exact[0], exact[1]};
         int32_t *counts[] = {&room[1].n_edges, &room[1].n_src, &room[0].n_edges, &room[0].n_src};
-        --*counts[lacking];
+        *counts[lacking % 4] = lacking < 4 ? *counts[lacking] - 1 : 1; /* just too small, or far too small */
         room[0].n_dst = room[1].n_src;
         twins_start(&t, how, room);
         int64_t n_waits = count(GNN_SAMPLING_WAITS);
@@ -199,9 +192,8 @@ static void a_batch_that_outgrows_any_count_is_sampled_again(void **state)
     twins_compare(&t, seeds, N_SEEDS, 3, true);
 }
 
-static void a_steady_batch_waits_once_and_allocates_nothing(void **state)
+static void a_steady_batch_waits_once_and_allocates_nothing(void)
 {
-    (void)state;
     open_mixed_graph(true, (placement){0});
     start_for((gnn_sampling){.n_layers = 3, .fanout = {15, 10, 5}}, seeds, N_SEEDS, 1);
     assert_ok(sample(seeds, N_SEEDS, 1));
@@ -239,9 +231,8 @@ static void meter_allocations(void)
     limit_bytes = SIZE_MAX;
 }
 
-static void the_estimates_are_what_is_allocated(void **state)
+static void the_estimates_are_what_is_allocated(void)
 {
-    (void)state;
     open_mixed_graph(false, (placement){0});
     for (int options = 0; options < 8; options++) {
         gnn_sampling how = {2, {9, 6}, options & 1, options & 2, options & 4};
@@ -255,9 +246,8 @@ static void the_estimates_are_what_is_allocated(void **state)
     }
 }
 
-static void a_refused_batch_does_not_harm_the_next(void **state)
+static void a_refused_batch_does_not_harm_the_next(void)
 {
-    (void)state;
     open_mixed_graph(true, (placement){0});
     start_for((gnn_sampling){.n_layers = 2, .fanout = {ALL, ALL}}, seeds + 1, 3, 1);
     assert_fails(sample((gnn_node[]){5, N_NODES}, 2, 1), GNN_ERANGE, "no node 1300");
@@ -280,9 +270,8 @@ static void open_giant(int64_t degree, int64_t first, gnn_sampling how)
     twins_start(&t, how, no_room);
 }
 
-static void a_degree_may_pass_32_bits_but_a_block_may_not(void **state)
+static void a_degree_may_pass_32_bits_but_a_block_may_not(void)
 {
-    (void)state;
     int64_t degree = (int64_t)1 << 40, drawn;
     gnn_draw_sorted(gnn_key_fold(gnn_key_fold(5, 0), 0), 0, degree, 1, &drawn);
     assert_true(drawn > UINT32_MAX);
@@ -301,6 +290,15 @@ static void a_degree_may_pass_32_bits_but_a_block_may_not(void **state)
     }
 }
 
+static struct sigaction on_fault;
+
+/* cmocka's handler would jump out of a faulting kernel with the simulator locked, and the teardown would then hang. */
+static void run_unguarded(void **state)
+{
+    sigaction(SIGSEGV, &on_fault, NULL);
+    ((void (*)(void)) * state)();
+}
+
 int main(int argc, char **argv)
 {
     if (gnn_device_open(argc > 1 ? argv[1] : "cuda:0", 1, &t.device, &err)) {
@@ -311,7 +309,11 @@ int main(int argc, char **argv)
     sampling = t.device->backend->sampling;
     printf(sampling ? "Testing %s\n" : "%s has no sampler of its own\n", t.device->name);
     meter_allocations();
-#define TEST(name) cmocka_unit_test_teardown(name, close_graph)
+    sigaction(SIGSEGV, NULL, &on_fault);
+#define TEST(name)                                                                                                     \
+    {                                                                                                                  \
+#name, run_unguarded, NULL, close_graph, (void *)(name)                                                        \
+    }
     const struct CMUnitTest tests[] = {
         TEST(every_option_gives_the_same_blocks),
         TEST(every_fanout_gives_the_same_blocks),

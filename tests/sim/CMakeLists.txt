@@ -1,4 +1,4 @@
-if(NOT GNN_HAVE_CUDA)
+if(NOT GNN_HAVE_SIMULATOR)
   return()
 endif()
 
@@ -6,7 +6,7 @@ endif()
 add_library(gnn-simulator SHARED
   block.cpp checker.cpp collectives.cpp copies.cpp counts.cpp cublas.cpp faults.cpp fiber.cpp launch.cpp lock.cpp
   machine.cpp memory.cpp peers.cpp ranges.cpp schedule.cpp settings.cpp streams.cpp)
-target_include_directories(gnn-simulator SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+target_include_directories(gnn-simulator SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${NCCL_INCLUDE_DIR})
 target_link_libraries(gnn-simulator PRIVATE ${DNNL_LIBRARY} Threads::Threads)
 target_link_options(gnn-simulator PRIVATE LINKER:-z,nodelete LINKER:-z,now LINKER:-Bsymbolic-functions)
 # Spelled out for clang-tidy, because CMake omits a standard that is the compiler's default.

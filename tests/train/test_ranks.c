@@ -1,4 +1,5 @@
-/* Any devices compute what one CPU rank does: test_ranks DEVICES [OPTION VALUE]... Gradients are compared, since Adam
+/* Any devices compute what one CPU rank does: test_ranks DEVICES [OPTION VALUE]... The options are gnn-train's,
+ * and "store" for one in place of the built-in graph. Gradients are compared, since Adam
  * would hide a wrong scale. */
 #include <stdio.h>
 
@@ -14,11 +15,12 @@ enum {
     N_TRAIN = 61,
     N_LONELY = 10,
     N_STEPS = 10,
-    MAX_FLOATS = 2048
+    MAX_FLOATS = 1 << 14
 };
 
 static gnn_error err;
 static gnn_train_options asked;
+static const char *other_store;
 static gnn_test_path folder, store;
 
 /* The last nodes have no edges, and are the validation split: their frontier is empty. */
@@ -93,16 +95,16 @@ static void train(gnn_train_options options, const char *model, int64_t batch_si
     options.model = model, options.batch_size = batch_size;
     options.hidden = 8, options.fanout = "3,2,2", options.log_every = 1,
     options.lr = (gnn_real){.set = true, .value = 0.02};
-    options.host_cache = (gnn_size){.set = true, .is_percent = true, .value = 30};
+    if (!options.memory.set) options.host_cache = (gnn_size){.set = true, .is_percent = true, .value = 30};
     if (!strcmp(model, "gat"))
         options.input_dropout = options.attention_dropout = (gnn_real){.set = true, .value = 0.25};
     gnn_observer observer = {.context = o, .event = keep_loss};
     gnn_trainer *t;
-    assert_ok(gnn_trainer_open(store.text, &options, &observer, &t, &err));
+    assert_ok(gnn_trainer_open(other_store ? other_store : store.text, &options, &observer, &t, &err));
     run_pass(t, GNN_PART_TRAIN, 0, 1);
     read_alike(t, true, o->grads);
     for (int epoch = 1; t->n_steps < N_STEPS; epoch++) run_pass(t, GNN_PART_TRAIN, epoch, N_STEPS - t->n_steps);
-    o->valid = run_pass(t, GNN_PART_VALID, 0, INT64_MAX).score;
+    o->valid = run_pass(t, GNN_PART_VALID, 0, N_LONELY).score;
     read_alike(t, false, (float[MAX_FLOATS]){0});
     gnn_trainer_close(t);
 }
@@ -121,8 +123,8 @@ static void expect_agreement(const char *model, int64_t batch_size)
     require(norm > 1e-3 && distance <= 5e-6 * norm, "the gradients differ by %g of their norm", distance / norm);
     assert_int_equal(together.n_losses, N_STEPS);
     for (int i = 0; i < N_STEPS; i++) assert_float_equal(together.losses[i], alone.losses[i], 5e-4);
-    assert_int_equal(together.valid.n, N_LONELY);
-    assert_float_equal(together.valid.log_loss / N_LONELY, alone.valid.log_loss / N_LONELY, 5e-4);
+    assert_int_equal(together.valid.n, alone.valid.n);
+    assert_float_equal(together.valid.log_loss / alone.valid.n, alone.valid.log_loss / alone.valid.n, 5e-4);
 }
 
 /* 61 seeds leave a last batch of one, so shares are uneven, and then empty. */
@@ -164,8 +166,9 @@ int main(int argc, char **argv)
     asked.devices = argc > 1 ? argv[1] : "cpu,cpu";
     for (int i = 2; i + 1 < argc; i += 2) {
         const gnn_option *option;
-        if (gnn_option_find(gnn_train_option_table, argv[i], strlen(argv[i]), &option, &err) ||
-            gnn_option_set(option, argv[i + 1], &asked, &err))
+        if (!strcmp(argv[i], "store")) other_store = argv[i + 1];
+        else if (gnn_option_find(gnn_train_option_table, argv[i], strlen(argv[i]), &option, &err) ||
+                 gnn_option_set(option, argv[i + 1], &asked, &err))
             return fprintf(stderr, "%s\n", err.message), 2;
     }
     if (strstr(asked.devices, "cuda") && !gnn_gpu_count()) return puts("no GPU"), getenv("GNN_REQUIRE_GPU") ? 1 : 77;

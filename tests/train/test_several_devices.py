@@ -87,10 +87,11 @@ def test_four_gpus_on_a_store_four_times_the_budget(big_store):
     assert losses(gpus) == pytest.approx(losses(train_events(big_store, *flags, "--host-cache", 0)), abs=1e-4)
     hits = gpus[-1]["hit_rate"]
     assert 0 < hits["peer"] < hits["gpu"] and 0 < hits["host"] < 1 - hits["gpu"]
-    # Adam would hide a wrong scale of the gradient, but not beside a decay that is as large.
-    step = [*flags, "--max-steps", 3, "--weight-decay", 0.05]
-    gpus = train_events(big_store, *step, *limits, device="auto", env=simulator(devices=4))
-    assert losses(gpus) == pytest.approx(losses(train_events(big_store, *step, "--host-cache", 0)), abs=1e-5)
+    options = [str(word).removeprefix("--") for word in ["store", big_store, "threads", 2, *limits]]
+    gradients = subprocess.run(
+        [BUILD / "tests" / "test_ranks", "auto", *options], env=os.environ | simulator(devices=4)
+    )
+    assert gradients.returncode == 0
 
 
 def test_cpu_ranks_keep_the_budget(big_store):
@@ -132,7 +133,7 @@ def test_only_labels_and_seeds_cross_when_the_gpus_hold_everything(store):
         ("kernel:2:150", "cuda:2"),
         ("kernel:0:90", "cuda:0"),
         ("alloc:1:12", "out of"),
-        ("alloc:3:40", "out of"),
+        ("wedge:2:1", "did not answer"),
         ("wedge:1:150", "did not answer"),
     ],
 )
@@ -142,8 +143,18 @@ def test_one_gpus_failure_stops_all_with_one_message(store, tmp_path, fault, wor
     assert not (tmp_path / "weights.safetensors").exists()
 
 
+@pytest.mark.parametrize("sampler", ["cpu", "gpu"])
+def test_running_out_of_memory_between_steps(store, tmp_path, sampler):
+    on_gpus(store, 3, "--sampler", sampler, "--no-eval", counts=tmp_path / "counts")
+    last = json.loads((tmp_path / "counts").read_text())["devices"][2]["allocations"]
+    flags = ["--out", tmp_path, *FLAGS, "--sampler", sampler, "--no-eval"]
+    assert "cuda:2: out of" in failure("gnn-train", store, *flags, env=simulator(devices=3, fail=f"alloc:2:{last}"))
+
+
 def test_a_failure_inside_nccl(store, tmp_path):
-    assert "NCCL" in failure("gnn-train", store, "--out", tmp_path, *FLAGS, env=simulator(devices=3, fail="nccl:1:5"))
+    assert "NCCL on cuda:1" in failure(
+        "gnn-train", store, "--out", tmp_path, *FLAGS, env=simulator(devices=3, fail="nccl:1:5")
+    )
 
 
 @pytest.mark.parametrize("devices", ["cpu,cpu,cpu", "auto"])

@@ -38,7 +38,7 @@ def simulator(order="forward", checked=False, **settings):
     """The environment that gives gnn-train simulated GPUs; devices=4 sets GNN_SIM_DEVICES."""
     plain, checker = (BUILD / "tests" / f"libgnn-cuda-{build}.so" for build in ("sim", "check"))
     if not plain.exists():
-        pytest.skip("built without the CUDA toolkit")
+        pytest.skip("built without the CUDA toolkit or nccl.h")
     return {
         # A sanitized build has no race checker, and runs the same cases under its sanitizers.
         "GNN_CUDA_PLUGIN": str(checker if checked and checker.exists() else plain),
