@@ -33,14 +33,14 @@ template <int N> struct HeadDotGrads {
 };
 
 struct Edges {
-    const int32_t *offsets, *src;
+    const int32_t *src;
     const float *src_scores, *dst_scores;
     float *saved;
     int64_t heads;
 
     explicit Edges(const gnn_call &c)
-        : offsets(c.args.block->offsets), src(c.args.block->src), src_scores(c.in[1].data), dst_scores(c.in[2].data),
-          saved(c.saved.data), heads(c.args.heads)
+        : src(c.args.block->src), src_scores(c.in[1].data), dst_scores(c.in[2].data), saved(c.saved.data),
+          heads(c.args.heads)
     {
     }
 
@@ -65,68 +65,80 @@ __device__ float leaky_slope(float score)
     return score > 0 ? 1 : GNN_ATTENTION_SLOPE;
 }
 
-/* One thread for each dst and head: sampled degrees are small, and the sum stays in the order of the edges. */
+/* A thread for each head. */
 struct Softmax {
     Edges edges;
     gnn_dropout dropout;
     const gnn_node *dst_nodes;
 
-    __device__ void operator()(int64_t v, int64_t h) const
+    /* Recomputed in each pass from cached inputs, which is cheaper than a round trip through `saved`. */
+    __device__ float score(int64_t v, int64_t e, int64_t h) const
     {
-        int64_t first = edges.offsets[v], end = edges.offsets[v + 1];
+        float raw = edges.raw_score(v, e, h);
+        return raw * leaky_slope(raw);
+    }
+
+    __device__ void operator()(Task t) const
+    {
+        int64_t v = t.node, h = t.pack();
+        if (h >= edges.heads) t.end = t.first; /* A thread with no head still joins the reductions. */
         float highest = -INFINITY, total = 0;
-        for (int64_t e = first; e < end; e++) {
-            float score = edges.raw_score(v, e, h);
-            highest = fmaxf(highest, score * leaky_slope(score));
-        }
-        for (int64_t e = first; e < end; e++) total += exponential(v, e, h, highest);
+        t.each_edge([&](int64_t e) { highest = fmaxf(highest, score(v, e, h)); });
+        highest = t.crew.reduce(highest, Larger());
+        t.each_edge([&](int64_t e) { total += expf(score(v, e, h) - highest); });
+        total = t.crew.reduce(total, Plus());
         gnn_key key = dropout.threshold ? gnn_key_fold(dropout.key, dst_nodes[v]) : 0;
-        for (int64_t e = first; e < end; e++) {
-            float alpha = exponential(v, e, h, highest) / total;
+        t.each_edge([&](int64_t e) {
+            float alpha = expf(score(v, e, h) - highest) / total;
             edges.alpha(e, h) = alpha;
-            edges.weight(e, h) = alpha * gnn_dropout_factor(dropout, key, (e - first) * edges.heads + h);
-        }
-    }
-
-    /* Recomputed from cached scores, which is cheaper than a round trip through `saved`. */
-    __device__ float exponential(int64_t v, int64_t e, int64_t h, float highest) const
-    {
-        float score = edges.raw_score(v, e, h);
-        return expf(score * leaky_slope(score) - highest);
+            edges.weight(e, h) = alpha * gnn_dropout_factor(dropout, key, (e - t.first) * edges.heads + h);
+        });
     }
 };
 
-/* The softmax's gradient, once the weights have become the edges' shares. The mean that it subtracts is summed from
- * those very shares, so that the two cancel cleanly where one edge has all the weight. */
-__device__ float unsoftmax(const Edges &edges, int64_t v, int64_t h, float all_shares)
-{
-    float total = 0;
-    for (int64_t e = edges.offsets[v], end = edges.offsets[v + 1]; e < end; e++) {
-        float &alpha = edges.alpha(e, h);
-        alpha = (edges.weight(e, h) - alpha * all_shares) * leaky_slope(edges.raw_score(v, e, h));
-        total += alpha;
-    }
-    return total;
-}
-
-struct Messages {
+/* A strip is a head. Teams take the dot products, and their first threads do the rest. */
+template <int N> struct ScoreGrads {
+    Edges edges;
     const float *z, *grad_out;
+    float *grad_dst_scores;
     int32_t d;
-};
+    bool add;
 
-/* An edge's share is its weight times the dot product of its message with the output's gradient. */
-template <int N> __global__ void score_grads(int64_t n_pairs, Edges edges, Messages m, float *grad_dst_scores, bool add)
-{
-    int64_t pair = team_row();
-    if (pair >= n_pairs) return;
-    int64_t v = pair / edges.heads, h = pair % edges.heads;
-    float all_shares = 0;
-    for (int64_t e = edges.offsets[v], end = edges.offsets[v + 1]; e < end; e++) {
-        float dot = team_dot<N>(m.grad_out + pair * m.d, m.z + (edges.src[e] * edges.heads + h) * m.d, m.d);
-        if (threadIdx.x == 0) all_shares += edges.weight(e, h) *= dot;
+    /* Turns each weight into the edge's share: times the dot product of its message with the output's gradient. */
+    __device__ float find_shares(const Task &t) const
+    {
+        int64_t h = t.strip;
+        float total = 0;
+        t.each_edge([&](int64_t e) {
+            float dot =
+                team_dot<N>(grad_out + (t.node * edges.heads + h) * d, z + (edges.src[e] * edges.heads + h) * d, d);
+            if (threadIdx.x == 0) total += edges.weight(e, h) *= dot;
+        });
+        return total;
     }
-    if (threadIdx.x == 0) store(grad_dst_scores + pair, Pack<1>{{unsoftmax(edges, v, h, all_shares)}}, add);
-}
+
+    /* The softmax's gradient. The mean that it subtracts is summed from the very shares that it is subtracted from, so
+     * that the two cancel cleanly where one edge has all the weight. */
+    __device__ float unsoftmax(const Task &t, float all_shares) const
+    {
+        int64_t h = t.strip;
+        float total = 0;
+        t.each_edge([&](int64_t e) {
+            float &alpha = edges.alpha(e, h);
+            alpha = (edges.weight(e, h) - alpha * all_shares) * leaky_slope(edges.raw_score(t.node, e, h));
+            total += alpha;
+        });
+        return total;
+    }
+
+    __device__ void operator()(const Task &t) const
+    {
+        float all_shares = t.crew.reduce(find_shares(t), Plus());
+        float grad = t.crew.reduce(threadIdx.x == 0 ? unsoftmax(t, all_shares) : 0, Plus());
+        if (threadIdx.x == 0 && t.crew.member == 0)
+            store(grad_dst_scores + t.node * edges.heads + t.strip, Pack<1>{{grad}}, add);
+    }
+};
 
 int32_t head_width(const gnn_call &c)
 {
@@ -179,19 +191,22 @@ void head_dot_backward(Gpu &gpu, const gnn_call &c)
 
 void attend_forward(Gpu &gpu, const gnn_call &c)
 {
-    sweep<1>(gpu, c.out.n_rows, c.args.heads, Softmax{Edges(c), c.args.dropout, c.args.block->dst_nodes});
+    const gnn_block &g = *c.args.block;
+    dim3 block = teams_for(c.args.heads, small_team);
+    Softmax visit = {Edges(c), c.args.dropout, g.dst_nodes};
+    sweep_nodes(gpu, g.n_dst, g.offsets, block, gnn_ceil_div(c.args.heads, block.x), visit);
     gather_weighted(gpu, c, over_edges(c));
 }
 
 void attend_backward(Gpu &gpu, const gnn_call &c)
 {
-    gather_weighted(gpu, c, over_out_edges(c)); /* First, as score_grads overwrites the weights. */
-    Messages m = {c.in[0].data, c.grad_out, head_width(c)};
-    int64_t n_pairs = int64_t(c.out.n_rows) * c.args.heads;
-    with_pack_size(m.d, {m.z, m.grad_out}, [&](auto size) {
+    gather_weighted(gpu, c, over_out_edges(c)); /* First, as ScoreGrads overwrites the weights. */
+    const gnn_block &g = *c.args.block;
+    int32_t d = head_width(c);
+    with_pack_size(d, {c.in[0].data, c.grad_out}, [&](auto size) {
         constexpr int N = decltype(size)::value;
-        dim3 block = teams_for(m.d / N, warp_threads);
-        LAUNCH_TEAMS(gpu, score_grads<N>, n_pairs, block, Edges(c), m, c.grad_in[2], c.add[2]);
+        ScoreGrads<N> visit = {Edges(c), c.in[0].data, c.grad_out, c.grad_in[2], d, c.add[2]};
+        sweep_nodes(gpu, g.n_dst, g.offsets, teams_for(d / N, small_team), c.args.heads, visit);
     });
     gather_src_score_grads(gpu, c);
 }

@@ -11,7 +11,8 @@ namespace
 {
 
 template <int N> struct DenseRows {
-    static constexpr int pack_size = N;
+    using Element = float;
+    static constexpr int pack_size = N, in_flight = 4, largest_team = small_team;
     const float *data;
     int32_t stride;
 
@@ -20,14 +21,17 @@ template <int N> struct DenseRows {
         return data + i * stride;
     }
 
-    __device__ static Pack<N> read(const float *from)
+    __device__ static bool aligned(uintptr_t /* address */)
     {
-        return load<N>(from);
+        return true;
     }
 };
 
+/* These rows may lie across NVLink or PCIe, which want many long reads under way at once. Five suit the usual
+ * fanouts, and more would cost in registers, and so in threads, what they gain. */
 template <int N, class T> struct ScatteredRows {
-    static constexpr int pack_size = N;
+    using Element = T;
+    static constexpr int pack_size = N, in_flight = 5, largest_team = warp_threads;
     const void *const *rows;
 
     __device__ const T *row(int64_t i) const
@@ -35,16 +39,10 @@ template <int N, class T> struct ScatteredRows {
         return static_cast<const T *>(rows[i]);
     }
 
-    /* The host cannot see these addresses, so each proves its own alignment. */
-    __device__ static Pack<N, T> read(const T *from)
+    /* The host cannot see these addresses, so they prove their own alignment. */
+    __device__ static bool aligned(uintptr_t address)
     {
-        Pack<N, T> p;
-        if (uintptr_t(from) / sizeof(T) % N == 0) {
-            p = load<N>(from);
-        } else {
-            EACH_OF (i, N) p.at[i] = from[i];
-        }
-        return p;
+        return address / sizeof(T) % N == 0;
     }
 };
 
@@ -55,15 +53,50 @@ template <int N, class T> __device__ Pack<N> widen(Pack<N, T> stored)
     return p;
 }
 
+/* A pack as whole words. Held as 16-bit elements, it would take a register for each, and be split on arrival. */
+template <int N, class T> struct RawPack {
+    using Word = std::conditional_t<N == 1, T, uint32_t>;
+    static constexpr int n_words = sizeof(Pack<N, T>) / sizeof(Word);
+    Pack<n_words, Word> words;
+
+    __device__ void load_from(const T *from)
+    {
+        words = load<n_words>(reinterpret_cast<const Word *>(from));
+    }
+
+    __device__ Pack<N> widened() const
+    {
+        Pack<N, T> stored;
+        memcpy(static_cast<void *>(&stored), &words, sizeof stored);
+        return widen(stored);
+    }
+};
+
+/* One pack, at any alignment. */
+template <class Rows> __device__ Pack<Rows::pack_size> read(const typename Rows::Element *from)
+{
+    if (Rows::aligned(uintptr_t(from))) return widen(load<Rows::pack_size>(from));
+    Pack<Rows::pack_size> p;
+    EACH_OF (i, Rows::pack_size) p.at[i] = float(from[i]);
+    return p;
+}
+
+template <int N, class F> void with_short_rows(const gnn_tensor &x, F f)
+{
+    if (x.dtype == GNN_F16) f(ScatteredRows<N, __half>{x.rows});
+    else f(ScatteredRows<N, __nv_bfloat16>{x.rows});
+}
+
 /* Calls f with the reader for x, whose packs do not straddle a multiple of `unit` columns. */
 template <class F> void with_rows(const gnn_tensor &x, int32_t stride, int32_t unit, const float *out, F f)
 {
-    with_pack_size(x.width | stride | unit, {x.data, out}, [&](auto size) {
+    int32_t widths = x.width | stride | unit;
+    with_pack_size(widths, {x.data, out}, [&](auto size) {
         constexpr int N = decltype(size)::value;
         if (!x.rows) f(DenseRows<N>{x.data, stride});
-        else if (x.dtype == GNN_F16) f(ScatteredRows<N, __half>{x.rows});
-        else if (x.dtype == GNN_BF16) f(ScatteredRows<N, __nv_bfloat16>{x.rows});
-        else f(ScatteredRows<N, float>{x.rows});
+        else if (x.dtype == GNN_F32) f(ScatteredRows<N, float>{x.rows});
+        else if (N == 4 && widths % 8 == 0) with_short_rows<8>(x, f);
+        else with_short_rows<N>(x, f);
     });
 }
 
@@ -79,12 +112,12 @@ __global__ void copy_rows(int64_t n_rows, int32_t width, Rows x, const int32_t *
     if (normalize) {
         float norm = 0;
         EACH_PACK (column, N, width) {
-            Pack<N> p = widen(x.read(from + column));
+            Pack<N> p = read<Rows>(from + column);
             EACH_OF (i, N) norm += fabsf(p.at[i]);
         }
         scale = 1 / fmaxf(team_sum(norm), GNN_MIN_ROW_NORM);
     }
-    EACH_PACK (column, N, width) store(out + row * width + column, scaled(scale, widen(x.read(from + column))));
+    EACH_PACK (column, N, width) store(out + row * width + column, scaled(scale, read<Rows>(from + column)));
 }
 
 void copy(Gpu &gpu, const gnn_call &c, const int32_t *index, bool normalize)
@@ -97,62 +130,73 @@ void copy(Gpu &gpu, const gnn_call &c, const int32_t *index, bool normalize)
     });
 }
 
-/* Terms go a few at a time, each stage loading for all of them before any is used, so that their latencies overlap. */
-constexpr int in_flight = 4;
-using Indices = Pack<in_flight, int32_t>;
-
-__device__ Indices look_up(const int32_t *table, Indices indices)
+template <int K> __device__ Pack<K, int32_t> look_up(const int32_t *table, Pack<K, int32_t> indices)
 {
-    EACH_OF (i, in_flight) indices.at[i] = table[indices.at[i]];
+    EACH_OF (i, K) indices.at[i] = table[indices.at[i]];
     return indices;
 }
 
-__device__ Pack<in_flight> weights_of(const Gather &g, Indices terms, Indices from, int32_t head)
-{
-    Pack<in_flight> w;
-    if (g.mean_offsets) {
-        Indices first = look_up(g.mean_offsets, from), end = look_up(g.mean_offsets + 1, from);
-        EACH_OF (i, in_flight) w.at[i] = 1.0f / (end.at[i] - first.at[i]);
-    } else if (g.weights) {
-        Indices edges = g.edges ? look_up(g.edges, terms) : terms;
-        EACH_OF (i, in_flight) w.at[i] = g.weights[int64_t(edges.at[i]) * g.weight_stride + head];
-    } else {
-        EACH_OF (i, in_flight) w.at[i] = 1;
-    }
-    return w;
-}
+/* Terms go K at a time, each stage loading for all of them before any is used, so that their latencies overlap. */
+template <class Rows> struct SumRows {
+    static constexpr int N = Rows::pack_size, K = Rows::in_flight;
+    using Indices = Pack<K, int32_t>;
+    Gather g;
+    Rows x;
 
-template <class Rows>
-__device__ Pack<Rows::pack_size> sum_terms(const Gather &g, Rows x, int64_t k, int64_t end, int64_t column)
-{
-    int32_t head = g.weights ? int32_t(column) / g.head_width : 0;
-    Pack<Rows::pack_size> sum = {};
-    for (; k < end; k += in_flight) {
-        /* Past the end the last term repeats, which costs a cache hit and saves a branch. */
+    __device__ Pack<K> weights_of(Indices terms, Indices from, int32_t head) const
+    {
+        Pack<K> w;
+        if (g.mean_offsets) {
+            Indices first = look_up(g.mean_offsets, from), end = look_up(g.mean_offsets + 1, from);
+            EACH_OF (i, K) w.at[i] = 1.0f / (end.at[i] - first.at[i]);
+        } else if (g.weights) {
+            Indices edges = g.edges ? look_up(g.edges, terms) : terms;
+            EACH_OF (i, K) w.at[i] = g.weights[int64_t(edges.at[i]) * g.weight_stride + head];
+        } else {
+            EACH_OF (i, K) w.at[i] = 1;
+        }
+        return w;
+    }
+
+    /* Adds the n terms from k on, where 0 < n <= K. */
+    __device__ void add_terms(Pack<N> &sum, int32_t k, int32_t n, int64_t column, int32_t head) const
+    {
+        /* Past the end the last term's index repeats, which costs a cache hit and saves a branch. */
         Indices terms;
-        EACH_OF (i, in_flight) terms.at[i] = k + i < end ? k + i : end - 1;
+        EACH_OF (i, K) terms.at[i] = k + (i < n ? i : n - 1);
         Indices from = look_up(g.index, terms);
-        decltype(x.row(0)) rows[in_flight];
-        decltype(x.read(nullptr)) values[in_flight];
-        EACH_OF (i, in_flight) rows[i] = x.row(from.at[i]);
-        EACH_OF (i, in_flight) values[i] = x.read(rows[i] + column);
-        Pack<in_flight> weights = weights_of(g, terms, from, head);
-        EACH_OF (i, in_flight)
-            if (k + i < end) add_scaled(sum, weights.at[i], widen(values[i]));
+        const typename Rows::Element *packs[K];
+        uintptr_t address_bits = 0;
+        EACH_OF (i, K) address_bits |= uintptr_t(packs[i] = x.row(from.at[i]) + column);
+        /* One test for all, since a branch between two loads would make the second wait for the first. */
+        if (Rows::aligned(address_bits)) {
+            RawPack<N, typename Rows::Element> values[K] = {};
+            EACH_OF (i, K)
+                if (i < n) values[i].load_from(packs[i]);
+            Pack<K> weights = weights_of(terms, from, head);
+            EACH_OF (i, K)
+                if (i < n) add_scaled(sum, weights.at[i], values[i].widened());
+        } else {
+            Pack<K> weights = weights_of(terms, from, head);
+            EACH_OF (i, K)
+                if (i < n) add_scaled(sum, weights.at[i], read<Rows>(packs[i]));
+        }
     }
-    return sum;
-}
 
-template <class Rows> __global__ void gather_rows(int64_t n_rows, Gather g, Rows x)
-{
-    int64_t row = team_row();
-    if (row >= n_rows) return;
-    int32_t first = g.offsets[row], end = g.offsets[row + 1];
-    if (g.add && first == end) return;
-    float scale = g.mean && end > first ? 1.0f / (end - first) : 1;
-    EACH_PACK (column, Rows::pack_size, g.x.width)
-        store(g.out + row * g.x.width + column, scaled(scale, sum_terms(g, x, first, end, column)), g.add);
-}
+    __device__ void operator()(const Task &t) const
+    {
+        if (g.add && t.first == t.end) return;
+        int64_t column = t.pack() * N;
+        bool inside = column < g.x.width;
+        int32_t head = g.weights ? int32_t(column) / g.head_width : 0;
+        Pack<N> sum = {};
+        for (int64_t k = t.first + t.crew.member * K; inside && k < t.end; k += t.crew.size * K)
+            add_terms(sum, k, t.end - k < K ? t.end - k : K, column, head);
+        sum = t.crew.reduce(sum, Plus());
+        float scale = g.mean && t.end > t.first ? 1.0f / int32_t(t.end - t.first) : 1;
+        if (inside && t.crew.member == 0) store(g.out + t.node * g.x.width + column, scaled(scale, sum), g.add);
+    }
+};
 
 /* No two dst share a src row, so no two threads share a target. */
 template <int N> struct ScatterToSrc {
@@ -203,8 +247,9 @@ void gather(Gpu &gpu, const Gather &g)
 {
     with_rows(g.x, g.x_stride, g.head_width, g.out, [&](auto rows) {
         using Rows = decltype(rows);
-        dim3 block = teams_for(g.x.width / Rows::pack_size, block_threads);
-        LAUNCH_TEAMS(gpu, gather_rows<Rows>, g.n_rows, block, g, rows);
+        int32_t n_packs = g.x.width / Rows::pack_size;
+        dim3 block = teams_for(n_packs, Rows::largest_team);
+        sweep_nodes(gpu, g.n_rows, g.offsets, block, gnn_ceil_div(n_packs, block.x), SumRows<Rows>{g, rows});
     });
 }
 

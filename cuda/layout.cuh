@@ -10,8 +10,8 @@
 
 constexpr int block_threads = 256, warp_threads = 32;
 
-/* N adjacent elements, moved by one instruction. */
-template <int N, class T = float> struct alignas(N * sizeof(T)) Pack {
+/* N adjacent elements, moved by one instruction for each 16 bytes. */
+template <int N, class T = float> struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) Pack {
     T at[N];
 };
 
@@ -82,14 +82,23 @@ template <class F> __device__ inline float team_reduce(float x, F combine)
     return x;
 }
 
+struct Plus {
+    __device__ float operator()(float a, float b) const
+    {
+        return a + b;
+    }
+};
+
+struct Larger {
+    __device__ float operator()(float a, float b) const
+    {
+        return fmaxf(a, b);
+    }
+};
+
 __device__ inline float team_sum(float x)
 {
-    return team_reduce(x, [](float a, float b) { return a + b; });
-}
-
-__device__ inline float team_max(float x)
-{
-    return team_reduce(x, [](float a, float b) { return fmaxf(a, b); });
+    return team_reduce(x, Plus());
 }
 
 template <int N> __device__ inline float team_dot(const float *a, const float *b, int32_t width)
@@ -100,6 +109,38 @@ template <int N> __device__ inline float team_dot(const float *a, const float *b
         EACH_OF (i, N) sum += x.at[i] * y.at[i];
     }
     return team_sum(sum);
+}
+
+__device__ inline unsigned thread_in_block()
+{
+    return threadIdx.y * blockDim.x + threadIdx.x;
+}
+
+/* A function of its own, so that all of a kernel's reductions use one array. */
+template <int N> __device__ inline Pack<N> *reduction_tree()
+{
+    __shared__ Pack<N> tree[block_threads];
+    return tree;
+}
+
+/* Combines the values at each place in a team over all the block's teams. All threads must call, and all get their
+ * place's result. */
+template <int N, class F> __device__ inline Pack<N> across_teams(Pack<N> x, F combine)
+{
+    Pack<N> *tree = reduction_tree<N>();
+    unsigned me = thread_in_block();
+    tree[me] = x;
+    __syncthreads();
+    for (unsigned reach = block_threads / 2; reach >= blockDim.x; reach /= 2) {
+        if (me < reach) {
+            EACH_OF (i, N) x.at[i] = combine(x.at[i], tree[me + reach].at[i]);
+            tree[me] = x;
+        }
+        __syncthreads();
+    }
+    x = tree[threadIdx.x];
+    __syncthreads();
+    return x;
 }
 
 #endif

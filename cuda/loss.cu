@@ -33,7 +33,7 @@ __global__ void find_normalizers(int64_t n_rows, Logits x)
     if (row >= n_rows) return;
     float highest = -INFINITY, total = 0;
     EACH_PACK (k, 1, x.n_classes) highest = fmaxf(highest, x.at(row, k));
-    highest = team_max(highest);
+    highest = team_reduce(highest, Larger());
     EACH_PACK (k, 1, x.n_classes) total += expf(x.at(row, k) - highest);
     total = team_sum(total);
     if (threadIdx.x == 0) x.normalizers[row] = {highest, total};

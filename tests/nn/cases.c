@@ -3,12 +3,22 @@
 #include "tests/check.h"
 
 const test_case test_cases[] = {
-    {"empty block", 0, 0, 0, 0, 2, 8, 4, false},        {"no dst", 5, 0, 0, 0, 1, 3, 2, false},
-    {"no edges", 7, 4, 0, 0, 2, 8, 8, false},           {"one column", 9, 6, 3, 0, 1, 1, 1, false},
-    {"isolated nodes", 40, 25, 2, 0, 4, 16, 12, false}, {"odd width", 23, 11, 5, 0, 3, 87, 71, false},
-    {"misaligned", 20, 9, 4, 0, 2, 16, 8, true},        {"wide", 12, 7, 4, 0, 2, 264, 136, false},
-    {"whole vectors", 70, 7, 4, 0, 2, 144, 70, false},  {"hub", 150, 120, 3, 300, 2, 12, 5, false},
-    {"several tiles", 1700, 820, 2, 0, 2, 6, 3, false},
+    {"empty block", 0, 0, 0, 0, 0, 2, 8, 4, false},
+    {"no dst", 5, 0, 0, 0, 0, 1, 3, 2, false},
+    {"no edges", 7, 4, 0, 0, 0, 2, 8, 8, false},
+    {"one column", 9, 6, 3, 0, 0, 1, 1, 1, false},
+    {"isolated nodes", 40, 25, 2, 0, 0, 4, 16, 12, false},
+    {"odd width", 23, 11, 5, 0, 0, 3, 87, 71, false},
+    {"misaligned", 20, 9, 4, 0, 0, 2, 16, 8, true},
+    {"wide", 12, 7, 4, 0, 0, 2, 264, 136, false},
+    {"whole vectors", 70, 7, 4, 0, 0, 2, 144, 70, false},
+    {"hub", 150, 120, 3, 300, 1, 2, 12, 5, false},
+    {"several tiles", 1700, 820, 2, 0, 0, 2, 6, 3, false},
+    /* A GPU shares a hub among a thread block: here several hubs in a block, and strips that end inside a team. */
+    {"hubs on both sides", 172, 168, 3, 171, 7, 9, 72, 4, false},
+    {"odd hubs", 61, 60, 3, 150, 3, 1, 37, 2, false},
+    {"narrow hubs", 12, 4, 9, 1400, 2, 1, 2, 2, false},
+    {"long sums", 200, 3, 12, 0, 0, 3, 72, 17, false},
 };
 const int n_test_cases = sizeof test_cases / sizeof *test_cases;
 
@@ -40,11 +50,11 @@ static int ascending(const void *a, const void *b)
 
 static void add_edges(gnn_block *g, const test_case *tc)
 {
-    size_t most = (size_t)tc->n_dst * (size_t)tc->max_degree + (size_t)tc->hub_degree;
+    size_t most = (size_t)tc->n_dst * (size_t)tc->max_degree + (size_t)tc->n_hubs * (size_t)tc->hub_degree;
     int32_t *offsets = case_memory((size_t)g->n_dst + 1, 4), *src = case_memory(most, 4);
     float *coefficients = case_memory(most, 4);
     for (int32_t v = 0; v < g->n_dst; v++) {
-        int32_t degree = tc->hub_degree && v == g->n_dst - 1 ? tc->hub_degree : draw(1, v, tc->max_degree + 1);
+        int32_t degree = v >= g->n_dst - tc->n_hubs ? tc->hub_degree : draw(1, v, tc->max_degree + 1);
         offsets[v + 1] = offsets[v] + degree;
         for (int32_t e = offsets[v]; e < offsets[v + 1]; e++) {
             src[e] = tc->hub_degree && e == offsets[v] && v % 3 ? 0 : draw(2, e, g->n_src);

@@ -7,9 +7,9 @@
 typedef struct test_case {
     const char *name;
     int32_t n_src, n_dst;
-    int32_t max_degree;   /* each dst has 0 to this many edges, repeats included */
-    int32_t hub_degree;   /* of the last dst, and the first src feeds half of the others */
-    int32_t heads, width; /* width is a multiple of heads */
+    int32_t max_degree;         /* each dst has 0 to this many edges, repeats included */
+    int32_t hub_degree, n_hubs; /* of the last n_hubs dst, and the first src feeds half of the others */
+    int32_t heads, width;       /* width is a multiple of heads */
     int32_t out_width;
     bool misaligned; /* tensors start 4 bytes past an aligned address */
 } test_case;
