@@ -101,14 +101,21 @@ Factor transposed(const gnn_tensor &t)
     return {t.data, t.width, CUBLAS_OP_T};
 }
 
+cublasComputeType_t compute_type(gnn_precision precision)
+{
+    if (precision == GNN_PRECISION_TF32) return CUBLAS_COMPUTE_32F_FAST_TF32;
+    return precision == GNN_PRECISION_BF16 ? CUBLAS_COMPUTE_32F_FAST_16BF : CUBLAS_COMPUTE_32F;
+}
+
 /* Row-major out (m, n) (+)= a (m, k) b (k, n). cuBLAS is column-major and so sees each matrix transposed: it is asked
  * for out' = b' a'. */
 void multiply(Gpu &gpu, int32_t m, int32_t n, int32_t k, Factor a, Factor b, float *out, bool add)
 {
     const float one = 1, keep = add;
     if (m && n && k)
-        gpu.launched(
-            cublasSgemm(gpu.card.blas, b.op, a.op, n, m, k, &one, b.data, b.width, a.data, a.width, &keep, out, n));
+        gpu.launched(cublasGemmEx(gpu.card.blas, b.op, a.op, n, m, k, &one, b.data, CUDA_R_32F, b.width, a.data,
+                                  CUDA_R_32F, a.width, &keep, out, CUDA_R_32F, n, compute_type(gpu.card.precision),
+                                  CUBLAS_GEMM_DEFAULT));
     else if (!add) gpu.clear(out, int64_t(m) * n);
 }
 

@@ -2,3 +2,18 @@ gnn_add_test(conformance NO_RUN SOURCES cases.c LIBRARIES gnn_nn gnn_reference)
 foreach(isa portable avx2 avx512)
   gnn_add_run(conformance_cpu_${isa} COMMAND test_conformance cpu ENVIRONMENT GNN_CPU_ISA=${isa})
 endforeach()
+
+# A test that takes a device's name, run on the CPU, the simulator and a real GPU.
+function(add_device_test name)
+  gnn_add_test(${name} ${ARGN})
+  if(NOT GNN_HAVE_CUDA)
+    gnn_add_run(${name}_sim COMMAND sh -c "echo 'built without the CUDA toolkit' && exit 77")
+    return()
+  endif()
+  gnn_add_run(${name}_sim COMMAND test_${name} cuda:0
+    ENVIRONMENT GNN_CUDA_PLUGIN=$<TARGET_FILE:gnn-cuda-sim> GNN_SIM_ORDER=random GNN_REQUIRE_GPU=1)
+  if(NOT GNN_SANITIZE)
+    gnn_add_run(${name}_gpu COMMAND test_${name} cuda:0 ENVIRONMENT GNN_CUDA_PLUGIN=$<TARGET_FILE:gnn-cuda>)
+  endif()
+endfunction()
+add_device_test(precision LIBRARIES gnn_nn)

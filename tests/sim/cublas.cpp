@@ -1,6 +1,10 @@
 /* cuBLAS: the checks that it makes, those that it leaves to the caller, and a product that runs as stream work. */
 #include <cublas_v2.h>
+#include <math.h>
 #include <oneapi/dnnl/dnnl.h>
+#include <string.h>
+
+#include <vector>
 
 #include "tests/sim/checker.h"
 #include "tests/sim/machine.h"
@@ -23,23 +27,53 @@ struct Matrix {
     int n_rows, n_columns, leading;
 };
 
-Matrix operand(const float *values, cublasOperation_t op, int n_rows, int n_columns, int leading)
+Matrix operand(const void *data, cublasOperation_t op, int n_rows, int n_columns, int leading)
 {
+    const float *values = static_cast<const float *>(data);
     return op == CUBLAS_OP_N ? Matrix{values, n_rows, n_columns, leading} : Matrix{values, n_columns, n_rows, leading};
 }
 
 void check_extent(const Matrix &m)
 {
-    if (m.leading < m.n_rows) finding("cublasSgemm: leading dimension %d for %d rows", m.leading, m.n_rows);
-    if (uintptr_t(m.values) % sizeof(float)) finding("cublasSgemm: misaligned matrix");
+    if (m.leading < m.n_rows) finding("cuBLAS product: leading dimension %d for %d rows", m.leading, m.n_rows);
+    if (uintptr_t(m.values) % sizeof(float)) finding("cuBLAS product: misaligned matrix");
     size_t n_floats = size_t(m.n_columns - 1) * m.leading + m.n_rows;
-    usable_range("cublasSgemm", current_device(), m.values, n_floats * sizeof(float));
+    usable_range("cuBLAS product", current_device(), m.values, n_floats * sizeof(float));
 }
 
 void check_columns(const Matrix &m, Use use)
 {
     for (size_t j = 0; j < size_t(m.n_columns); j++)
         check_access(m.values + j * m.leading, m.n_rows * sizeof(float), use);
+}
+
+/* How many of a float's 23 fraction bits the factors keep. */
+int fraction_bits(cublasComputeType_t type)
+{
+    if (type == CUBLAS_COMPUTE_32F_FAST_TF32) return 10;
+    if (type == CUBLAS_COMPUTE_32F_FAST_16BF) return 7;
+    if (type != CUBLAS_COMPUTE_32F) finding("cuBLAS product: compute type %d is not modelled", int(type));
+    return 23;
+}
+
+/* To the nearest, and ties to even. */
+float rounded(float x, int kept_bits)
+{
+    if (kept_bits == 23 || isnan(x)) return x;
+    uint32_t bits, unit = 1u << (23 - kept_bits);
+    memcpy(&bits, &x, sizeof x);
+    bits = (bits + unit / 2 - !(bits & unit)) & -unit;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+/* The copy's leading dimension is its number of rows. */
+std::vector<float> rounded_copy(const Matrix &m, int kept_bits)
+{
+    std::vector<float> copy(size_t(m.n_rows) * m.n_columns);
+    for (size_t j = 0; j < size_t(m.n_columns); j++)
+        for (int i = 0; i < m.n_rows; i++) copy[j * m.n_rows + i] = rounded(m.values[j * m.leading + i], kept_bits);
+    return copy;
 }
 
 char letter(cublasOperation_t op)
@@ -95,23 +129,38 @@ extern "C" const char *cublasGetStatusString(cublasStatus_t status)
     return status == CUBLAS_STATUS_SUCCESS ? "success" : "an error that the simulator never returns";
 }
 
-extern "C" cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m,
-                                      int n, int k, const float *alpha, const float *A, int lda, const float *B,
-                                      int ldb, const float *beta, float *C, int ldc)
+extern "C" cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m,
+                                       int n, int k, const void *alpha, const void *A, cudaDataType Atype, int lda,
+                                       const void *B, cudaDataType Btype, int ldb, const void *beta, void *C,
+                                       cudaDataType Ctype, int ldc, cublasComputeType_t computeType,
+                                       cublasGemmAlgo_t algo)
 {
     ApiCall call;
-    if (m < 1 || n < 1 || k < 1) finding("cublasSgemm: an empty product (%d, %d, %d)", m, n, k);
-    if (allocation_at(alpha) || allocation_at(beta)) finding("cublasSgemm: alpha and beta belong on the host");
-    Matrix a = operand(A, transa, m, k, lda), b = operand(B, transb, k, n, ldb), c = {C, m, n, ldc};
+    if (Atype != CUDA_R_32F || Btype != CUDA_R_32F || Ctype != CUDA_R_32F || algo != CUBLAS_GEMM_DEFAULT)
+        finding("cuBLAS product: only float32 matrices and the default algorithm are modelled");
+    if (m < 1 || n < 1 || k < 1) finding("cuBLAS product: an empty product (%d, %d, %d)", m, n, k);
+    if (allocation_at(alpha) || allocation_at(beta)) finding("cuBLAS product: alpha and beta belong on the host");
+    float scale = *static_cast<const float *>(alpha), keep = *static_cast<const float *>(beta);
+    float *out = static_cast<float *>(C);
+    Matrix a = operand(A, transa, m, k, lda), b = operand(B, transb, k, n, ldb), c = {out, m, n, ldc};
     for (const Matrix &each : {a, b, c}) check_extent(each);
-    enqueue("cublasSgemm", own(handle).stream, [=, scale = *alpha, keep = *beta] {
+    enqueue("cuBLAS product", own(handle).stream, [=, kept_bits = fraction_bits(computeType)] {
         check_columns(a, Use::read);
         check_columns(b, Use::read);
         if (keep != 0) check_columns(c, Use::read);
         check_columns(c, Use::write);
         /* oneDNN is row-major, so it sees the transposes and computes C' = B' A'. */
-        if (dnnl_sgemm(letter(transb), letter(transa), n, m, k, scale, B, ldb, A, lda, keep, C, ldc) != dnnl_success)
-            finding("cublasSgemm: oneDNN refused the product");
+        if (dnnl_sgemm(letter(transb), letter(transa), n, m, k, scale, rounded_copy(b, kept_bits).data(), b.n_rows,
+                       rounded_copy(a, kept_bits).data(), a.n_rows, keep, out, ldc) != dnnl_success)
+            finding("cuBLAS product: oneDNN refused it");
     });
     return CUBLAS_STATUS_SUCCESS;
+}
+
+extern "C" cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb, int m,
+                                      int n, int k, const float *alpha, const float *A, int lda, const float *B,
+                                      int ldb, const float *beta, float *C, int ldc)
+{
+    return cublasGemmEx(handle, transa, transb, m, n, k, alpha, A, CUDA_R_32F, lda, B, CUDA_R_32F, ldb, beta, C,
+                        CUDA_R_32F, ldc, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
 }
