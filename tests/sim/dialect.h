@@ -114,6 +114,26 @@ inline int atomicCAS(int *word, int expected, int value)
     return sim::update(word, [=](int old) { return old == expected ? value : old; });
 }
 
+inline unsigned atomicInc(unsigned *word, unsigned last)
+{
+    return sim::update(word, [=](unsigned old) { return old >= last ? 0 : old + 1; });
+}
+
+/* These go past the L1 cache, so that blocks can pass values to each other. The checker takes them for atomics. */
+inline float __ldcg(const float *word)
+{
+    return sim::update(const_cast<float *>(word), [](float old) { return old; });
+}
+
+inline void __stcg(float *word, float value)
+{
+    sim::update(word, [=](float) { return value; });
+}
+
+inline void __threadfence() /* Blocks run one at a time, so there is nothing to order. */
+{
+}
+
 #define __popc __builtin_popcount
 #define __ffs __builtin_ffs
 
