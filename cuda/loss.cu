@@ -27,27 +27,25 @@ struct Logits {
     }
 };
 
-__global__ void find_normalizers(int64_t n_rows, Logits x)
+/* The row's loss for its team's first thread, and 0 for the others. */
+__device__ float row_loss(const Logits &x, int64_t row)
 {
-    int64_t row = team_row();
-    if (row >= n_rows) return;
     float highest = -INFINITY, total = 0;
     EACH_PACK (k, 1, x.n_classes) highest = fmaxf(highest, x.at(row, k));
     highest = team_reduce(highest, Larger());
     EACH_PACK (k, 1, x.n_classes) total += expf(x.at(row, k) - highest);
     total = team_sum(total);
-    if (threadIdx.x == 0) x.normalizers[row] = {highest, total};
+    if (threadIdx.x) return 0;
+    x.normalizers[row] = {highest, total};
+    return x.scale * (logf(total) + (highest - x.at(row, x.labels[row])));
 }
 
-struct RowLoss {
-    Logits x;
-
-    __device__ Pack<1> operator()(int64_t row, int64_t /* column */) const
-    {
-        Normalizer n = x.normalizers[row];
-        return {{x.scale * (logf(n.total) + (n.highest - x.at(row, x.labels[row])))}};
-    }
-};
+__global__ void sum_losses(int64_t n_rows, Logits x, Sums sums)
+{
+    Pack<1> sum = {};
+    each_row_of_part(n_rows, [&](int64_t row) { sum.at[0] += row_loss(x, row); });
+    sums.finish(threadIdx.x, sum);
+}
 
 struct LogitGrads {
     Logits x;
@@ -68,8 +66,9 @@ struct LogitGrads {
 void cross_entropy_forward(Gpu &gpu, const gnn_call &c)
 {
     dim3 block = teams_for(c.in[0].width, warp_threads);
-    LAUNCH_TEAMS(gpu, find_normalizers, c.in[0].n_rows, block, Logits(c));
-    sweep_and_sum<1>(gpu, c.in[0].n_rows, 1, RowLoss{Logits(c)}, c.out.data, false);
+    Sums sums(gpu, c.out.data, 1, false);
+    dim3 grid = sums.grid(1, gnn_ceil_div(c.in[0].n_rows, block.y));
+    LAUNCH_ON(gpu, sum_losses, grid, block, c.in[0].n_rows, Logits(c), sums);
 }
 
 void cross_entropy_backward(Gpu &gpu, const gnn_call &c)

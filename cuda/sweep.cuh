@@ -19,53 +19,85 @@ template <int N, class Visitor> void sweep(Gpu &gpu, int64_t n_rows, int32_t wid
     LAUNCH_TEAMS(gpu, (visit_packs<N, Visitor>), n_rows, block, width, visit);
 }
 
-/* Blocks along x divide the columns. Those along y take rows in turn, and each writes its own row of `sums`. */
-template <int N, class Visitor>
-static __global__ void sum_columns(int64_t n_rows, int32_t width, Visitor visit, float *sums, bool add)
-{
-    __shared__ Pack<N> tree[block_threads];
-    int64_t column = (int64_t(blockIdx.x) * blockDim.x + threadIdx.x) * N;
-    Pack<N> sum = {};
-    if (column < width)
-        for (int64_t row = blockIdx.y * blockDim.y + threadIdx.y; row < n_rows; row += gridDim.y * blockDim.y)
-            add_scaled(sum, 1, visit(row, column));
-
-    unsigned me = threadIdx.y * blockDim.x + threadIdx.x;
-    for (unsigned reach = block_threads / 2; reach >= blockDim.x; reach /= 2) {
-        if (me >= reach && me < 2 * reach) tree[me] = sum;
-        __syncthreads();
-        if (me < reach) add_scaled(sum, 1, tree[me + reach]);
-    }
-    if (threadIdx.y == 0 && column < width) store(sums + int64_t(blockIdx.y) * width + column, sum, add);
-}
-
-template <int N> struct ReadMatrix {
-    const float *values;
+/* Column sums in one launch. Blocks along x divide the columns into strips, and those along y divide the rows into
+ * parts. Each block leaves its part's sums in the card's partials and takes a ticket, and whichever takes a strip's
+ * last one adds the parts up, in their own order. The tickets start as 0, and each launch leaves them so. */
+struct Sums {
+    static constexpr int64_t n_tickets = 1 << 12, most_parts = 512;
+    float *out, *parts;
+    unsigned *tickets;
     int32_t width;
+    bool add;
 
-    __device__ Pack<N> operator()(int64_t row, int64_t column) const
+    Sums(const Gpu &gpu, float *sums, int32_t n_columns, bool add_to)
+        : out(sums), parts(gpu.card.partials + n_tickets), tickets(reinterpret_cast<unsigned *>(gpu.card.partials)),
+          width(n_columns), add(add_to)
     {
-        return load<N>(values + row * width + column);
+    }
+
+    /* With as many of the parts wanted as there is room for. */
+    dim3 grid(int64_t n_strips, int64_t n_parts) const
+    {
+        int64_t room = n_strips > n_tickets ? 1 : gnn_min(most_parts, (n_partial_floats - n_tickets) / width);
+        return dim3(n_strips, gnn_max(gnn_min(n_parts, room), 1));
+    }
+
+    /* All threads must call, with their shares. Those whose column lies past the width only take part. */
+    template <int N> __device__ void finish(int64_t column, Pack<N> sum) const
+    {
+        bool writes = threadIdx.y == 0 && column < width;
+        sum = across_teams(sum, Plus());
+        if (gridDim.y > 1) {
+            if (writes)
+                EACH_OF (i, N) __stcg(parts + int64_t(blockIdx.y) * width + column + i, sum.at[i]);
+            if (!is_last_of_strip()) return;
+            sum = {};
+            for (int64_t part = threadIdx.y; column < width && part < gridDim.y; part += blockDim.y)
+                EACH_OF (i, N) sum.at[i] += __ldcg(parts + part * width + column + i);
+            sum = across_teams(sum, Plus());
+        }
+        if (writes) store(out + column, sum, add);
+    }
+
+    __device__ bool is_last_of_strip() const
+    {
+        __shared__ bool is_last;
+        __threadfence(); /* Whoever sees this block's ticket also sees its part. */
+        __syncthreads();
+        if (thread_in_block() == 0) {
+            is_last = atomicInc(tickets + blockIdx.x, gridDim.y - 1) == gridDim.y - 1;
+            __threadfence();
+        }
+        __syncthreads();
+        return is_last;
     }
 };
 
-/* Like sweep, and sets or adds to sums (width), unless that is NULL. The order of a sum depends on the shape and on N,
+/* The rows that fall to this team under Sums::grid. */
+template <class F> __device__ void each_row_of_part(int64_t n_rows, F f)
+{
+    for (int64_t row = blockIdx.y * blockDim.y + threadIdx.y; row < n_rows; row += gridDim.y * blockDim.y) f(row);
+}
+
+template <int N, class Visitor> static __global__ void sum_columns(int64_t n_rows, Visitor visit, Sums sums)
+{
+    int64_t column = (int64_t(blockIdx.x) * blockDim.x + threadIdx.x) * N;
+    Pack<N> sum = {};
+    if (column < sums.width) each_row_of_part(n_rows, [&](int64_t row) { add_scaled(sum, 1, visit(row, column)); });
+    sums.finish(column, sum);
+}
+
+/* Like sweep, and sets or adds to out (width), unless that is NULL. The order of a sum depends on the shape and on N,
  * not on the GPU. */
 template <int N, class Visitor>
-void sweep_and_sum(Gpu &gpu, int64_t n_rows, int32_t width, Visitor visit, float *sums, bool add)
+void sweep_and_sum(Gpu &gpu, int64_t n_rows, int32_t width, Visitor visit, float *out, bool add)
 {
-    if (!sums) return sweep<N>(gpu, n_rows, width, visit);
-    constexpr int64_t fewest_rows_a_thread = 4, most_parts = 256;
+    if (!out) return sweep<N>(gpu, n_rows, width, visit);
+    constexpr int64_t fewest_rows_a_thread = 4;
+    Sums sums(gpu, out, width, add);
     dim3 block = teams_for(width / N, warp_threads / 2);
-    unsigned n_strips = gnn_ceil_div(width / N, block.x);
-    int64_t n_parts = gnn_min(n_rows / (block.y * fewest_rows_a_thread), gnn_min(most_parts, n_partial_floats / width));
-    auto sum = [&](int64_t n, auto visitor, unsigned n_sums, float *to, bool add_to) {
-        dim3 grid(n_strips, n_sums);
-        LAUNCH_ON(gpu, (sum_columns<N, decltype(visitor)>), grid, block, n, width, visitor, to, add_to);
-    };
-    if (n_parts <= 1) return sum(n_rows, visit, 1, sums, add);
-    sum(n_rows, visit, n_parts, gpu.card.partials, false);
-    sum(n_parts, ReadMatrix<N>{gpu.card.partials, width}, 1, sums, add);
+    dim3 grid = sums.grid(gnn_ceil_div(width / N, block.x), n_rows / (block.y * fewest_rows_a_thread));
+    LAUNCH_ON(gpu, (sum_columns<N, Visitor>), grid, block, n_rows, visit, sums);
 }
 
 #endif

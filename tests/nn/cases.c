@@ -94,6 +94,22 @@ const gnn_block *make_block(const test_case *tc)
     return g;
 }
 
+const gnn_block *place_block(const gnn_block *host, void *(*place_words)(const void *words, int32_t n))
+{
+    gnn_block *g = case_memory(1, sizeof *g);
+    *g = *host;
+    g->src_nodes = place_words(host->src_nodes, g->n_src);
+    g->dst_nodes = place_words(host->dst_nodes, g->n_dst);
+    g->dst_in_src = place_words(host->dst_in_src, g->n_dst);
+    g->offsets = place_words(host->offsets, g->n_dst + 1);
+    g->src = place_words(host->src, g->n_edges);
+    g->coefficients = place_words(host->coefficients, g->n_edges);
+    g->out_offsets = place_words(host->out_offsets, g->n_src + 1);
+    g->out_edge = place_words(host->out_edge, g->n_edges);
+    g->out_dst = place_words(host->out_dst, g->n_edges);
+    return g;
+}
+
 static void set_input(example *x, int i, int32_t n_rows, int32_t width)
 {
     x->call.in[i] = (gnn_tensor){.n_rows = n_rows, .width = width};

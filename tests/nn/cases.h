@@ -22,6 +22,8 @@ void *case_memory(size_t count, size_t size);
 void release_case_memory(void);
 
 const gnn_block *make_block(const test_case *tc);
+/* The same block, with its arrays wherever `place_words` copies them. */
+const gnn_block *place_block(const gnn_block *host, void *(*place_words)(const void *words, int32_t n));
 
 /* One way of calling an op. */
 typedef struct example {

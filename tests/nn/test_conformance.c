@@ -103,26 +103,10 @@ static const void *const *place_scattered(const gnn_tensor *t, const double *val
     return place(rows, n * sizeof *rows, 0, 0);
 }
 
-static const gnn_block *place_block(const gnn_block *host)
-{
-    gnn_block *g = case_memory(1, sizeof *g);
-    *g = *host;
-    g->src_nodes = place_words(host->src_nodes, g->n_src);
-    g->dst_nodes = place_words(host->dst_nodes, g->n_dst);
-    g->dst_in_src = place_words(host->dst_in_src, g->n_dst);
-    g->offsets = place_words(host->offsets, g->n_dst + 1);
-    g->src = place_words(host->src, g->n_edges);
-    g->coefficients = place_words(host->coefficients, g->n_edges);
-    g->out_offsets = place_words(host->out_offsets, g->n_src + 1);
-    g->out_edge = place_words(host->out_edge, g->n_edges);
-    g->out_dst = place_words(host->out_dst, g->n_edges);
-    return g;
-}
-
 static gnn_call place_call(const example *x, double *const *in)
 {
     gnn_call c = x->call;
-    c.args.block = place_block(x->call.args.block);
+    c.args.block = place_block(x->call.args.block, place_words);
     c.args.nodes = place_words(x->call.args.nodes, c.in[0].n_rows);
     c.args.labels = place_words(x->call.args.labels, c.in[0].n_rows);
     for (int i = 0; i < GNN_MAX_INPUTS; i++) {
