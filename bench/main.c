@@ -12,6 +12,7 @@ static const struct {
 } commands[] = {
     {"cache", gnn_bench_cache, "train at many cache sizes, and replay other policies"},
     {"generate", gnn_bench_generate, "build a store of a synthetic graph"},
+    {"kernels", gnn_bench_kernels, "verify and time the kernels, beside a plain copy"},
     {"sample", gnn_bench_sample, "time the sampler alone"},
 };
 
