@@ -134,6 +134,34 @@ benchmark() {
         echo "    $(number seeds_per_s <"$logs/benchmark-$1.log") seeds/s over $steps steps, with no warm-up"
 }
 
+show_log() {
+    sed 's/^/    /' "$logs/$1.log"
+}
+
+time_kernels() {
+    local flags=()
+    ((simulated)) && flags=(--rows 200)
+    check kernels program gnn-bench kernels --devices cuda:0 "${flags[@]}" && show_log kernels
+}
+
+# Python must not see our libraries, so it starts our programs through scripts that hold the launcher.
+compare_with_pytorch() {
+    local name precision
+    if ! python3 -c 'import numpy, torch; assert torch.cuda.is_available()' &>/dev/null; then
+        left_out+=("the comparison with PyTorch (python3 has no numpy, or no torch that sees a GPU)")
+        return
+    fi
+    mkdir "$scratch/bin"
+    for name in gnn-train gnn-ingest; do
+        printf '#!/usr/bin/env bash\nexec %s"$@"\n' "$(printf '%q ' "${launcher[@]}" "$root/bin/$name")" >"$scratch/bin/$name"
+        chmod +x "$scratch/bin/$name"
+    done
+    for precision in fp32 tf32 bf16; do
+        check "pytorch-$precision" python3 -B "$root/bench/gpu_compare.py" --bin "$scratch/bin" \
+            --work "$scratch/compare" --precision $precision && show_log "pytorch-$precision"
+    done
+}
+
 rebuild=0
 [[ ${1:-} == --rebuild ]] && rebuild=1 && shift
 [[ $# -le 1 && ${1:-} != -* ]] || die "usage: run.sh [--rebuild] [FOLDER]"
@@ -148,13 +176,16 @@ simulated=$(grep -c -m 1 libgnn-simulator "$GNN_CUDA_PLUGIN")
 
 export GNN_REQUIRE_GPU=1
 check conformance program test_conformance cuda:0 || die "the GPU is absent or computes wrongly; see $logs"
+for name in precision step; do check $name program test_$name cuda:0; done
 sanitize
 generate small || die "cannot go on without a graph"
 for model in sage gcn gat; do check "loss-$model" losses_agree $model; done
+time_kernels
 if ((simulated)); then
-    left_out+=("the benchmark (the simulator's speed means nothing)")
+    left_out+=("the benchmarks (the simulator's speed means nothing)")
 else
     for preset in small medium; do benchmark $preset; done
+    compare_with_pytorch
 fi
 
 for item in "${left_out[@]}"; do echo "NOT RUN: $item"; done
