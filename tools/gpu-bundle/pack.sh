@@ -18,6 +18,7 @@ plugin=$build/lib/libgnn-cuda.so
 
 [[ -f $plugin ]] || die "$plugin is not built; it needs the CUDA toolkit"
 for program in "${programs[@]}"; do [[ -x $program ]] || die "$program is not built"; done
+for program in "$build"/tests/test_{device_sampler,ranks}; do [[ ! -x $program ]] || programs+=("$program"); done
 
 stage=$(mktemp -d "$build/gpu-bundle.XXXXXX")
 trap 'rm -rf "$stage"' EXIT

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Tests and times gnnstream on this host's first GPU. It installs nothing.
+# Tests and times gnnstream on this host's GPUs. It installs nothing.
 #
 # Usage: run.sh [--rebuild] [FOLDER]
-#   FOLDER           keeps the logs (default: ./gnnstream-gpu-results); graphs and runs are removed at the end
-#   --rebuild        compile the plugin with this host's nvcc, even if the packed one loads
-#   GNN_CUDA_PLUGIN  test this plugin in place of the packed one
+#   FOLDER            keeps the logs (default: ./gnnstream-gpu-results); graphs and runs are removed at the end
+#   --rebuild         compile the plugin with this host's nvcc, even if the packed one loads
+#   GNN_CUDA_PLUGIN   test this plugin in place of the packed one
+#   GNN_NCCL_LIBRARY  use this NCCL in place of the first one found
 set -uo pipefail
 
 root=$(dirname "$(realpath "$0")")
@@ -37,13 +38,27 @@ nvcc_path() {
     command -v nvcc || command -v /usr/local/cuda/bin/nvcc
 }
 
-# Every cuBLAS on this host: the toolkit's first, since it matches nvcc, then those that came with PyTorch.
+# Every file of NVIDIA's on this host that matches a pattern: the toolkit's first, since they match nvcc, then those
+# that came with PyTorch.
+find_nvidia() {
+    local nvcc torch folders=()
+    nvcc=$(nvcc_path) && folders+=("$(dirname "$(realpath "$nvcc")")"/../{lib64,lib,include})
+    torch=$(python3 -c 'from importlib.util import find_spec; print(find_spec("torch").origin)' 2>/dev/null) &&
+        folders+=("${torch%/*/*}"/{nvidia/*,torch}/{lib,include})
+    for folder in "${folders[@]}"; do find -L "$folder" -maxdepth 1 -type f -name "$1" 2>/dev/null; done
+}
+
 find_cublas() {
-    local nvcc packages files=()
-    nvcc=$(nvcc_path) && files+=("$(dirname "$(realpath "$nvcc")")"/../{lib64,lib}/libcublas.so.??)
-    packages=$(python3 -c 'from importlib.util import find_spec; print(find_spec("torch").origin)' 2>/dev/null) &&
-        files+=("${packages%/*/*}"/{nvidia/*,torch}/lib/libcublas.so.??)
-    for file in "${files[@]}"; do [[ -f $file ]] && echo "$file"; done
+    find_nvidia 'libcublas.so.??'
+}
+
+choose_nccl() {
+    # The simulator's GPUs mean nothing to a real NCCL.
+    [[ ${GNN_NCCL_LIBRARY:-} ]] || ((simulated)) || GNN_NCCL_LIBRARY=$({
+        find_nvidia libnccl.so.2
+        PATH=$PATH:/sbin ldconfig -p | grep -oP 'libnccl\.so\.2 .*=> \K.*'
+    } 2>/dev/null | head -n 1)
+    export GNN_NCCL_LIBRARY
 }
 
 # Only our programs see our libraries, which the host's own tools may be too old for.
@@ -58,32 +73,34 @@ choose_launcher() {
 }
 
 rebuild_plugin() {
-    local nvcc cublas
+    local nvcc cublas nccl_header
     nvcc=$(nvcc_path) || die "there is no nvcc to rebuild the plugin with"
     cublas=$(find_cublas | head -n 1)
     [[ $cublas ]] || die "found no cuBLAS, either beside nvcc or in PyTorch's packages"
+    nccl_header=$(find_nvidia nccl.h | head -n 1)
     echo "Rebuilding the plugin with $nvcc and $cublas"
     export GNN_CUDA_PLUGIN=$scratch/libgnn-cuda.so
     # Relative paths, because nvcc splits the options that it passes on at spaces.
     (cd "$root/src" && "$nvcc" -std=c++17 -O2 -lineinfo -arch=native -shared -I . cuda/*.cu -o "$GNN_CUDA_PLUGIN" \
-        -Xcompiler "-fPIC,-idirafter,${cublas%/*}/../include" -Xlinker --version-script=cuda/exports.map \
+        -Xcompiler "-fPIC,-idirafter,${cublas%/*}/../include${nccl_header:+,-idirafter,${nccl_header%/*}}" \
+        -Xlinker --version-script=cuda/exports.map -ldl \
         -L "${cublas%/*}" -Xlinker "-l:${cublas##*/}") || die "the plugin does not compile here"
 }
 
-# train STORE DEVICE MODEL STEPS: prints the summary.
+# train STORE DEVICES MODEL STEPS [FLAGS]: prints the summary.
 train() {
     program gnn-train "$scratch/$1" --out "$scratch/run" --force --devices "$2" --model "$3" --max-steps "$4" \
-        --fanout 15,10,5 --hidden 256 --batch-size "$batch_size" --no-eval --json | tail -n 1
+        --fanout 15,10,5 --hidden 256 --batch-size "$batch_size" --no-eval --json "${@:5}" | tail -n 1
 }
 
 number() {
     grep -oP "\"$1\": *\K-?[0-9][0-9.eE+-]*"
 }
 
-# A conformance test that skips has found no GPU to open, and says why.
+# why_no_gpu [DEVICE]: a conformance test that skips has found no GPU to open, and says why.
 why_no_gpu() {
     local text
-    text=$(unset GNN_REQUIRE_GPU && program test_conformance cuda:0 2>&1)
+    text=$(unset GNN_REQUIRE_GPU && program test_conformance "${1:-cuda:0}" 2>&1)
     [[ $? == 77 ]] && echo "$text"
 }
 
@@ -114,14 +131,44 @@ sanitize() {
     fi
 }
 
+# losses_agree MODEL DEVICES [FLAGS]
 losses_agree() {
     local steps cpu gpu batch_size=64
     for steps in 1 5; do
         cpu=$(train small cpu "$1" $steps | number loss) || return
-        gpu=$(train small cuda:0 "$1" $steps | number loss) || return
-        echo "step $steps: cpu $cpu, cuda:0 $gpu"
+        gpu=$(train small "$2" "$1" $steps "${@:3}" | number loss) || return
+        echo "step $steps: cpu $cpu, $2 $gpu"
         awk -v a="$cpu" -v b="$gpu" 'BEGIN { exit !(a - b < 1e-3 && b - a < 1e-3) }' || return
     done
+}
+
+# packed_test LOG TEST ARGUMENTS...: for a test that the build may have lacked.
+packed_test() {
+    if [[ -x $root/bin/$2 ]]; then check "$1" program "${@:2}"; else left_out+=("$1 ($2 was not built)"); fi
+}
+
+check_samplers() {
+    packed_test device-sampler test_device_sampler cuda:0
+    for sampler in gpu pinned cpu; do check loss-sampler-$sampler losses_agree sage cuda:0 --sampler $sampler; done
+}
+
+check_ranks() {
+    local n_gpus
+    # Asked of CUDA, because nvidia-smi also lists the GPUs that CUDA_VISIBLE_DEVICES hides.
+    n_gpus=$(why_no_gpu cuda:9999 | grep -oP 'this machine has \K[0-9]+')
+    packed_test ranks-on-one-gpu test_ranks cuda:0,cuda:0
+    if ((n_gpus > 1)); then
+        packed_test ranks-on-all-gpus test_ranks "$(seq -s , -f 'cuda:%g' 0 $((n_gpus - 1)))"
+    else
+        left_out+=("ranks-on-all-gpus (this host has one)")
+    fi
+    if [[ ${GNN_NCCL_LIBRARY:-} ]]; then
+        check loss-nccl losses_agree sage cuda:0 --collective nccl
+    else
+        left_out+=("loss-nccl (found no libnccl.so.2; GNN_NCCL_LIBRARY can name one)")
+    fi
+    check loss-two-ranks losses_agree sage cuda:0,cuda:0
+    check loss-auto losses_agree sage auto
 }
 
 generate() {
@@ -153,7 +200,7 @@ compare_with_pytorch() {
     fi
     mkdir "$scratch/bin"
     for name in gnn-train gnn-ingest; do
-        printf '#!/usr/bin/env bash\nexec %s"$@"\n' "$(printf '%q ' "${launcher[@]}" "$root/bin/$name")" >"$scratch/bin/$name"
+        printf '#!/usr/bin/env bash\nexec %s "$@"\n' "${launcher[*]@Q} ${root@Q}/bin/$name" >"$scratch/bin/$name"
         chmod +x "$scratch/bin/$name"
     done
     for precision in fp32 tf32 bf16; do
@@ -173,13 +220,16 @@ nvidia-smi --query-gpu=name,driver_version,memory.total --format=csv,noheader 2>
 choose_launcher
 choose_plugin
 simulated=$(grep -c -m 1 libgnn-simulator "$GNN_CUDA_PLUGIN")
+choose_nccl
 
 export GNN_REQUIRE_GPU=1
 check conformance program test_conformance cuda:0 || die "the GPU is absent or computes wrongly; see $logs"
 for name in precision step; do check $name program test_$name cuda:0; done
 sanitize
 generate small || die "cannot go on without a graph"
-for model in sage gcn gat; do check "loss-$model" losses_agree $model; done
+for model in sage gcn gat; do check "loss-$model" losses_agree $model cuda:0; done
+check_samplers
+check_ranks
 time_kernels
 if ((simulated)); then
     left_out+=("the benchmarks (the simulator's speed means nothing)")
