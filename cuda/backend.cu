@@ -75,15 +75,14 @@ void drain(gnn_device *d)
 {
     Gpu gpu(d);
     Lull lull(gpu);
-    for (cudaStream_t stream : gpu.card.streams)
-        if (stream) cudaStreamSynchronize(stream);
+    gpu.drain();
 }
 
 void close_gpu(gnn_device *d)
 {
     Gpu gpu(d);
     Card &card = gpu.card;
-    drain(d);
+    if (!gpu.drain()) return free(&card);
     if (card.blas) cublasDestroy(card.blas);
     cudaFree(card.blas_workspace);
     cudaFree(card.partials);
@@ -141,9 +140,7 @@ void release(gnn_device *d, gnn_memory_kind kind, gnn_buffer *b)
     if (!b->data) return;
     Gpu gpu(d);
     Lull lull(gpu);
-    drain(d);
-    if (kind == GNN_PINNED_MEMORY) cudaFreeHost(b->data);
-    else cudaFree(b->data);
+    if (gpu.drain()) (void)(kind == GNN_PINNED_MEMORY ? cudaFreeHost(b->data) : cudaFree(b->data));
     *b = {};
 }
 

@@ -13,7 +13,7 @@
 namespace
 {
 
-constexpr double default_timeout_seconds = 300, busy_seconds = 1e-3;
+constexpr double default_timeout_seconds = 300, grace_seconds = 2, busy_seconds = 1e-3;
 constexpr int nap_microseconds = 50;
 const char *const interruption = "it was interrupted";
 
@@ -29,6 +29,27 @@ double timeout_seconds()
     const char *text = getenv("GNN_GPU_TIMEOUT");
     double asked = text ? strtod(text, nullptr) : 0;
     return asked > 0 ? asked : default_timeout_seconds;
+}
+
+/* Waits poll, since nothing could wake a thread that is blocked in the driver. */
+struct Polling {
+    double started = seconds(), limit = timeout_seconds();
+
+    double waited() const
+    {
+        return seconds() - started;
+    }
+
+    void pause() const
+    {
+        if (waited() < busy_seconds) sched_yield();
+        else usleep(nap_microseconds);
+    }
+};
+
+bool is_set(const bool &flag)
+{
+    return __atomic_load_n(&flag, __ATOMIC_RELAXED);
 }
 
 } // namespace
@@ -59,22 +80,31 @@ void Gpu::wait(int fence)
     await(card.fences[fence]);
 }
 
-/* It polls, since nothing could wake a thread that is blocked in the driver. */
 bool Gpu::await(cudaEvent_t event)
 {
-    double started = seconds(), limit = timeout_seconds();
-    while (!failure) {
+    for (Polling polling; !failure; polling.pause()) {
         cudaError_t result = cudaEventQuery(event);
         if (result != cudaErrorNotReady) return check(result);
         cudaGetLastError();
-        double waited = seconds() - started;
-        if (__atomic_load_n(&card.interrupted, __ATOMIC_RELAXED)) failure = interruption;
-        else if (waited > limit) failure = "the GPU did not answer in time (GNN_GPU_TIMEOUT sets the seconds)";
-        else failure = link_failure(card);
-        if (waited < busy_seconds) sched_yield();
-        else usleep(nap_microseconds);
+        if (is_set(card.interrupted)) failure = interruption;
+        else if (polling.waited() < polling.limit) failure = link_failure(card);
+        else {
+            failure = "the GPU did not answer in time (GNN_GPU_TIMEOUT sets the seconds)";
+            __atomic_store_n(&card.lost, true, __ATOMIC_RELAXED);
+        }
     }
     return false;
+}
+
+bool Gpu::drain()
+{
+    Polling polling;
+    for (cudaStream_t s : card.streams)
+        for (; s && !is_set(card.lost) && cudaStreamQuery(s) == cudaErrorNotReady; polling.pause())
+            if (polling.waited() > (is_set(card.interrupted) ? grace_seconds : polling.limit))
+                __atomic_store_n(&card.lost, true, __ATOMIC_RELAXED);
+    cudaGetLastError();
+    return !is_set(card.lost);
 }
 
 gnn_status Gpu::status(const char *deed, gnn_error *err) const

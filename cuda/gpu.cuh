@@ -27,6 +27,7 @@ struct Card : gnn_device {
     void *blas_workspace;
     float *partials;   /* (n_partial_floats), between the two stages of a column sum */
     struct Link *link; /* the GPUs that NCCL joins it to, or null */
+    bool lost;         /* atomic: it stopped answering, so its memory is left alone, as freeing that would block */
 };
 
 /* One call's use of a card and one of its streams. Every entry to the plugin makes one, because the calling thread may
@@ -81,6 +82,8 @@ struct Gpu {
     void wait(int fence);
     /* Gives up when the card is interrupted, NCCL fails, or the GPU has been silent for too long. */
     bool await(cudaEvent_t event);
+    /* Waits for all of the card's streams, and returns false if it is lost. */
+    bool drain();
     /* Ends the call: "cuda:N: <deed> failed: ...", if it did. */
     gnn_status status(const char *deed, gnn_error *err) const;
 };

@@ -114,7 +114,7 @@ typedef struct gnn_backend {
     gnn_status (*mark)(gnn_device *d, gnn_stream s, int fence, gnn_error *err);
     gnn_status (*follow)(gnn_device *d, gnn_stream s, const gnn_device *owner, int fence, gnn_error *err);
     gnn_status (*wait)(gnn_device *d, int fence, gnn_error *err);
-    /* Waits until no work is left, finished or failed. */
+    /* Waits until no work is left, finished or failed, or gives the device up for lost. */
     void (*drain)(gnn_device *d);
     /* Starts a named span of this thread in a profiler's timeline, or with NULL ends the innermost. */
     void (*annotate)(const char *name);
