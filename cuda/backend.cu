@@ -67,7 +67,9 @@ void start(Gpu &gpu)
         if (!gpu.check(cudaEventCreateWithFlags(&fence, cudaEventDisableTiming))) return;
     /* A GPU too old for our code is refused now, while "auto" can still choose the CPU. */
     if (!LAUNCH_ON(gpu, do_nothing, 1, 1, 0)) return;
-    if (gpu.check(cudaMalloc(&card.partials, n_partial_floats * sizeof(float)))) start_blas(gpu, properties.major);
+    if (!gpu.check(cudaMalloc(&card.partials, n_partial_floats * sizeof(float)))) return;
+    gpu.clear(card.partials, n_partial_floats); /* for the tickets of sweep.cuh */
+    start_blas(gpu, properties.major);
 }
 
 /* Closing and releasing cannot report; a GPU that has failed also fails the next call that can. */

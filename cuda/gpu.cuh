@@ -2,7 +2,7 @@
  * also compile these files for a simulator; docs/cuda.md has the rules that this imposes.
  *
  * This header is the state of one GPU, and the ops as the host calls them. An op only queues work: it never allocates
- * or waits, and every sum has an order fixed by the shapes. */
+ * or waits, and every sum has an order fixed by the shapes and the degrees. */
 #ifndef GNN_CUDA_GPU_CUH
 #define GNN_CUDA_GPU_CUH
 
@@ -25,7 +25,7 @@ struct Card : gnn_device {
     /* The compute stream's. */
     cublasHandle_t blas;
     void *blas_workspace;
-    float *partials;   /* (n_partial_floats), between the two stages of a column sum */
+    float *partials;   /* (n_partial_floats), the blocks' parts of a sum, and tickets that start as 0 */
     struct Link *link; /* the GPUs that NCCL joins it to, or null */
     bool lost;         /* atomic: it stopped answering, so its memory is left alone, as freeing that would block */
 };

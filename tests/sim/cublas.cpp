@@ -35,10 +35,10 @@ Matrix operand(const void *data, cublasOperation_t op, int n_rows, int n_columns
 
 void check_extent(const Matrix &m)
 {
-    if (m.leading < m.n_rows) finding("cuBLAS product: leading dimension %d for %d rows", m.leading, m.n_rows);
-    if (uintptr_t(m.values) % sizeof(float)) finding("cuBLAS product: misaligned matrix");
+    if (m.leading < m.n_rows) finding("cublasGemmEx: leading dimension %d for %d rows", m.leading, m.n_rows);
+    if (uintptr_t(m.values) % sizeof(float)) finding("cublasGemmEx: misaligned matrix");
     size_t n_floats = size_t(m.n_columns - 1) * m.leading + m.n_rows;
-    usable_range("cuBLAS product", current_device(), m.values, n_floats * sizeof(float));
+    usable_range("cublasGemmEx", current_device(), m.values, n_floats * sizeof(float));
 }
 
 void check_columns(const Matrix &m, Use use)
@@ -52,7 +52,7 @@ int fraction_bits(cublasComputeType_t type)
 {
     if (type == CUBLAS_COMPUTE_32F_FAST_TF32) return 10;
     if (type == CUBLAS_COMPUTE_32F_FAST_16BF) return 7;
-    if (type != CUBLAS_COMPUTE_32F) finding("cuBLAS product: compute type %d is not modelled", int(type));
+    if (type != CUBLAS_COMPUTE_32F) finding("cublasGemmEx: compute type %d is not modelled", int(type));
     return 23;
 }
 
@@ -137,14 +137,14 @@ extern "C" cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t 
 {
     ApiCall call;
     if (Atype != CUDA_R_32F || Btype != CUDA_R_32F || Ctype != CUDA_R_32F || algo != CUBLAS_GEMM_DEFAULT)
-        finding("cuBLAS product: only float32 matrices and the default algorithm are modelled");
-    if (m < 1 || n < 1 || k < 1) finding("cuBLAS product: an empty product (%d, %d, %d)", m, n, k);
-    if (allocation_at(alpha) || allocation_at(beta)) finding("cuBLAS product: alpha and beta belong on the host");
+        finding("cublasGemmEx: only float32 matrices and the default algorithm are modelled");
+    if (m < 1 || n < 1 || k < 1) finding("cublasGemmEx: an empty product (%d, %d, %d)", m, n, k);
+    if (allocation_at(alpha) || allocation_at(beta)) finding("cublasGemmEx: alpha and beta belong on the host");
     float scale = *static_cast<const float *>(alpha), keep = *static_cast<const float *>(beta);
     float *out = static_cast<float *>(C);
     Matrix a = operand(A, transa, m, k, lda), b = operand(B, transb, k, n, ldb), c = {out, m, n, ldc};
     for (const Matrix &each : {a, b, c}) check_extent(each);
-    enqueue("cuBLAS product", own(handle).stream, [=, kept_bits = fraction_bits(computeType)] {
+    enqueue("cublasGemmEx", own(handle).stream, [=, kept_bits = fraction_bits(computeType)] {
         check_columns(a, Use::read);
         check_columns(b, Use::read);
         if (keep != 0) check_columns(c, Use::read);
@@ -152,7 +152,7 @@ extern "C" cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t 
         /* oneDNN is row-major, so it sees the transposes and computes C' = B' A'. */
         if (dnnl_sgemm(letter(transb), letter(transa), n, m, k, scale, rounded_copy(b, kept_bits).data(), b.n_rows,
                        rounded_copy(a, kept_bits).data(), a.n_rows, keep, out, ldc) != dnnl_success)
-            finding("cuBLAS product: oneDNN refused it");
+            finding("cublasGemmEx: oneDNN refused it");
     });
     return CUBLAS_STATUS_SUCCESS;
 }

@@ -179,5 +179,6 @@ int main(int argc, char **argv)
         cmocka_unit_test(with_fewer_seeds_than_devices),
         cmocka_unit_test(each_seed_is_in_one_share_of_an_epoch),
     };
+    if (other_store) cmocka_set_test_filter("sage");
     return cmocka_run_group_tests(tests, write_store, remove_store);
 }
