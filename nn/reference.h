@@ -1,5 +1,5 @@
 /* What each op means: the plainest loop, in double precision. Kernels are tested against it, and their gradients
- * against its finite differences. It is not part of the programs. */
+ * against its finite differences. Only the tests and gnn-bench link it. */
 #ifndef GNN_NN_REFERENCE_H
 #define GNN_NN_REFERENCE_H
 

@@ -73,16 +73,15 @@ choose_launcher() {
 }
 
 rebuild_plugin() {
-    local nvcc cublas nccl_header
+    local nvcc cublas
     nvcc=$(nvcc_path) || die "there is no nvcc to rebuild the plugin with"
     cublas=$(find_cublas | head -n 1)
     [[ $cublas ]] || die "found no cuBLAS, either beside nvcc or in PyTorch's packages"
-    nccl_header=$(find_nvidia nccl.h | head -n 1)
     echo "Rebuilding the plugin with $nvcc and $cublas"
     export GNN_CUDA_PLUGIN=$scratch/libgnn-cuda.so
     # Relative paths, because nvcc splits the options that it passes on at spaces.
     (cd "$root/src" && "$nvcc" -std=c++17 -O2 -lineinfo -arch=native -shared -I . cuda/*.cu -o "$GNN_CUDA_PLUGIN" \
-        -Xcompiler "-fPIC,-idirafter,${cublas%/*}/../include${nccl_header:+,-idirafter,${nccl_header%/*}}" \
+        -Xcompiler "-fPIC,-idirafter,${cublas%/*}/../include" \
         -Xlinker --version-script=cuda/exports.map -ldl \
         -L "${cublas%/*}" -Xlinker "-l:${cublas##*/}") || die "the plugin does not compile here"
 }
