@@ -89,3 +89,21 @@ void gnn_config_destroy(gnn_config *config)
     gnn_free(config->texts);
     gnn_free(config);
 }
+
+char *gnn_config_text(const json_t *texts)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyz0123456789.-+";
+    char *text = gnn_format("%s", "");
+    const char *name;
+    const json_t *value;
+    json_object_foreach ((json_t *)texts, name, value) {
+        const char *word = json_string_value(value);
+        char *quoted = json_dumps(value, JSON_ENCODE_ANY); /* A JSON string is also one of YAML's. */
+        bool is_plain = !word[strspn(word, plain)] && strcmp(word, "-") != 0;
+        char *longer = text && quoted ? gnn_format("%s%s: %s\n", text, name, is_plain ? word : quoted) : NULL;
+        gnn_free(quoted);
+        gnn_free(text);
+        text = longer;
+    }
+    return text;
+}

@@ -57,7 +57,7 @@ gnn_status gnn_make_folders(const char *path, gnn_error *err)
     struct stat info;
     if (!rc && stat(prefix, &info)) rc = gnn_fail_errno(err, "%s: cannot create the folder", path);
     gnn_free(prefix);
-    return rc;
+    return !rc && access(path, W_OK | X_OK) ? gnn_fail_errno(err, "%s: cannot write to the folder", path) : rc;
 }
 
 static gnn_status write_new(const char *path, const void *data, size_t bytes, gnn_error *err)

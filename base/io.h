@@ -13,7 +13,7 @@ gnn_status gnn_write_at(int fd, const char *path, const void *data, size_t bytes
 
 /* Flushes a file, or a folder's list of names, to the disk. */
 gnn_status gnn_sync_path(const char *path, gnn_error *err);
-/* Creates a folder and any missing parents. */
+/* Creates a folder and any missing parents, and makes sure that it can be written. */
 gnn_status gnn_make_folders(const char *path, gnn_error *err);
 
 typedef struct gnn_file {

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -73,6 +74,16 @@ static gnn_status set_real(const gnn_option *o, const char *text, gnn_real *fiel
     return gnn_fail(err, GNN_EUSAGE, "--%s: expected a number from %g to %g, not '%s'", o->name, o->min, o->max, text);
 }
 
+static gnn_status set_time(const gnn_option *o, const char *text, gnn_real *field, gnn_error *err)
+{
+    char *end;
+    double value = strtod(text, &end);
+    double unit = !strcmp(end, "h") ? 3600 : !strcmp(end, "m") ? 60 : !strcmp(end, "s") || !*end;
+    *field = (gnn_real){true, value * unit};
+    if (field->value > 0 && isfinite(field->value)) return GNN_OK;
+    return gnn_fail(err, GNN_EUSAGE, "--%s: expected a time such as 90s, 30m or 2h, not '%s'", o->name, text);
+}
+
 static gnn_status set_choice(const gnn_option *o, const char *text, int *field, gnn_error *err)
 {
     const char *word = o->value;
@@ -110,6 +121,7 @@ gnn_status gnn_option_set(const gnn_option *option, const char *text, void *opti
     case GNN_OPT_FLAG: return set_flag(option, text, field, err);
     case GNN_OPT_INT: return set_int(option, text, field, err);
     case GNN_OPT_REAL: return set_real(option, text, field, err);
+    case GNN_OPT_TIME: return set_time(option, text, field, err);
     case GNN_OPT_CHOICE: return set_choice(option, text, field, err);
     case GNN_OPT_SIZE:
     case GNN_OPT_CACHE: return set_size(option, text, field, err);
@@ -117,4 +129,44 @@ gnn_status gnn_option_set(const gnn_option *option, const char *text, void *opti
     }
     *(const char **)field = text;
     return *text ? GNN_OK : gnn_fail(err, GNN_EUSAGE, "--%s: the value is empty", option->name);
+}
+
+/* With as few digits as read back exactly. */
+static json_t *number_text(double value, const char *unit)
+{
+    char text[32];
+    for (int digits = 15; digits == 15 || strtod(text, NULL) != value; digits++)
+        snprintf(text, sizeof text, "%.*g", digits, value);
+    return json_sprintf("%s%s", text, unit);
+}
+
+static json_t *choice_text(const char *words, int position)
+{
+    while (position--) words = strchr(words, '|') + 1;
+    return json_stringn(words, strcspn(words, "|"));
+}
+
+static json_t *option_text(const gnn_option *o, const void *field)
+{
+    const gnn_real *real = field;
+    const gnn_size *size = field;
+    switch (o->kind) {
+    case GNN_OPT_FLAG: return *(const bool *)field ? json_string("true") : NULL;
+    case GNN_OPT_INT: return *(const int64_t *)field ? json_sprintf("%lld", (long long)*(const int64_t *)field) : NULL;
+    case GNN_OPT_REAL:
+    case GNN_OPT_TIME: return real->set ? number_text(real->value, "") : NULL;
+    case GNN_OPT_CHOICE: return *(const int *)field ? choice_text(o->value, *(const int *)field) : NULL;
+    case GNN_OPT_SIZE:
+    case GNN_OPT_CACHE: return size->set ? number_text(size->value, size->is_percent ? "%" : "") : NULL;
+    case GNN_OPT_TEXT: break;
+    }
+    return json_string(*(const char *const *)field);
+}
+
+json_t *gnn_options_json(const gnn_option *table, const void *options)
+{
+    json_t *texts = json_object();
+    for (const gnn_option *o = table; o->name; o++) /* Jansson leaves out a NULL value. */
+        json_object_set_new(texts, o->name, option_text(o, (const char *)options + o->offset));
+    return texts;
 }

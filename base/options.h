@@ -3,6 +3,7 @@
 #ifndef GNN_BASE_OPTIONS_H
 #define GNN_BASE_OPTIONS_H
 
+#include <jansson.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -25,6 +26,7 @@ typedef enum gnn_option_kind {
     GNN_OPT_FLAG,   /* bool */
     GNN_OPT_INT,    /* int64_t in [min, max] */
     GNN_OPT_REAL,   /* gnn_real in [min, max] */
+    GNN_OPT_TIME,   /* gnn_real seconds, from "90", "90s", "30m" or "2h" */
     GNN_OPT_TEXT,   /* const char * */
     GNN_OPT_CHOICE, /* an int or enum: the position of the word in `value`, which reads "a|b|c" */
     GNN_OPT_SIZE,   /* gnn_size in bytes */
@@ -54,6 +56,11 @@ gnn_status gnn_option_find(const gnn_option *table, const char *name, size_t len
                            gnn_error *err);
 /* Parses `text` into the option's field of `options`. A text option borrows it. */
 gnn_status gnn_option_set(const gnn_option *option, const char *text, void *options, gnn_error *err);
+
+/* The options that are not at their zero value, as an object of the texts that would set them. NULL without memory. */
+json_t *gnn_options_json(const gnn_option *table, const void *options);
+/* Such an object as the text of a --config file, to be released with gnn_free. NULL without memory. */
+char *gnn_config_text(const json_t *texts);
 
 /* A YAML mapping from option names to values; a list stands for its items joined by commas. */
 typedef struct gnn_config gnn_config;

@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "base/cli.h"
+#include "base/io.h"
 #include "bench/commands.h"
-#include "train/run.h"
 
 #define HOST_SIZES "0,5%,10%,25%,50%,100%"
 #define GPU_SIZES "0,5%,25%"
@@ -32,7 +32,10 @@ static const gnn_option own_options[] = {
 /* Is this option of gnn-train replaced above, or without meaning for a few steps that are not saved? */
 static bool is_left_out(const char *name)
 {
-    static const char *const unused[] = {"force", "epochs", "patience", "no-eval", "log-every"};
+    static const char *const unused[] = {"force",      "epochs",      "patience",  "no-eval",
+                                         "log-every",  "resume",      "init",      "checkpoint-every",
+                                         "eval-every", "eval-fanout", "metric",    "target",
+                                         "time-limit", "lr-schedule", "lr-factor", "lr-every"};
     bool found = false;
     for (size_t i = 0; i < GNN_COUNT_OF(own_options); i++) found |= !strcmp(name, own_options[i].name);
     for (size_t i = 0; i < GNN_COUNT_OF(unused); i++) found |= !strcmp(name, unused[i]);
@@ -131,7 +134,7 @@ static gnn_status run(const char *const *operands, const void *options, const gn
     gnn_status rc = read_options(&s, options, err);
     if (!rc) rc = inspect_device(&s, options, err);
     if (!rc) rc = inspect_store(&s, err);
-    if (!rc) rc = gnn_run_create(s.options.out, err);
+    if (!rc) rc = gnn_make_folders(s.options.out, err);
     if (rc) return rc;
     s.points = gnn_calloc((size_t)s.n_points, sizeof *s.points);
     rc = s.points ? sweep(&s, summary, err) : gnn_fail(err, GNN_ENOMEM, "out of memory");

@@ -23,7 +23,7 @@ static void add_pass(gnn_point *p, const gnn_pass_result *r, int n_samplers)
     p->stage_seconds[GNN_STAGE_SAMPLE] += r->counts.sample_seconds / n_samplers;
     p->stage_seconds[GNN_STAGE_READ] += r->counts.read_seconds;
     p->stage_seconds[GNN_STAGE_COMPUTE] += r->seconds - r->counts.wait_seconds;
-    p->answer.mean_loss += r->mean_loss * (double)r->n_seeds;
+    p->answer.mean_loss += r->loss_sum;
     p->answer.last_loss = r->last_loss;
 }
 

@@ -73,7 +73,7 @@ static gnn_status run(const char *const *operands, const void *options, const gn
     gnn_sampling how = {0};
     gnn_data data = {0};
     gnn_pipeline *pipeline = NULL;
-    gnn_status rc = gnn_parse_fanout(o->fanout, &how, err);
+    gnn_status rc = gnn_parse_fanout("fanout", o->fanout, &how, err);
     if (!rc) rc = gnn_data_open(&data, operands[0], GNN_IO_AUTO, observer, err);
     if (!rc) rc = gnn_data_place(&data, (gnn_placement){.n_host_edges = data.graph.n_edges}, observer, err);
     if (!rc) rc = gnn_pipeline_create(&data, &how, shape, &pipeline, err);

@@ -121,7 +121,7 @@ Hop describe_hop(const gnn_device_sampler &s, const Attempt &a, int hop)
              {&counts->edges[hop], n_slots.room},
              {&counts->nodes[hop + 1], s.room.nodes[hop + 1]},
              gnn_key_fold(a.key, hop),
-             s.how.fanout[hop],
+             gnn_sampling_fanout(&s.how, hop, a.training),
              hop == 0,
              s.how.self_loops};
     if (!h.self_loops) {

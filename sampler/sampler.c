@@ -278,8 +278,8 @@ gnn_status gnn_sampler_sample_window(gnn_sampler *s, const gnn_request *requests
             r->batch->n_layers = s->how.n_layers;
             gnn_block *g = &r->batch->blocks[layer];
             *g = (gnn_block){.n_dst = hop ? g[1].n_src : r->n_seeds, .dst_nodes = hop ? g[1].src_nodes : r->seeds};
-            rc = draw_edges(s, s->how.fanout[hop], gnn_key_fold(r->key, (uint64_t)hop), g, &r->batch->memory[layer],
-                            &uncached[k], err);
+            rc = draw_edges(s, gnn_sampling_fanout(&s->how, hop, training), gnn_key_fold(r->key, (uint64_t)hop), g,
+                            &r->batch->memory[layer], &uncached[k], err);
         }
         if (!rc) rc = gnn_reader_fetch(s->reader, s->graph->source_array, uncached, n, err);
         bool transposed = training && (layer > 0 || s->how.input_gradient);

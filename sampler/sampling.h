@@ -18,7 +18,14 @@ typedef struct gnn_sampling {
      * sampled edge also stands for those that were not drawn, so a sum estimates the full one. */
     bool normalize;
     bool input_gradient; /* the first block too needs its transpose */
+    bool has_eval_fanout;
+    int32_t eval_fanout[GNN_MAX_LAYERS];
 } gnn_sampling;
+
+static inline int32_t gnn_sampling_fanout(const gnn_sampling *how, int hop, bool training)
+{
+    return (training || !how->has_eval_fanout ? how->fanout : how->eval_fanout)[hop];
+}
 
 struct gnn_device;
 typedef struct gnn_device_sampler gnn_device_sampler; /* One per device, for one thread at a time. */

@@ -1,5 +1,10 @@
-add_library(gnn_train STATIC data.c demand.c feed.c gpu_cache.c gpu_graph.c gpu_plan.c loop.c node_task.c options.c pass.c
-  pipeline.c plan.c report.c run.c stages.c steps.c trainer.c
+add_library(gnn_train STATIC
+  data.c demand.c feed.c gpu_cache.c gpu_graph.c gpu_plan.c pass.c pipeline.c plan.c stages.c steps.c trainer.c
+  checkpoint.c history.c loop.c options.c recall.c report.c run.c schedule.c weights_file.c
+
+  page.c
+
+  node_task.c
   models/gat.c models/gcn.c models/model.c models/sage.c)
 target_link_libraries(gnn_train PUBLIC gnn_sampler gnn_nn PRIVATE PkgConfig::xxhash)
 

@@ -11,6 +11,7 @@ enum { N_PROBES = 4 };
 typedef struct probing {
     gnn_trainer *trainer;
     gnn_demand *demand;
+    gnn_sampling how;
     gnn_sampler *sampler;
     int n;
     gnn_pass passes[N_PROBES + GNN_N_PARTS]; /* N_PROBES in training, then each other split that will be used */
@@ -18,9 +19,8 @@ typedef struct probing {
 } probing;
 
 /* Completes the counts of a batch that was too large to sample with the most that they can be. */
-static void bound_counts(const gnn_trainer *t, int32_t n_seeds, gnn_block *blocks)
+static void bound_counts(const gnn_trainer *t, const gnn_sampling *how, int32_t n_seeds, gnn_block *blocks)
 {
-    const gnn_sampling *how = &t->settings.sampling;
     for (int hop = 0; hop < how->n_layers; hop++) {
         gnn_block *g = &blocks[how->n_layers - 1 - hop];
         if (g->n_src) continue;
@@ -37,7 +37,7 @@ static void include(probing *p, const gnn_sample *sample, bool training)
 {
     gnn_demand *d = p->demand;
     gnn_block blocks[GNN_MAX_LAYERS];
-    bound_counts(p->trainer, sample->n_seeds, memcpy(blocks, sample->batch.blocks, sizeof blocks));
+    bound_counts(p->trainer, &p->how, sample->n_seeds, memcpy(blocks, sample->batch.blocks, sizeof blocks));
     for (int l = 0; l < GNN_MAX_LAYERS; l++) {
         gnn_block *most = &d->shape.blocks[l];
         most->n_src = (int32_t)gnn_max(most->n_src, blocks[l].n_src);
@@ -72,6 +72,18 @@ static gnn_status probe(probing *p, int first, int n, size_t room_bytes, gnn_err
     return rc;
 }
 
+static gnn_status probe_range(probing *p, int first, int end, size_t room_bytes, gnn_error *err)
+{
+    gnn_data *d = &p->trainer->data;
+    gnn_status rc = gnn_sampler_create(&d->graph, &p->how, d->reader, &p->sampler, err);
+    if (rc) return rc;
+    rc = probe(p, first, end - first, room_bytes, err);
+    if (rc == GNN_ENOMEM)
+        for (int k = first; k < end && (k == first || !rc); k++) rc = probe(p, k, 1, room_bytes, err);
+    gnn_sampler_destroy(p->sampler);
+    return rc;
+}
+
 static gnn_status probe_all(probing *p, size_t room_bytes, gnn_error *err)
 {
     gnn_trainer *t = p->trainer;
@@ -80,15 +92,12 @@ static gnn_status probe_all(probing *p, size_t room_bytes, gnn_error *err)
         p->passes[p->n] = gnn_pass_over(&t->data, GNN_PART_TRAIN, s->seed, p->n, s->batch_size);
     for (gnn_part part = GNN_PART_VALID; part < GNN_N_PARTS && !t->options->no_eval; part++)
         if (t->data.splits[part].n) p->passes[p->n++] = gnn_pass_over(&t->data, part, s->seed, 0, s->batch_size);
-    gnn_sampling how = s->sampling;
-    how.normalize = false; /* Coefficients change no count. */
-    gnn_status rc = gnn_sampler_create(&t->data.graph, &how, t->data.reader, &p->sampler, err);
-    if (rc) return rc;
-    rc = probe(p, 0, p->n, room_bytes, err);
-    if (rc == GNN_ENOMEM)
-        for (int k = 0; k < p->n && (!k || !rc); k++) rc = probe(p, k, 1, room_bytes, err);
-    gnn_sampler_destroy(p->sampler);
-    return rc;
+    p->how = s->sampling;
+    p->how.normalize = p->how.has_eval_fanout = false; /* Coefficients change no count. */
+    int n_alike = s->sampling.has_eval_fanout ? N_PROBES : p->n;
+    gnn_status rc = probe_range(p, 0, n_alike, room_bytes, err);
+    memcpy(p->how.fanout, p->how.eval_fanout, sizeof p->how.fanout);
+    return rc || n_alike == p->n ? rc : probe_range(p, n_alike, p->n, room_bytes, err);
 }
 
 static int32_t widened(int32_t count, double margin, int64_t limit)

@@ -1,44 +1,37 @@
-/* The training loop: epochs, validation, early stopping, and the test of the best epoch's weights. */
+/* The training loop: stretches of steps, with reviews and checkpoints between them, and a test of the best weights.
+ *
+ * What comes next always follows from the history alone, so a resumed run needs no path of its own. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <xxhash.h>
 
+#include "base/budget.h"
+#include "train/checkpoint.h"
+#include "train/page.h"
+#include "train/recall.h"
 #include "train/report.h"
-#include "train/run.h"
+#include "train/schedule.h"
 
-/* A run without --epochs or --max-steps. A small training set has few steps an epoch, so each limit is also in steps.
- */
-enum { DEFAULT_EPOCHS = 20, DEFAULT_STEPS = 200, PATIENCE_EPOCHS = 5, PATIENCE_STEPS = 40 };
-
-typedef struct limits {
-    int64_t epochs, steps, patience;
-} limits;
+#define CHECKPOINT_SECONDS 300
+#define PAGE_SECONDS 30
 
 typedef struct loop {
+    gnn_train_options options;
+    gnn_weights_file resumed; /* whose texts the options may borrow */
+    gnn_run run;
     gnn_trainer *trainer;
+    gnn_schedule schedule;
     gnn_history history;
-    gnn_buffer best, last; /* weights, on the host */
+    gnn_snapshot snapshot;
+    json_t *about;
+    char stage[32];
+    int64_t saved_step;
+    double started_at, saved_at, page_at;
 } loop;
 
 static gnn_pass pass_over(const gnn_trainer *t, gnn_part part, int64_t epoch)
 {
     return gnn_pass_over(&t->data, part, t->settings.seed, epoch, t->settings.batch_size);
-}
-
-static limits choose_limits(const gnn_trainer *t)
-{
-    const gnn_train_options *o = t->options;
-    limits l = {INT64_MAX, INT64_MAX, INT64_MAX};
-    if (!o->epochs && !o->max_steps) {
-        int64_t n_batches = pass_over(t, GNN_PART_TRAIN, 0).n_batches;
-        l.epochs = gnn_max(DEFAULT_EPOCHS, gnn_ceil_div(DEFAULT_STEPS, n_batches));
-        l.patience = gnn_max(PATIENCE_EPOCHS, gnn_ceil_div(PATIENCE_STEPS, n_batches));
-    }
-    if (o->patience && !o->no_eval && t->data.splits[GNN_PART_VALID].n) l.epochs = INT64_MAX;
-    if (o->epochs) l.epochs = o->epochs;
-    if (o->max_steps) l.steps = o->max_steps;
-    if (o->patience) l.patience = o->patience;
-    return l;
 }
 
 static gnn_status evaluate(gnn_trainer *t, gnn_part part, gnn_pass_result *result, gnn_error *err)
@@ -48,81 +41,164 @@ static gnn_status evaluate(gnn_trainer *t, gnn_part part, gnn_pass_result *resul
     return gnn_trainer_run(t, &pass, part == GNN_PART_TEST ? "testing" : "validating", result, err);
 }
 
-static gnn_status run_epoch(loop *l, int64_t max_steps, gnn_error *err)
+static gnn_status save_page(loop *l, gnn_error *err)
+{
+    json_t *so_far = json_object();
+    gnn_status rc = gnn_report_summary(l->trainer, &l->history, &(gnn_outcome){0}, so_far, err);
+    if (!rc) rc = gnn_page_save(l->run.folder, l->about, so_far, err);
+    json_decref(so_far);
+    l->page_at = gnn_seconds();
+    return rc;
+}
+
+static gnn_status save(loop *l, gnn_error *err)
+{
+    gnn_status rc = gnn_checkpoint_save(&l->snapshot, l->trainer, &l->history, l->about, err);
+    l->saved_step = l->history.n_steps;
+    l->saved_at = gnn_seconds();
+    return rc || l->saved_at < l->page_at + PAGE_SECONDS ? rc : save_page(l, err);
+}
+
+/* Validates, ends an epoch, or both. The review that closes a run off its schedule is not saved, so that a run taken
+ * further goes on exactly as if it had never stopped. */
+static gnn_status review(loop *l, bool closing, gnn_error *err)
 {
     gnn_trainer *t = l->trainer;
     gnn_history *h = &l->history;
-    gnn_pass pass = pass_over(t, GNN_PART_TRAIN, h->n_epochs);
-    pass.n_batches = gnn_min(pass.n_batches, max_steps - t->n_steps);
-    char stage[32];
-    snprintf(stage, sizeof stage, "epoch %" PRId64, h->n_epochs + 1);
-    gnn_pass_result training, valid;
-    gnn_status rc = gnn_trainer_run(t, &pass, stage, &training, err);
-    if (!rc) rc = evaluate(t, GNN_PART_VALID, &valid, err);
+    const gnn_schedule *s = &l->schedule;
+    bool ends_epoch = closing ? h->epoch.n_seeds > 0 : gnn_schedule_ends_epoch(s, h->n_steps);
+    bool validates =
+        closing ? s->validation_steps && h->validated_at < h->n_steps : gnn_schedule_validates(s, h->n_steps);
+    if (!ends_epoch && !validates) return GNN_OK;
+    gnn_pass_result valid = {0};
+    gnn_status rc = validates ? evaluate(t, GNN_PART_VALID, &valid, err) : GNN_OK;
     if (rc) return rc;
-    gnn_history_add(h, &training);
-    gnn_report_epoch(t, h, &training, &valid);
-    if (!valid.score.n || (h->best_epoch && gnn_score_merit(&valid.score) <= gnn_score_merit(&h->valid))) return GNN_OK;
-    h->best_epoch = h->n_epochs;
-    h->valid = valid.score;
-    return gnn_trainer_get_weights(t, l->best.data, err);
+    json_t *event = gnn_report_review(t, h, ends_epoch, &valid);
+    rc = gnn_run_log(&l->run, event, err);
+    if (!rc && validates && gnn_schedule_judge(s, h, json_object_get(event, "valid")))
+        rc = gnn_trainer_get_weights(t, l->snapshot.best, err);
+    h->reviewed_at = h->n_steps;
+    if (ends_epoch) h->epoch = (gnn_pass_result){0};
+    if (!rc && !closing) rc = save(l, err);
+    if (rc) json_decref(event);
+    else gnn_event(t->observer, event);
+    return rc;
 }
 
-static gnn_status run_epochs(loop *l, gnn_error *err)
+static double deadline(const loop *l)
 {
-    limits limit = choose_limits(l->trainer);
-    gnn_history *h = &l->history;
-    gnn_status rc = GNN_OK;
-    while (!rc && !h->stopped_early && h->n_epochs < limit.epochs && l->trainer->n_steps < limit.steps) {
-        rc = run_epoch(l, limit.steps, err);
-        h->stopped_early = h->best_epoch && h->n_epochs - h->best_epoch >= limit.patience;
+    return l->started_at + gnn_real_or(l->options.time_limit, INFINITY);
+}
+
+/* Trains until the next review is due, or the time is up. */
+static gnn_status advance(loop *l, gnn_error *err)
+{
+    gnn_trainer *t = l->trainer;
+    int64_t epoch = t->n_steps / l->schedule.epoch_steps, pause = gnn_schedule_next_pause(&l->schedule, t->n_steps);
+    gnn_pass pass = pass_over(t, GNN_PART_TRAIN, epoch);
+    pass.n_skipped = t->n_steps % l->schedule.epoch_steps;
+    pass.n_batches = pause - t->n_steps;
+    t->learning_rate = gnn_schedule_learning_rate(&l->schedule, &l->history);
+    snprintf(l->stage, sizeof l->stage, "epoch %" PRId64, epoch + 1);
+    gnn_trainer_start(t, &pass, l->stage);
+    for (;;) {
+        double save_at = l->saved_at + gnn_real_or(l->options.checkpoint_every, CHECKPOINT_SECONDS);
+        gnn_pass_result stretch;
+        gnn_status rc = gnn_trainer_continue(t, fmin(save_at, deadline(l)), &stretch, err);
+        gnn_history_add(&l->history, &stretch);
+        l->history.n_steps = t->n_steps;
+        if (rc || t->n_steps == pause) return rc;
+        if (gnn_seconds() > deadline(l)) return gnn_trainer_cut_short(t, err);
+        rc = save(l, err);
+        if (rc) return rc;
     }
-    return rc;
 }
 
-/* Hashes the last step's weights, which no loss has vouched for. */
-static gnn_status hash_weights(loop *l, gnn_error *err)
+static gnn_status train(loop *l, gnn_outcome *outcome, gnn_error *err)
 {
-    const gnn_params *params = &l->trainer->ranks[0].params;
-    gnn_status rc = gnn_trainer_get_weights(l->trainer, l->last.data, err);
-    for (int64_t i = 0; i < params->n_floats && !rc; i++)
-        if (!isfinite(((const float *)l->last.data)[i]))
-            rc = gnn_fail(err, GNN_ENUMERIC, "the weights became NaN or infinite at step %" PRId64 "; try a lower --lr",
-                          l->trainer->n_steps);
-    l->history.weights_hash = XXH3_64bits(l->last.data, l->last.capacity);
-    return rc;
+    gnn_history *h = &l->history;
+    for (;;) {
+        gnn_status rc = h->reviewed_at < h->n_steps ? review(l, false, err) : GNN_OK;
+        outcome->ended_by = gnn_schedule_end(&l->schedule, h);
+        if (!outcome->ended_by && h->n_steps && gnn_seconds() > deadline(l)) outcome->ended_by = "time-limit";
+        if (!rc && !outcome->ended_by) rc = advance(l, err);
+        if (rc || outcome->ended_by) return rc || l->saved_step == h->n_steps ? rc : save(l, err);
+    }
 }
 
-static gnn_status test_and_save(loop *l, json_t *summary, gnn_error *err)
+static gnn_status finish(loop *l, gnn_outcome *outcome, json_t *summary, gnn_error *err)
 {
     gnn_trainer *t = l->trainer;
-    const gnn_buffer *kept = l->history.best_epoch ? &l->best : &l->last;
-    gnn_pass_result test;
-    gnn_status rc = gnn_trainer_set_weights(t, kept->data, err);
-    if (!rc) rc = evaluate(t, GNN_PART_TEST, &test, err);
+    gnn_snapshot *s = &l->snapshot;
+    gnn_status rc = review(l, true, err);
     if (rc) return rc;
-    l->history.test = test.score;
-    rc = gnn_report_summary(t, &l->history, summary, err);
-    return rc ? rc : gnn_run_save(t->options->out, &t->ranks[0].params, kept->data, summary, err);
+    outcome->weights_hash = XXH3_64bits(s->last, (size_t)t->ranks[0].params.n_floats * sizeof(float));
+    gnn_buffer weights = {0};
+    rc = gnn_trainer_set_weights(t, gnn_snapshot_kept(s, &l->history), err);
+    if (!rc) rc = evaluate(t, GNN_PART_TEST, &outcome->test, err);
+    if (!rc) rc = gnn_report_summary(t, &l->history, outcome, summary, err);
+    if (!rc) rc = gnn_snapshot_export(s, t, &l->history, l->about, &weights, err);
+    if (!rc) rc = gnn_run_save_result(&l->run, &weights, summary, err);
+    gnn_buffer_free(&weights);
+    return rc ? rc : gnn_page_save(l->run.folder, l->about, summary, err);
+}
+
+static gnn_status leave(loop *l, gnn_error *err)
+{
+    gnn_status rc = l->saved_step < l->history.n_steps ? save(l, err) : GNN_OK;
+    if (!rc && l->history.n_steps) rc = save_page(l, err);
+    return rc ? rc
+              : gnn_fail(err, GNN_ESTOPPED, "interrupted after step %" PRId64 "; add --resume to go on from there",
+                         l->history.n_steps);
+}
+
+/* Nothing in the folder changes until this has succeeded. */
+static gnn_status prepare(loop *l, const char *store_path, const gnn_observer *observer, gnn_error *err)
+{
+    gnn_train_options *o = &l->options;
+    gnn_status rc = gnn_run_open(&l->run, o->out, o->resume, o->force, &l->resumed, err);
+    if (!rc && l->resumed.about) rc = gnn_recall_options(&l->resumed, o, err);
+    if (!rc && l->resumed.about) rc = gnn_recall_check_store(&l->resumed, store_path, err);
+    if (!rc) rc = gnn_trainer_open(store_path, o, observer, &l->trainer, err);
+    if (!rc) rc = gnn_schedule_make(&l->schedule, l->trainer, o, err);
+    if (!rc) rc = gnn_snapshot_create(&l->snapshot, l->trainer, err);
+    if (rc) return rc;
+    gnn_settings_record(&l->trainer->settings, o);
+    l->about = gnn_about_make(l->trainer, o);
+    if (!l->about) return gnn_fail(err, GNN_ENOMEM, "out of memory");
+    if (l->resumed.about) rc = gnn_checkpoint_restore(&l->resumed, &l->snapshot, l->trainer, &l->history, err);
+    else if (o->init) rc = gnn_checkpoint_init(o->init, &l->snapshot, l->trainer, err);
+    gnn_buffer_free(&l->resumed.bytes);
+    return rc;
+}
+
+static gnn_status carry_out(loop *l, json_t *summary, gnn_error *err)
+{
+    l->trainer->run = &l->run;
+    l->trainer->learning_rate = gnn_schedule_learning_rate(&l->schedule, &l->history);
+    l->saved_step = l->history.n_steps;
+    l->saved_at = l->page_at = gnn_seconds();
+    gnn_outcome outcome = {0};
+    gnn_status rc = gnn_run_begin(&l->run, l->history.metrics_bytes, l->about, err);
+    if (!rc) rc = gnn_report_start(l->trainer, err);
+    if (!rc) rc = train(l, &outcome, err);
+    if (!rc) rc = finish(l, &outcome, summary, err);
+    return rc == GNN_ESTOPPED ? leave(l, err) : rc;
 }
 
 gnn_status gnn_train(const char *store_path, const gnn_train_options *options, const gnn_observer *observer,
                      json_t *summary, gnn_error *err)
 {
     if (!options->out) return gnn_fail(err, GNN_EUSAGE, "--out RUN is required: it names the folder for the results");
-    loop l = {0};
-    gnn_status rc = gnn_run_check(options->out, options->force, err);
-    if (!rc) rc = gnn_trainer_open(store_path, options, observer, &l.trainer, err);
-    if (!rc) rc = gnn_buffer_alloc(&l.best, (size_t)l.trainer->ranks[0].params.n_floats, sizeof(float), err);
-    if (!rc) rc = gnn_buffer_alloc(&l.last, (size_t)l.trainer->ranks[0].params.n_floats, sizeof(float), err);
-
-    if (!rc) gnn_report_start(l.trainer);
-    if (!rc) rc = run_epochs(&l, err);
-    if (!rc) rc = hash_weights(&l, err);
-    if (!rc) rc = test_and_save(&l, summary, err);
-    gnn_buffer_free(&l.best);
-    gnn_buffer_free(&l.last);
+    loop l = {.options = *options, .started_at = gnn_seconds()};
+    gnn_status rc = prepare(&l, store_path, observer, err);
+    if (!rc) rc = carry_out(&l, summary, err);
     if (rc && rc != GNN_ESTOPPED) gnn_trainer_abandon(l.trainer, err);
     gnn_trainer_close(l.trainer);
+    gnn_snapshot_destroy(&l.snapshot);
+    gnn_run_close(&l.run);
+    json_decref(l.about);
+    json_decref(l.history.best_score);
+    gnn_weights_close(&l.resumed);
     return rc;
 }

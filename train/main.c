@@ -12,9 +12,11 @@ static gnn_short_text size_of(const json_t *plan, const char *key)
     return gnn_size_text((size_t)gnn_event_number(plan, key));
 }
 
-static double accuracy(const json_t *event, const char *split)
+static char metric[32]; /* from the start event */
+
+static double score(const json_t *event, const char *split)
 {
-    return gnn_event_number(json_object_get(event, split), "accuracy");
+    return gnn_event_number(json_object_get(event, split), metric);
 }
 
 static void print_start(const json_t *e)
@@ -23,6 +25,8 @@ static void print_start(const json_t *e)
     printf("Training %s on %s: %.0f nodes, %.0f edges, %.0f training nodes\n",
            gnn_event_text(json_object_get(e, "model"), "name"), gnn_event_text(e, "device"),
            gnn_event_number(e, "nodes"), gnn_event_number(e, "edges"), gnn_event_number(e, "train_nodes"));
+    snprintf(metric, sizeof metric, "%s", gnn_event_text(e, "metric"));
+    if (gnn_event_number(e, "steps") > 0) printf("Resuming after step %.0f\n", gnn_event_number(e, "steps"));
     printf("Memory %s: working %s, adjacency %s of %s, features %s of %s", size_of(plan, "memory_bytes").text,
            size_of(plan, "working_bytes").text, size_of(plan, "adjacency_cache_bytes").text,
            size_of(plan, "adjacency_bytes").text, size_of(plan, "host_cache_bytes").text,
@@ -60,7 +64,7 @@ static void print_epoch(const json_t *e)
 {
     const json_t *stages = json_object_get(e, "stage_seconds");
     printf("epoch %3.0f  loss %.4f", gnn_event_number(e, "epoch"), gnn_event_number(e, "loss"));
-    if (!isnan(accuracy(e, "valid"))) printf("  valid %.4f", accuracy(e, "valid"));
+    if (!isnan(score(e, "valid"))) printf("  valid %.4f", score(e, "valid"));
     if (!isnan(gnn_event_number(e, "train_seconds")))
         printf("  %.2f s (sample %.2f, read %.2f, compute %.2f, wait %.2f)", gnn_event_number(e, "train_seconds"),
                gnn_event_number(stages, "sample"), gnn_event_number(stages, "read"),
@@ -73,11 +77,14 @@ static void print_summary(const json_t *e)
     printf("%.0f steps", gnn_event_number(e, "steps"));
     if (!isnan(gnn_event_number(e, "train_seconds")))
         printf(" in %.1f s, %.0f seeds/s", gnn_event_number(e, "train_seconds"), gnn_event_number(e, "seeds_per_s"));
-    printf("%s\n", json_is_true(json_object_get(e, "stopped_early")) ? "; validation stopped improving" : "");
+    const char *ended_by = gnn_event_text(e, "ended_by");
+    if (!strcmp(ended_by, "patience")) printf("; validation stopped improving");
+    else if (!strcmp(ended_by, "target") || !strcmp(ended_by, "time-limit")) printf("; --%s was reached", ended_by);
+    printf("\n");
     print_traffic(e);
-    if (!isnan(accuracy(e, "valid")))
-        printf("Validation accuracy %.4f, at epoch %.0f\n", accuracy(e, "valid"), gnn_event_number(e, "best_epoch"));
-    if (!isnan(accuracy(e, "test"))) printf("Test accuracy %.4f\n", accuracy(e, "test"));
+    if (!isnan(score(e, "valid")))
+        printf("Validation %s %.4f, at epoch %.0f\n", metric, score(e, "valid"), gnn_event_number(e, "best_epoch"));
+    if (!isnan(score(e, "test"))) printf("Test %s %.4f\n", metric, score(e, "test"));
 }
 
 static void print(const json_t *e)
@@ -86,6 +93,7 @@ static void print(const json_t *e)
     if (!strcmp(kind, "start")) print_start(e);
     else if (!strcmp(kind, "step"))
         printf("step %.0f  loss %.6f\n", gnn_event_number(e, "step"), gnn_event_number(e, "loss"));
+    else if (!strcmp(kind, "valid")) printf("step %.0f  valid %.4f\n", gnn_event_number(e, "steps"), score(e, "valid"));
     else if (!strcmp(kind, "epoch")) print_epoch(e);
     else print_summary(e);
 }

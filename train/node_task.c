@@ -2,6 +2,19 @@
 #include "nn/layers.h"
 #include "train/task.h"
 
+gnn_status gnn_task_open(gnn_task *task, const gnn_data *d, const gnn_train_options *options, gnn_error *err)
+{
+    *task = (gnn_task){.n_outputs = d->n_classes, .metric = options->metric ? options->metric : "accuracy"};
+    task->lower_is_better = !strcmp(task->metric, "logloss");
+    if (task->lower_is_better || !strcmp(task->metric, "accuracy")) return GNN_OK;
+    return gnn_fail(err, GNN_EUSAGE, "--metric: expected accuracy or logloss, not '%s'", task->metric);
+}
+
+json_t *gnn_task_json(const gnn_task *task)
+{
+    return json_pack("{ss si}", "kind", "classes", "outputs", task->n_outputs);
+}
+
 gnn_var gnn_task_loss(gnn_tape *t, gnn_var output, const gnn_input *input)
 {
     return gnn_cross_entropy(t, output, input->labels, 1.0f / (float)input->n_batch_seeds);
@@ -21,14 +34,9 @@ void gnn_task_score(gnn_score *score, const float *output, int32_t width, const 
     score->n += sample->n_seeds;
 }
 
-double gnn_score_merit(const gnn_score *score)
-{
-    return (double)score->n_correct / (double)score->n;
-}
-
 json_t *gnn_score_json(const gnn_score *score)
 {
     if (!score->n) return json_null();
-    return json_pack("{so so}", "accuracy", gnn_json_number(gnn_score_merit(score)), "logloss",
+    return json_pack("{so so}", "accuracy", gnn_json_number((double)score->n_correct / (double)score->n), "logloss",
                      gnn_json_number(score->log_loss / (double)score->n));
 }

@@ -7,10 +7,14 @@
 
 #define AT(field) offsetof(gnn_train_options, field)
 #define MAX_DROPOUT 0.999
+#define DEFAULT_FANOUT "15,10,5"
 
 const gnn_option gnn_train_option_table[] = {
     {"out", GNN_OPT_TEXT, AT(out), "RUN", "the folder for the results (required)", 0, 0},
     {"force", GNN_OPT_FLAG, AT(force), "", "replace the run in that folder", 0, 0},
+    {"resume", GNN_OPT_FLAG, AT(resume), "", "go on from the folder's checkpoint, if it has one", 0, 0},
+    {"init", GNN_OPT_TEXT, AT(init), "FILE", "start from the weights in a .safetensors file", 0, 0},
+    {"checkpoint-every", GNN_OPT_TIME, AT(checkpoint_every), "TIME", "as well as after each epoch (default 5m)", 0, 0},
     {"model", GNN_OPT_TEXT, AT(model), "sage|gcn|gat", "default sage", 0, 0},
     {"task", GNN_OPT_CHOICE, AT(task), "node", "node classification", 0, 0},
     {"fanout", GNN_OPT_TEXT, AT(fanout), "15,10,5", "neighbours a layer, from the seeds outwards; -1 is all", 0, 0},
@@ -23,11 +27,20 @@ const gnn_option gnn_train_option_table[] = {
     {"input-dropout", GNN_OPT_REAL, AT(input_dropout), "P", "on the features (default 0)", 0, MAX_DROPOUT},
     {"attention-dropout", GNN_OPT_REAL, AT(attention_dropout), "P", "on attention (gat; default 0)", 0, MAX_DROPOUT},
     {"lr", GNN_OPT_REAL, AT(lr), "X", "Adam's learning rate (default 0.003)", 0, 3e38},
+    {"lr-schedule", GNN_OPT_CHOICE, AT(lr_schedule), "constant|step|plateau", "when the rate is cut", 0, 0},
+    {"lr-every", GNN_OPT_INT, AT(lr_every), "N", "epochs (step; default 10), or validations without gain (plateau; 3)",
+     1, 1e9},
+    {"lr-factor", GNN_OPT_REAL, AT(lr_factor), "X", "what a cut multiplies the rate by (default 0.5)", 0, 1},
     {"weight-decay", GNN_OPT_REAL, AT(weight_decay), "X", "L2 penalty (default 0.2 / training nodes)", 0, 3e38},
     {"batch-size", GNN_OPT_INT, AT(batch_size), "N", "seeds a step, over all devices (default 1024)", 1, 1 << 30},
     {"epochs", GNN_OPT_INT, AT(epochs), "N", "default: 20 or 200 steps, unless validation stops improving", 1, 1e9},
     {"max-steps", GNN_OPT_INT, AT(max_steps), "N", "stop after this many steps", 1, 1e15},
-    {"patience", GNN_OPT_INT, AT(patience), "N", "stop after this many epochs without a better validation", 1, 1e9},
+    {"patience", GNN_OPT_INT, AT(patience), "N", "stop after this many validations without gain", 1, 1e9},
+    {"target", GNN_OPT_REAL, AT(target), "X", "stop once validation reaches this score", -1e300, 1e300},
+    {"time-limit", GNN_OPT_TIME, AT(time_limit), "TIME", "stop training after, say, 90s, 30m or 2h", 0, 0},
+    {"metric", GNN_OPT_TEXT, AT(metric), "NAME", "the validation score that picks the best weights", 0, 0},
+    {"eval-every", GNN_OPT_INT, AT(eval_every), "N", "validate every N steps (default: after each epoch)", 1, 1e15},
+    {"eval-fanout", GNN_OPT_TEXT, AT(eval_fanout), "20,20,20", "for validation and the test (default: --fanout)", 0, 0},
     {"no-eval", GNN_OPT_FLAG, AT(no_eval), "", "neither validate nor test", 0, 0},
     {"log-every", GNN_OPT_INT, AT(log_every), "N", "report the loss of every Nth step", 1, 1e15},
     {"seed", GNN_OPT_INT, AT(seed), "N", "of weights, batches, samples and dropout (default 0)", 0, 0x1p63},
@@ -47,19 +60,19 @@ const gnn_option gnn_train_option_table[] = {
     {0},
 };
 
-enum { SELF_LOOPS_AUTO, SELF_LOOPS_ON };
+enum { SELF_LOOPS_AUTO, SELF_LOOPS_ON, SELF_LOOPS_OFF };
 
-gnn_status gnn_parse_fanout(const char *text, gnn_sampling *how, gnn_error *err)
+gnn_status gnn_parse_fanout(const char *flag, const char *text, gnn_sampling *how, gnn_error *err)
 {
     for (const char *at = text;; at++) {
         char *end;
         errno = 0;
         long k = strtol(at, &end, 10);
         if (end == at || (*end && *end != ',') || errno || k < GNN_ALL_NEIGHBORS || k > INT32_MAX)
-            return gnn_fail(err, GNN_EUSAGE, "--fanout: expected numbers such as 15,10,5, or -1 for all, not '%s'",
+            return gnn_fail(err, GNN_EUSAGE, "--%s: expected numbers such as 15,10,5, or -1 for all, not '%s'", flag,
                             text);
         if (how->n_layers == GNN_MAX_LAYERS)
-            return gnn_fail(err, GNN_EUSAGE, "--fanout: at most %d layers are supported", GNN_MAX_LAYERS);
+            return gnn_fail(err, GNN_EUSAGE, "--%s: at most %d layers are supported", flag, GNN_MAX_LAYERS);
         how->fanout[how->n_layers++] = (int32_t)k;
         if (!*end) return GNN_OK;
         at = end;
@@ -89,20 +102,34 @@ static gnn_status resolve_model(const gnn_train_options *o, gnn_model_config *m,
                     m->hidden, m->heads);
 }
 
+static gnn_status resolve_eval_fanout(const char *text, gnn_sampling *how, gnn_error *err)
+{
+    gnn_sampling eval = {0};
+    gnn_status rc = gnn_parse_fanout("eval-fanout", text, &eval, err);
+    if (!rc && eval.n_layers != how->n_layers)
+        return gnn_fail(err, GNN_EUSAGE, "--eval-fanout: expected a number for each of the %d layers, not '%s'",
+                        how->n_layers, text);
+    memcpy(how->eval_fanout, eval.fanout, sizeof eval.fanout);
+    how->has_eval_fanout = true;
+    return rc;
+}
+
 gnn_status gnn_settings_resolve(const gnn_train_options *options, gnn_settings *out, gnn_error *err)
 {
     const gnn_train_options *o = options;
     *out = (gnn_settings){
         .batch_size = o->batch_size ? (int32_t)o->batch_size : 1024,
         .learning_rate = gnn_real_or(o->lr, 0.003),
-
         .seed = (uint64_t)o->seed,
         .n_threads = o->threads ? (int)o->threads : gnn_available_threads(),
         .device = o->devices ? o->devices : "auto",
         .engine = (gnn_engine)o->io,
     };
     gnn_status rc = resolve_model(o, &out->model, err);
-    if (!rc) rc = gnn_parse_fanout(o->fanout ? o->fanout : "15,10,5", &out->sampling, err);
+    if (!rc) rc = gnn_parse_fanout("fanout", o->fanout ? o->fanout : DEFAULT_FANOUT, &out->sampling, err);
+    if (!rc && o->eval_fanout) rc = resolve_eval_fanout(o->eval_fanout, &out->sampling, err);
+    if (!rc && !o->lr_schedule && (o->lr_every || o->lr_factor.set))
+        rc = gnn_fail(err, GNN_EUSAGE, "--lr-every and --lr-factor need --lr-schedule step or plateau");
     if (rc) return rc;
     const gnn_model_kind *kind = out->model.kind;
     out->model.n_layers = out->sampling.n_layers;
@@ -110,4 +137,21 @@ gnn_status gnn_settings_resolve(const gnn_train_options *options, gnn_settings *
     out->sampling.normalize = kind->needs_coefficients;
     out->sampling.input_gradient = kind->has_attention;
     return GNN_OK;
+}
+
+void gnn_settings_record(const gnn_settings *s, gnn_train_options *o)
+{
+    const gnn_model_config *m = &s->model;
+    o->model = m->kind->name;
+    if (!o->fanout) o->fanout = DEFAULT_FANOUT;
+    o->hidden = m->hidden;
+    o->heads = m->heads;
+    o->activation = (int)m->activation;
+    o->self_loops = s->sampling.self_loops ? SELF_LOOPS_ON : SELF_LOOPS_OFF;
+    o->dropout = (gnn_real){true, m->dropout};
+    o->input_dropout = (gnn_real){true, m->input_dropout};
+    o->attention_dropout = (gnn_real){true, m->attention_dropout};
+    o->lr = (gnn_real){true, s->learning_rate};
+    o->weight_decay = (gnn_real){true, s->weight_decay};
+    o->batch_size = s->batch_size;
 }

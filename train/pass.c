@@ -7,18 +7,19 @@
 gnn_pass gnn_pass_over(const gnn_data *d, gnn_part part, uint64_t seed, int64_t epoch, int32_t batch_size)
 {
     const gnn_split *split = &d->splits[part];
-    return (gnn_pass){split, part == GNN_PART_TRAIN, seed, epoch, batch_size, gnn_ceil_div(split->n, batch_size)};
+    return (gnn_pass){split, part == GNN_PART_TRAIN, seed, epoch, batch_size, gnn_ceil_div(split->n, batch_size), 0};
 }
 
 int32_t gnn_pass_seeds(const gnn_pass *pass, int64_t index)
 {
-    return (int32_t)gnn_min(pass->batch_size, pass->split->n - index * pass->batch_size);
+    return (int32_t)gnn_min(pass->batch_size, pass->split->n - (pass->n_skipped + index) * pass->batch_size);
 }
 
 gnn_key gnn_pass_key(const gnn_pass *pass, gnn_purpose purpose, int64_t index)
 {
     if (!pass->training) return gnn_key_for(pass->seed, GNN_FOR_EVALUATION);
-    return gnn_key_fold(gnn_key_fold(gnn_key_for(pass->seed, purpose), (uint64_t)pass->epoch), (uint64_t)index);
+    return gnn_key_fold(gnn_key_fold(gnn_key_for(pass->seed, purpose), (uint64_t)pass->epoch),
+                        (uint64_t)(pass->n_skipped + index));
 }
 
 static int ascending(const void *a, const void *b)
@@ -32,7 +33,7 @@ gnn_status gnn_pass_request(const gnn_pass *pass, int64_t index, int share, int 
 {
     const gnn_split *split = pass->split;
     int64_t n_all = gnn_pass_seeds(pass, index), skipped = n_all * share / n_shares;
-    int64_t first = index * pass->batch_size + skipped;
+    int64_t first = (pass->n_skipped + index) * pass->batch_size + skipped;
     int32_t n = out->n_seeds = (int32_t)(n_all * (share + 1) / n_shares - skipped);
     gnn_status rc = gnn_buffer_reserve(&out->seeds, (size_t)n, sizeof(gnn_node), err);
     if (!rc) rc = gnn_buffer_reserve(&out->labels, (size_t)n, sizeof(int32_t), err);
@@ -40,7 +41,7 @@ gnn_status gnn_pass_request(const gnn_pass *pass, int64_t index, int share, int 
 
     /* The seeds start as positions in the split, which ascend as its nodes do. */
     gnn_node *seeds = out->seeds.data;
-    gnn_key shuffle = gnn_pass_key(pass, GNN_FOR_SHUFFLE, 0);
+    gnn_key shuffle = gnn_pass_key(pass, GNN_FOR_SHUFFLE, -pass->n_skipped);
     for (int32_t i = 0; i < n; i++) seeds[i] = (gnn_node)gnn_shuffled(shuffle, split->n, first + i);
     qsort(seeds, (size_t)n, sizeof *seeds, ascending);
     for (int32_t i = 0; i < n; i++) {

@@ -13,6 +13,7 @@ typedef struct gnn_pass {
     int64_t epoch;
     int32_t batch_size;
     int64_t n_batches; /* at most all of them */
+    int64_t n_skipped; /* batches of the epoch before the first, which has index 0 */
 } gnn_pass;
 
 /* A whole pass. */

@@ -213,10 +213,11 @@ void gnn_pipeline_release(gnn_pipeline *p)
     unlock_and_wake(p);
 }
 
-gnn_pipeline_counts gnn_pipeline_totals(gnn_pipeline *p)
+gnn_pipeline_counts gnn_pipeline_take_counts(gnn_pipeline *p)
 {
     pthread_mutex_lock(&p->lock);
     gnn_pipeline_counts counts = p->counts;
+    p->counts = (gnn_pipeline_counts){0};
     pthread_mutex_unlock(&p->lock);
     return counts;
 }

@@ -38,7 +38,7 @@ typedef struct gnn_share {
     const void *const *where;    /* the address of each row that GPUs lack */
 } gnn_share;
 
-/* Of one pass. Seconds are summed over threads. Rows are counted once a share. */
+/* Seconds are summed over threads. Rows are counted once a share. */
 typedef struct gnn_pipeline_counts {
     double sample_seconds, read_seconds;
     double wait_seconds; /* the trainer's, for a batch */
@@ -62,6 +62,7 @@ gnn_status gnn_pipeline_take(gnn_pipeline *p, const gnn_share **out, gnn_error *
 void gnn_pipeline_release_rows(gnn_pipeline *p);
 /* Hands back the oldest batch that was taken. */
 void gnn_pipeline_release(gnn_pipeline *p);
-gnn_pipeline_counts gnn_pipeline_totals(gnn_pipeline *p);
+/* Since the last call, or the start of the pass. */
+gnn_pipeline_counts gnn_pipeline_take_counts(gnn_pipeline *p);
 
 #endif

@@ -239,9 +239,9 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
     if (o->max_steps) p->n_batches = gnn_min(p->n_batches, o->max_steps);
     for (gnn_part part = GNN_PART_VALID; part < GNN_N_PARTS && !o->no_eval; part++)
         p->n_batches = gnn_max(p->n_batches, gnn_pass_over(&t->data, part, 0, 0, t->settings.batch_size).n_batches);
-    /* The parameters' size also covers two snapshots of the weights and the saved file, or the CPU's partial sums. */
+    /* The parameters' size also covers a checkpoint's arrays and its files, or the CPU's partial sums. */
     size_t params_bytes = gnn_params_bytes(&t->ranks[0].params), n_ranks = (size_t)p->n_ranks;
-    p->base_bytes = gnn_rss_bytes() + SLACK_BYTES + GNN_READER_BYTES + params_bytes * 5 / 4 +
+    p->base_bytes = gnn_rss_bytes() + SLACK_BYTES + GNN_READER_BYTES + params_bytes * 9 / 4 +
                     (size_t)t->settings.n_threads * THREAD_BYTES;
     if (n_ranks > 1) p->base_bytes += gnn_node_set_bytes(t->data.graph.n_nodes) + n_ranks * THREAD_BYTES;
     gnn_status rc = find_scratch(o, p, err);

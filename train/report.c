@@ -3,26 +3,10 @@
 #include <inttypes.h>
 
 #include "base/budget.h"
-#include "train/run.h"
 
 #define INTEGER(value) json_integer((json_int_t)(value))
 
-void gnn_history_add(gnn_history *h, const gnn_pass_result *epoch)
-{
-    gnn_pass_result *total = &h->training;
-    h->n_epochs++;
-    total->n_seeds += epoch->n_seeds;
-    total->last_loss = epoch->last_loss;
-    total->seconds += epoch->seconds;
-    total->counts.sample_seconds += epoch->counts.sample_seconds;
-    total->counts.read_seconds += epoch->counts.read_seconds;
-    total->counts.wait_seconds += epoch->counts.wait_seconds;
-    total->counts.n_rows += epoch->counts.n_rows;
-    total->counts.n_device_rows += epoch->counts.n_device_rows;
-    total->counts.n_host_rows += epoch->counts.n_host_rows;
-    total->n_peer_rows += epoch->n_peer_rows;
-    for (gnn_count k = 0; k < GNN_N_COUNTS; k++) total->device_counts[k] += epoch->device_counts[k];
-}
+enum { CURVE_STEPS = 1000 };
 
 /* Jansson takes over each value, and copes with a NULL object or value. */
 static void put(json_t *object, const char *key, json_t *value)
@@ -102,8 +86,8 @@ static json_t *gpu_step_json(const gnn_trainer *t, const gnn_pass_result *r)
                                                    [GNN_UPLOAD_BYTES] = "upload_bytes",
                                                    [GNN_DOWNLOAD_BYTES] = "download_bytes",
                                                    [GNN_COLLECTIVE_BYTES] = "collective_bytes"};
-    if (t->devices.backend->is_host) return json_null();
-    double n = (double)t->n_steps * t->devices.n;
+    if (!r->n_gpu_steps) return json_null();
+    double n = (double)r->n_gpu_steps;
     json_t *step = json_object();
     for (gnn_count k = 0; k < GNN_N_COUNTS; k++) put(step, keys[k], gnn_json_number((double)r->device_counts[k] / n));
     put(step, "peer_bytes", gnn_json_number((double)r->n_peer_rows * (double)t->data.row_bytes / n));
@@ -120,7 +104,20 @@ static void put_devices(json_t *event, const gnn_trainer *t)
         t->collective ? json_string(transports[gnn_collective_transport(t->collective)]) : json_null());
 }
 
-void gnn_report_start(const gnn_trainer *t)
+/* Releases the event. */
+static gnn_status emit(const gnn_trainer *t, json_t *event, bool shown, gnn_error *err)
+{
+    gnn_status rc = t->run ? gnn_run_log(t->run, event, err) : GNN_OK;
+    gnn_event(shown && !rc ? t->observer : NULL, event);
+    return rc;
+}
+
+static json_t *epoch_json(const gnn_trainer *t, int64_t step)
+{
+    return INTEGER(gnn_ceil_div(step, gnn_ceil_div(t->data.splits[GNN_PART_TRAIN].n, t->settings.batch_size)));
+}
+
+gnn_status gnn_report_start(const gnn_trainer *t, gnn_error *err)
 {
     static const char *const engines[] = {"auto", "uring", "pread", "mmap"};
     json_t *event = json_pack("{ss}", "event", "start");
@@ -130,38 +127,55 @@ void gnn_report_start(const gnn_trainer *t)
     put(event, "edges", INTEGER(t->data.graph.n_edges));
     put(event, "train_nodes", INTEGER(t->data.splits[GNN_PART_TRAIN].n));
     put(event, "model", model_json(t));
+    put(event, "metric", json_string(t->task.metric));
     put(event, "plan", plan_json(t));
-    gnn_event(t->observer, event);
-}
-
-void gnn_report_epoch(const gnn_trainer *t, const gnn_history *h, const gnn_pass_result *training,
-                      const gnn_pass_result *valid)
-{
-    json_t *event = json_pack("{ss}", "event", "epoch");
-    put(event, "epoch", INTEGER(h->n_epochs));
     put(event, "steps", INTEGER(t->n_steps));
-    put(event, "loss", gnn_json_number(training->mean_loss));
-    put(event, "valid", gnn_score_json(&valid->score));
-    put(event, "train_seconds", timing_json(t, training->seconds));
-    put(event, "stage_seconds", stages_json(t, training));
-    put(event, "valid_seconds", timing_json(t, valid->score.n ? valid->seconds : NAN));
-    gnn_event(t->observer, event);
+    return emit(t, event, true, err);
 }
 
-gnn_status gnn_report_summary(const gnn_trainer *t, const gnn_history *h, json_t *summary, gnn_error *err)
+gnn_status gnn_report_step(const gnn_trainer *t, double loss, gnn_error *err)
+{
+    int64_t spacing = 1; /* of the logged steps, which thin out as a run grows */
+    while (t->n_steps > CURVE_STEPS * spacing) spacing *= 10;
+    bool shown = t->options->log_every && t->n_steps % t->options->log_every == 0;
+    if (!shown && (!t->run || t->n_steps % spacing)) return GNN_OK;
+    return emit(t, json_pack("{ss sI sf}", "event", "step", "step", (json_int_t)t->n_steps, "loss", loss), shown, err);
+}
+
+json_t *gnn_report_review(const gnn_trainer *t, const gnn_history *h, bool ends_epoch, const gnn_pass_result *valid)
+{
+    json_t *event = json_pack("{ss}", "event", ends_epoch ? "epoch" : "valid");
+    put(event, "epoch", epoch_json(t, h->n_steps));
+    put(event, "steps", INTEGER(h->n_steps));
+    put(event, "lr", gnn_json_number(t->learning_rate));
+    put(event, "valid", gnn_score_json(&valid->score));
+    put(event, "valid_seconds", timing_json(t, valid->n_seeds ? valid->seconds : NAN));
+    if (!ends_epoch) return event;
+    put(event, "loss", gnn_json_number(h->epoch.loss_sum / (double)h->epoch.n_seeds));
+    put(event, "train_seconds", timing_json(t, h->epoch.seconds));
+    put(event, "stage_seconds", stages_json(t, &h->epoch));
+    return event;
+}
+
+gnn_status gnn_report_summary(const gnn_trainer *t, const gnn_history *h, const gnn_outcome *outcome, json_t *summary,
+                              gnn_error *err)
 {
     const gnn_pass_result *total = &h->training;
-    put(summary, "valid", gnn_score_json(&h->valid));
-    put(summary, "test", gnn_score_json(&h->test));
+    const char *ended_by = outcome->ended_by;
+    put(summary, "valid", h->best_score ? json_incref(h->best_score) : json_null());
+    put(summary, "test", gnn_score_json(&outcome->test.score));
+    put(summary, "metric", json_string(t->task.metric));
     put(summary, "loss", gnn_json_number(total->last_loss));
-    put(summary, "steps", INTEGER(t->n_steps));
-    put(summary, "epochs", INTEGER(h->n_epochs));
-    put(summary, "best_epoch", h->best_epoch ? INTEGER(h->best_epoch) : json_null());
-    put(summary, "stopped_early", json_boolean(h->stopped_early));
+    put(summary, "steps", INTEGER(h->n_steps));
+    put(summary, "epochs", epoch_json(t, h->n_steps));
+    put(summary, "best_epoch", h->best_step ? epoch_json(t, h->best_step) : json_null());
+    put(summary, "best_step", h->best_step ? INTEGER(h->best_step) : json_null());
+    put(summary, "ended_by", ended_by ? json_string(ended_by) : json_null());
+    put(summary, "stopped_early", json_boolean(ended_by && !strcmp(ended_by, "patience")));
     put(summary, "train_seconds", timing_json(t, total->seconds));
     put(summary, "seeds_per_s", timing_json(t, (double)total->n_seeds / total->seconds));
     put(summary, "stage_seconds", stages_json(t, total));
-    put(summary, "weights_hash", hash_json(h->weights_hash));
+    put(summary, "weights_hash", ended_by ? hash_json(outcome->weights_hash) : json_null());
     put(summary, "disk_read_bytes", INTEGER(gnn_disk_read_bytes()));
     put(summary, "hit_rate", hit_rate_json(t, total));
     put(summary, "gpu_step", gpu_step_json(t, total));

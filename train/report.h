@@ -2,22 +2,22 @@
 #ifndef GNN_TRAIN_REPORT_H
 #define GNN_TRAIN_REPORT_H
 
-#include "train/trainer.h"
+#include "train/history.h"
 
-/* What a run has done so far. */
-typedef struct gnn_history {
-    int64_t n_epochs, best_epoch; /* counted from 1; best_epoch is 0 without validation */
-    gnn_pass_result training;     /* summed over epochs, with the last step's loss */
-    gnn_score valid, test;        /* at the best epoch */
-    bool stopped_early;
+/* How a run ended; the zero value for one that has not. */
+typedef struct gnn_outcome {
+    const char *ended_by;
+    gnn_pass_result test;
     uint64_t weights_hash;
-} gnn_history;
+} gnn_outcome;
 
-void gnn_history_add(gnn_history *h, const gnn_pass_result *epoch);
+/* These tell the observer, and log to the trainer's run if it has one. */
+gnn_status gnn_report_start(const gnn_trainer *t, gnn_error *err);
+gnn_status gnn_report_step(const gnn_trainer *t, double loss, gnn_error *err);
 
-void gnn_report_start(const gnn_trainer *t);
-void gnn_report_epoch(const gnn_trainer *t, const gnn_history *h, const gnn_pass_result *training,
-                      const gnn_pass_result *valid);
-gnn_status gnn_report_summary(const gnn_trainer *t, const gnn_history *h, json_t *summary, gnn_error *err);
+/* An "epoch" event, or else a "valid" one. `valid` may be the zero value. */
+json_t *gnn_report_review(const gnn_trainer *t, const gnn_history *h, bool ends_epoch, const gnn_pass_result *valid);
+gnn_status gnn_report_summary(const gnn_trainer *t, const gnn_history *h, const gnn_outcome *outcome, json_t *summary,
+                              gnn_error *err);
 
 #endif

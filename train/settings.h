@@ -19,7 +19,9 @@ typedef struct gnn_settings {
 } gnn_settings;
 
 /* Both fail with GNN_EUSAGE. */
-gnn_status gnn_parse_fanout(const char *text, gnn_sampling *how, gnn_error *err);
+gnn_status gnn_parse_fanout(const char *flag, const char *text, gnn_sampling *how, gnn_error *err);
 gnn_status gnn_settings_resolve(const gnn_train_options *options, gnn_settings *out, gnn_error *err);
+/* Spells out the defaults that were taken, so that the options mean the same to any later version. */
+void gnn_settings_record(const gnn_settings *s, gnn_train_options *options);
 
 #endif

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/budget.h"
-#include "train/trainer.h"
+#include "train/report.h"
 
 typedef struct stepping {
     gnn_trainer *trainer;
@@ -11,7 +11,8 @@ typedef struct stepping {
     gnn_pass_result *result;
     int depth;
     const gnn_share *shares[GNN_MAX_IN_FLIGHT]; /* step i's are at i % depth, as are its stages, results and fence */
-    int64_t n_queued, n_finished;
+    int64_t n_queued, n_finished, end;
+    bool stopped;          /* by the observer */
     bool queues, finishes; /* what this round does */
 } stepping;
 
@@ -68,7 +69,7 @@ static gnn_status queue_step(const stepping *s, int r, gnn_error *err)
         next_phase(rank, "backward");
         result = gnn_task_loss(rank->tape, result, &input);
         rc = backward(t, r, result, err);
-        if (!rc) rc = gnn_params_update(&rank->params, t->settings.learning_rate, t->settings.weight_decay, err);
+        if (!rc) rc = gnn_params_update(&rank->params, t->learning_rate, t->settings.weight_decay, err);
     }
     return rc ? rc : send_result(rank, result, flight, err);
 }
@@ -98,32 +99,32 @@ static gnn_status record_step(stepping *s, gnn_error *err)
     int flight = (int)(s->n_finished % s->depth);
     int32_t n_seeds = gnn_pass_seeds(s->pass, s->n_finished++);
     r->n_seeds += n_seeds;
+    r->n_gpu_steps += t->devices.backend->is_host ? 0 : t->devices.n;
     r->last_loss = 0;
     for (int k = 0; k < t->devices.n; k++) {
         const float *result = t->ranks[k].results[flight].data;
         if (s->pass->training) r->last_loss += *result;
         else gnn_task_score(&r->score, result, t->model.config.n_outputs, &s->shares[flight][k].sample);
     }
-    r->mean_loss += (r->last_loss - r->mean_loss) * n_seeds / (double)r->n_seeds;
+    r->loss_sum += r->last_loss * n_seeds;
     t->n_steps += s->pass->training;
     gnn_pipeline_release(t->pipeline);
     if (!isfinite(r->last_loss + r->score.log_loss))
         return gnn_fail(err, GNN_ENUMERIC,
                         "the loss became NaN or infinite at step %" PRId64
                         "; try a lower --lr than %g, or --normalize if the features are large",
-                        t->n_steps, t->settings.learning_rate);
-    if (s->pass->training && t->options->log_every && t->n_steps % t->options->log_every == 0)
-        gnn_event(t->observer,
-                  json_pack("{ss sI sf}", "event", "step", "step", (json_int_t)t->n_steps, "loss", r->last_loss));
-    return GNN_OK;
+                        t->n_steps, t->learning_rate);
+    return s->pass->training ? gnn_report_step(t, r->last_loss, err) : GNN_OK;
 }
 
 static gnn_status run_round(stepping *s, gnn_error *err)
 {
     gnn_trainer *t = s->trainer;
-    s->queues = s->n_queued < s->pass->n_batches;
-    s->finishes = !s->queues || s->n_queued + 1 - s->n_finished == s->depth;
-    gnn_status rc = s->queues ? gnn_pipeline_take(t->pipeline, &s->shares[s->n_queued % s->depth], err) : GNN_OK;
+    gnn_status rc =
+        s->n_queued < s->end ? gnn_pipeline_take(t->pipeline, &s->shares[s->n_queued % s->depth], err) : GNN_OK;
+    if (rc == GNN_ESTOPPED) s->stopped = true, s->end = s->n_queued, rc = GNN_OK;
+    s->queues = s->n_queued < s->end;
+    s->finishes = s->queues ? s->n_queued + 1 - s->n_finished == s->depth : s->n_finished < s->n_queued;
     if (!rc) rc = gnn_team_run(t->team, play_round, raise_alarm, s, err);
     s->n_queued += s->queues;
     return rc || !s->finishes ? rc : record_step(s, err);
@@ -138,19 +139,34 @@ static void add_counts(const gnn_trainer *t, int sign, gnn_pass_result *result)
     }
 }
 
-gnn_status gnn_trainer_run(gnn_trainer *t, const gnn_pass *pass, const char *stage, gnn_pass_result *result,
-                           gnn_error *err)
+void gnn_trainer_start(gnn_trainer *t, const gnn_pass *pass, const char *stage)
+{
+    t->pass = *pass;
+    t->n_batches_done = 0;
+    gnn_pipeline_watch(t->pipeline, t->observer, stage);
+    gnn_pipeline_start(t->pipeline, pass);
+}
+
+gnn_status gnn_trainer_continue(gnn_trainer *t, double until, gnn_pass_result *result, gnn_error *err)
 {
     *result = (gnn_pass_result){0};
     double started = gnn_seconds();
     add_counts(t, -1, result);
-    gnn_pipeline_watch(t->pipeline, t->observer, stage);
-    gnn_pipeline_start(t->pipeline, pass);
-    stepping s = {.trainer = t, .pass = pass, .result = result, .depth = gnn_trainer_depth(t)};
+    stepping s = {.trainer = t,
+                  .pass = &t->pass,
+                  .result = result,
+                  .depth = gnn_trainer_depth(t),
+                  .n_queued = t->n_batches_done,
+                  .n_finished = t->n_batches_done,
+                  .end = t->pass.n_batches};
     gnn_status rc = GNN_OK;
-    while (s.n_finished < pass->n_batches && !rc) rc = run_round(&s, err);
+    while (s.n_finished < s.end && !rc) {
+        rc = run_round(&s, err);
+        if (gnn_seconds() > until) s.end = s.n_queued;
+    }
+    t->n_batches_done = s.n_finished;
     add_counts(t, 1, result);
     result->seconds = gnn_seconds() - started;
-    result->counts = gnn_pipeline_totals(t->pipeline);
-    return rc;
+    result->counts = gnn_pipeline_take_counts(t->pipeline);
+    return rc || !s.stopped ? rc : gnn_fail(err, GNN_ESTOPPED, "interrupted");
 }

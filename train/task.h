@@ -6,6 +6,18 @@
 
 #include "nn/tape.h"
 #include "train/feed.h"
+#include "train/train.h"
+
+typedef struct gnn_task {
+    int32_t n_outputs;
+    const char *metric; /* the key of gnn_score_json that picks the best weights */
+    bool lower_is_better;
+} gnn_task;
+
+/* Fails with GNN_EUSAGE if the options do not suit the store's labels. */
+gnn_status gnn_task_open(gnn_task *task, const gnn_data *d, const gnn_train_options *options, gnn_error *err);
+/* What a saved model's outputs mean. */
+json_t *gnn_task_json(const gnn_task *task);
 
 /* Totals over the batches of an evaluation; start from the zero value. */
 typedef struct gnn_score {
@@ -18,8 +30,6 @@ gnn_var gnn_task_loss(gnn_tape *t, gnn_var output, const gnn_input *input);
 /* Adds a share's output, (n_seeds, width) on the host. */
 void gnn_task_score(gnn_score *score, const float *output, int32_t width, const gnn_sample *sample);
 
-/* What picks the best epoch; higher is better. */
-double gnn_score_merit(const gnn_score *score);
 /* An object of the metrics, or null if nothing was scored. */
 json_t *gnn_score_json(const gnn_score *score);
 

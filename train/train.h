@@ -12,18 +12,20 @@
 
 /* The zero value of a field is its default. gnn_train_option_table describes each. */
 typedef struct gnn_train_options {
-    const char *out, *scratch, *model, *fanout, *devices;
-    int task, activation, self_loops, io, parallel, collective, sampler,
-        precision; /* positions among the table's choices */
-    int64_t hidden, heads, batch_size, epochs, max_steps, patience, seed, threads, log_every;
-    gnn_real dropout, input_dropout, attention_dropout, lr, weight_decay;
+    const char *out, *init, *scratch, *model, *fanout, *eval_fanout, *metric, *devices;
+    /* Positions among the table's choices. */
+    int task, activation, self_loops, lr_schedule, io, parallel, collective, sampler, precision;
+    int64_t hidden, heads, batch_size, epochs, max_steps, patience, lr_every, eval_every, seed, threads, log_every;
+    gnn_real dropout, input_dropout, attention_dropout, lr, lr_factor, weight_decay;
+    gnn_real target, time_limit, checkpoint_every;
     gnn_size memory, host_cache, gpu_cache;
-    bool normalize, no_eval, force;
+    bool normalize, no_eval, force, resume;
 } gnn_train_options;
 
 extern const gnn_option gnn_train_option_table[];
 
-/* Trains on a store, reports "start", "step" and "epoch" events, writes the run folder and fills `summary`. */
+/* Trains on a store, reports "start", "step", "valid" and "epoch" events, writes the run folder and fills `summary`. If
+ * the observer stops it, it saves a checkpoint first. */
 gnn_status gnn_train(const char *store_path, const gnn_train_options *options, const gnn_observer *observer,
                      json_t *summary, gnn_error *err);
 

@@ -1,7 +1,7 @@
 /* Opens and closes the trainer's parts; steps.c runs them. */
 #include "train/trainer.h"
 
-#include "train/run.h"
+#include "base/io.h"
 
 /* A fixed prior on the weights counts for less beside the mean loss as labels grow in number. So the default decay
  * regularises a few dozen labels firmly, and all but vanishes for a large training set. */
@@ -12,7 +12,8 @@ static gnn_status build_model(gnn_trainer *t, gnn_error *err)
     double n_labels = (double)t->data.splits[GNN_PART_TRAIN].n;
     t->settings.weight_decay = gnn_real_or(t->options->weight_decay, DECAY_PER_LABEL / n_labels);
     t->settings.model.n_inputs = t->data.n_features;
-    t->settings.model.n_outputs = t->data.n_classes;
+    t->settings.model.n_outputs = t->task.n_outputs;
+    t->learning_rate = t->settings.learning_rate;
     gnn_model_declare(&t->model, &t->settings.model, &t->ranks[0].params);
     gnn_status rc = GNN_OK;
     for (int r = 0; r < t->devices.n && !rc; r++) {
@@ -63,11 +64,12 @@ static gnn_status open_parts(gnn_trainer *t, const char *store_path, gnn_error *
     gnn_status rc = gnn_settings_resolve(t->options, &t->settings, err);
     if (!rc) rc = open_devices(t, err);
     if (!rc) rc = gnn_data_open(&t->data, store_path, s->engine, t->observer, err);
+    if (!rc) rc = gnn_task_open(&t->task, &t->data, t->options, err);
     if (!rc) rc = build_model(t, err);
     if (!rc)
         rc = gnn_collective_create(&t->devices, t->team, (gnn_transport)t->options->collective,
                                    t->ranks[0].params.n_floats, t->observer, &t->collective, err);
-    if (!rc && t->options->out) rc = gnn_run_create(t->options->out, err); /* The plan may put scratch files there. */
+    if (!rc && t->options->out) rc = gnn_make_folders(t->options->out, err); /* The plan may put scratch files there. */
     if (!rc) rc = gnn_plan_make(t, &t->plan, err);
     for (int r = 0; r < t->devices.n && !rc; r++) rc = gnn_params_place(&t->ranks[r].params, s->seed, err);
     if (!rc) rc = gnn_data_place(&t->data, t->plan.placement, t->observer, err);
@@ -88,6 +90,12 @@ gnn_status gnn_trainer_open(const char *store_path, const gnn_train_options *opt
     if (rc) gnn_trainer_close(t);
     else *out = t;
     return rc;
+}
+
+gnn_status gnn_trainer_cut_short(gnn_trainer *t, gnn_error *err)
+{
+    gnn_pipeline_destroy(t->pipeline);
+    return gnn_pipeline_create(&t->data, &t->settings.sampling, t->plan.pipeline, &t->pipeline, err);
 }
 
 void gnn_trainer_abandon(gnn_trainer *t, const gnn_error *cause)

@@ -7,6 +7,7 @@
 
 #include "nn/collective.h"
 #include "train/plan.h"
+#include "train/run.h"
 #include "train/settings.h"
 #include "train/task.h"
 
@@ -25,6 +26,7 @@ typedef struct gnn_trainer {
     const gnn_observer *observer;
     gnn_settings settings;
     gnn_data data;
+    gnn_task task;
     gnn_model model;
     gnn_devices devices;
     gnn_team *team;
@@ -36,17 +38,22 @@ typedef struct gnn_trainer {
     gnn_gpu_cache gpu_cache;
     gnn_gpu_graph gpu_graph;
     gnn_pipeline *pipeline;
-    int64_t n_steps; /* of training, finished */
+    gnn_pass pass;
+    int64_t n_batches_done; /* of that */
+
+    int64_t n_steps;      /* of training, finished */
+    double learning_rate; /* its owner's to change between steps */
+    gnn_run *run;         /* where the owner wants losses logged, or NULL */
     bool abandoned;
 } gnn_trainer;
 
 typedef struct gnn_pass_result {
     int64_t n_seeds;
-    double mean_loss, last_loss; /* in training */
-    gnn_score score;             /* in evaluation */
+    double loss_sum, last_loss; /* in training; the sum is over seeds */
+    gnn_score score;            /* in evaluation */
     double seconds;
     gnn_pipeline_counts counts;
-    int64_t n_peer_rows, device_counts[GNN_N_COUNTS]; /* over all ranks */
+    int64_t n_gpu_steps, n_peer_rows, device_counts[GNN_N_COUNTS]; /* over all ranks */
 } gnn_pass_result;
 
 /* Borrows the options and the observer. */
@@ -68,9 +75,21 @@ static inline int gnn_trainer_depth(const gnn_trainer *t)
     return t->devices.backend->is_host ? 1 : GNN_MAX_IN_FLIGHT;
 }
 
-/* Trains or evaluates. Fails with GNN_ENUMERIC when the loss or the output is not finite. After any failure the trainer
- * can only be closed. */
-gnn_status gnn_trainer_run(gnn_trainer *t, const gnn_pass *pass, const char *stage, gnn_pass_result *result,
-                           gnn_error *err);
+/* The pass before must be over. */
+void gnn_trainer_start(gnn_trainer *t, const gnn_pass *pass, const char *stage);
+/* Trains or evaluates until the pass ends or gnn_seconds() passes `until`, and describes that stretch. It returns
+ * between two steps, also with GNN_ESTOPPED. Fails with GNN_ENUMERIC when the loss or the output is not finite. After
+ * any other failure the trainer can only be closed. */
+gnn_status gnn_trainer_continue(gnn_trainer *t, double until, gnn_pass_result *result, gnn_error *err);
+
+/* Drops the rest of the pass, so that another can start. */
+gnn_status gnn_trainer_cut_short(gnn_trainer *t, gnn_error *err);
+
+static inline gnn_status gnn_trainer_run(gnn_trainer *t, const gnn_pass *pass, const char *stage,
+                                         gnn_pass_result *result, gnn_error *err)
+{
+    gnn_trainer_start(t, pass, stage);
+    return gnn_trainer_continue(t, INFINITY, result, err);
+}
 
 #endif

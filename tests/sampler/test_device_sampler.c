@@ -83,7 +83,8 @@ static void every_option_gives_the_same_blocks(void)
 {
     open_mixed_graph(true, (placement){0});
     for (gnn_key options = 0; options < 8; options++) {
-        compare_once((gnn_sampling){3, {7, 4, 3}, options & 1, options & 2, options & 4}, seeds, N_SEEDS, options);
+        compare_once((gnn_sampling){3, {7, 4, 3}, options & 1, options & 2, options & 4, options & 1, {2, -1, 5}},
+                     seeds, N_SEEDS, options);
         twins_compare(&t, seeds + 1, N_SEEDS - 2, options + 8, false);
     }
 }
@@ -235,7 +236,7 @@ static void the_estimates_are_what_is_allocated(void)
 {
     open_mixed_graph(false, (placement){0});
     for (int options = 0; options < 8; options++) {
-        gnn_sampling how = {2, {9, 6}, options & 1, options & 2, options & 4};
+        gnn_sampling how = {2, {9, 6}, options & 1, options & 2, .input_gradient = options & 4};
         allocated_bytes[GNN_DEVICE_MEMORY] = allocated_bytes[GNN_PINNED_MEMORY] = 0;
         start_for(how, seeds, N_SEEDS, 1);
         size_t bytes = sampling->sampler_bytes(N_NODES, &how, t.batch.blocks);

@@ -1,0 +1,121 @@
+#include "train/checkpoint.h"
+
+#include <inttypes.h>
+
+enum { N_SETS = 4, N_ON_DEVICE = 3 };
+
+typedef struct weight_sets {
+    gnn_weight_set of[N_SETS];
+} weight_sets;
+
+static weight_sets sets_of(const gnn_snapshot *s)
+{
+    return (weight_sets){{{"", s->last}, {"_adam.mean.", s->mean}, {"_adam.square.", s->square}, {"_best.", s->best}}};
+}
+
+/* In the order of sets_of. */
+static float *device_array(const gnn_params *p, int k)
+{
+    return k == 0 ? p->weights : k == 1 ? p->mean : p->square;
+}
+
+gnn_status gnn_snapshot_create(gnn_snapshot *s, const gnn_trainer *t, gnn_error *err)
+{
+    int64_t n = t->ranks[0].params.n_floats;
+    gnn_status rc = gnn_buffer_alloc(&s->memory, N_SETS * (size_t)n, sizeof(float), err);
+    if (rc) return rc;
+    float *all = s->memory.data;
+    *s = (gnn_snapshot){s->memory, all, all + n, all + 2 * n, all + 3 * n, -1};
+    return GNN_OK;
+}
+
+void gnn_snapshot_destroy(gnn_snapshot *s)
+{
+    gnn_buffer_free(&s->memory);
+}
+
+gnn_status gnn_snapshot_take(gnn_snapshot *s, const gnn_trainer *t, gnn_error *err)
+{
+    const gnn_params *p = &t->ranks[0].params;
+    gnn_status rc = GNN_OK;
+    for (int k = 0; k < N_ON_DEVICE && !rc; k++)
+        rc = gnn_device_read(p->device, sets_of(s).of[k].values, device_array(p, k),
+                             (size_t)p->n_floats * sizeof(float), err);
+    bool finite = true;
+    for (int64_t i = 0; i < N_ON_DEVICE * p->n_floats; i++) finite &= isfinite(s->last[i]) != 0;
+    if (rc || finite) return rc;
+    return gnn_fail(err, GNN_ENUMERIC, "the weights became NaN or infinite at step %" PRId64 "; try a lower --lr",
+                    t->n_steps);
+}
+
+float *gnn_snapshot_kept(const gnn_snapshot *s, const gnn_history *h)
+{
+    return h->best_step ? s->best : s->last;
+}
+
+static int64_t kept_step(const gnn_history *h)
+{
+    return h->best_step ? h->best_step : h->n_steps;
+}
+
+/* Takes over `more`, which adds to `about`. */
+static gnn_status encode(const gnn_trainer *t, const gnn_weight_set *sets, int n_sets, json_t *about, json_t *more,
+                         gnn_buffer *file, gnn_error *err)
+{
+    gnn_status rc = json_object_update(more, about) ? gnn_fail(err, GNN_ENOMEM, "out of memory") : GNN_OK;
+    if (!rc) rc = gnn_weights_encode(&t->ranks[0].params, sets, n_sets, more, file, err);
+    json_decref(more);
+    return rc;
+}
+
+gnn_status gnn_snapshot_export(const gnn_snapshot *s, const gnn_trainer *t, const gnn_history *h, json_t *about,
+                               gnn_buffer *file, gnn_error *err)
+{
+    json_t *more = json_pack("{sI sO?}", "step", (json_int_t)kept_step(h), "valid", h->best_score);
+    return encode(t, &(gnn_weight_set){"", gnn_snapshot_kept(s, h)}, 1, about, more, file, err);
+}
+
+gnn_status gnn_checkpoint_save(gnn_snapshot *s, gnn_trainer *t, gnn_history *h, json_t *about, gnn_error *err)
+{
+    gnn_buffer checkpoint = {0}, weights = {0};
+    h->metrics_bytes = t->run->metrics_bytes;
+    gnn_status rc = gnn_snapshot_take(s, t, err);
+    if (!rc)
+        rc = encode(t, sets_of(s).of, N_SETS, about, json_pack("{so}", "history", gnn_history_json(h)), &checkpoint,
+                    err);
+    if (!rc && s->exported_step != kept_step(h)) rc = gnn_snapshot_export(s, t, h, about, &weights, err);
+    if (!rc) rc = gnn_run_save_checkpoint(t->run, &checkpoint, &weights, err);
+    if (!rc) s->exported_step = kept_step(h);
+    gnn_buffer_free(&checkpoint);
+    gnn_buffer_free(&weights);
+    return rc;
+}
+
+gnn_status gnn_checkpoint_restore(const gnn_weights_file *f, gnn_snapshot *s, gnn_trainer *t, gnn_history *h,
+                                  gnn_error *err)
+{
+    const json_t *history = json_object_get(f->about, "history");
+    if (!history) return gnn_fail(err, GNN_ECORRUPT, "%s: the file holds weights, but is not a checkpoint", f->path);
+    *h = gnn_history_from_json(history);
+    t->n_steps = h->n_steps;
+    gnn_status rc = GNN_OK;
+    for (int k = 0; k < N_SETS && !rc; k++) rc = gnn_weights_read(f, &t->ranks[0].params, sets_of(s).of[k], err);
+    for (int r = 0; r < t->devices.n; r++) {
+        gnn_params *p = &t->ranks[r].params;
+        p->n_updates = h->n_steps;
+        for (int k = 0; k < N_ON_DEVICE && !rc; k++)
+            rc = gnn_device_write(p->device, device_array(p, k), sets_of(s).of[k].values,
+                                  (size_t)p->n_floats * sizeof(float), err);
+    }
+    return rc;
+}
+
+gnn_status gnn_checkpoint_init(const char *path, gnn_snapshot *s, gnn_trainer *t, gnn_error *err)
+{
+    gnn_weights_file f;
+    gnn_status rc = gnn_weights_open(&f, path, false, err);
+    if (!rc) rc = gnn_weights_read(&f, &t->ranks[0].params, sets_of(s).of[0], err);
+    if (!rc) rc = gnn_weights_check_used(&f, &t->ranks[0].params, err);
+    gnn_weights_close(&f);
+    return rc ? rc : gnn_trainer_set_weights(t, s->last, err);
+}
