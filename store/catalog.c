@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum row_rule { ANY_ROWS, ROW_PER_NODE, ROW_PER_NODE_AND_ONE, ROW_PER_EDGE } row_rule;
+typedef enum row_rule { ANY_ROWS, ROW_PER_NODE, ROW_PER_NODE_AND_ONE, ROW_PER_LABEL, ROW_PER_EDGE } row_rule;
 
 typedef struct rule {
     const char *name;
@@ -22,6 +22,11 @@ static const rule rules[] = {
     {GNN_BY_ID, GNN_OF_TYPE, GNN_U32, ROW_PER_NODE, true},
     {GNN_FEATURES, GNN_OF_TYPE, GNN_F32, ROW_PER_NODE, false},
     {GNN_LABELS, GNN_OF_TYPE, GNN_I32, ROW_PER_NODE, false},
+    {GNN_TARGETS, GNN_OF_TYPE, GNN_F32, ROW_PER_NODE, false},
+    {GNN_ID_TEXT, GNN_OF_TYPE, GNN_U8, ANY_ROWS, false},
+    {GNN_ID_ENDS, GNN_OF_TYPE, GNN_I64, ROW_PER_NODE, false},
+    {GNN_LABEL_TEXT, GNN_OF_TYPE, GNN_U8, ANY_ROWS, false},
+    {GNN_LABEL_ENDS, GNN_OF_TYPE, GNN_I64, ROW_PER_LABEL, false},
     {GNN_TRAIN, GNN_OF_TYPE, GNN_U32, ANY_ROWS, false},
     {GNN_VALID, GNN_OF_TYPE, GNN_U32, ANY_ROWS, false},
     {GNN_TEST, GNN_OF_TYPE, GNN_U32, ANY_ROWS, false},
@@ -126,9 +131,16 @@ static int count_owners(const gnn_catalog *c, gnn_owner_kind kind)
     return kind == GNN_OF_TYPE ? c->n_types : c->n_relations;
 }
 
+int32_t gnn_catalog_label_count(const gnn_catalog *c, int type)
+{
+    const gnn_array *targets = gnn_catalog_find(c, GNN_OF_TYPE, type, GNN_TARGETS);
+    return targets ? targets->spec.width : c->types[type].n_classes;
+}
+
 static int64_t expected_rows(const gnn_catalog *c, const gnn_array_spec *spec, row_rule rows)
 {
     if (rows == ANY_ROWS) return spec->n_rows;
+    if (rows == ROW_PER_LABEL) return gnn_catalog_label_count(c, spec->owner);
     if (rows == ROW_PER_EDGE) return c->relations[spec->owner].n_edges;
     int type = spec->kind == GNN_OF_TYPE ? spec->owner : c->relations[spec->owner].dst_type;
     return c->types[type].n_nodes + (rows == ROW_PER_NODE_AND_ONE);
@@ -144,11 +156,29 @@ static gnn_status check_rule(const gnn_catalog *c, const rule *r, int owner, gnn
     bool features = !strcmp(r->name, GNN_FEATURES);
     gnn_dtype dtype = features && (has->dtype == GNN_F16 || has->dtype == GNN_BF16) ? has->dtype : r->dtype;
     int64_t n_rows = expected_rows(c, has, r->rows);
-    int width = features ? has->width : 1;
+    int width = features || !strcmp(r->name, GNN_TARGETS) ? has->width : 1;
     if (has->dtype == dtype && has->n_rows == n_rows && has->width == width) return GNN_OK;
     return gnn_fail(err, GNN_EINPUT, "%s is %s (%" PRId64 ", %d), and must be %s (%" PRId64 ", %d)",
                     gnn_array_key(a).text, gnn_dtype_name(has->dtype), has->n_rows, has->width, gnn_dtype_name(dtype),
                     n_rows, width);
+}
+
+static bool type_has(const gnn_catalog *c, int type, const char *name)
+{
+    return gnn_catalog_find(c, GNN_OF_TYPE, type, name) != NULL;
+}
+
+static gnn_status check_companions(const gnn_catalog *c, int type, gnn_error *err)
+{
+    const gnn_node_type *t = &c->types[type];
+    bool targets = type_has(c, type, GNN_TARGETS);
+    if ((unsigned)t->label_kind > GNN_LABELS_REGRESSION || targets != (t->label_kind != GNN_LABELS_CLASSES) ||
+        (targets && (t->n_classes || type_has(c, type, GNN_LABELS))))
+        return gnn_fail(err, GNN_EINPUT, "the labels or targets of type %d do not match its kind of labels", type);
+    if (type_has(c, type, GNN_ID_TEXT) != type_has(c, type, GNN_ID_ENDS) ||
+        type_has(c, type, GNN_LABEL_TEXT) != type_has(c, type, GNN_LABEL_ENDS))
+        return gnn_fail(err, GNN_EINPUT, "a list of texts of type %d lacks its bytes or its ends", type);
+    return GNN_OK;
 }
 
 gnn_status gnn_catalog_check(const gnn_catalog *c, gnn_error *err)
@@ -161,6 +191,7 @@ gnn_status gnn_catalog_check(const gnn_catalog *c, gnn_error *err)
         else if (i && gnn_array_compare(a - 1, a) >= 0)
             rc = gnn_fail(err, GNN_EINPUT, "%s is repeated or out of order", gnn_array_key(a).text);
     }
+    for (int type = 0; type < c->n_types && !rc; type++) rc = check_companions(c, type, err);
     for (const rule *r = rules; r < rules + GNN_COUNT_OF(rules); r++)
         for (int owner = 0; owner < count_owners(c, r->kind) && !rc; owner++) rc = check_rule(c, r, owner, err);
     return rc;

@@ -67,6 +67,7 @@ gnn_status gnn_array_measure(gnn_array *a, gnn_error *err);
 /* Checks counts, owners, and the presence, types and shapes that schema.h gives. */
 gnn_status gnn_catalog_check(const gnn_catalog *c, gnn_error *err);
 const gnn_array *gnn_catalog_find(const gnn_catalog *c, gnn_owner_kind kind, int owner, const char *name);
+int32_t gnn_catalog_label_count(const gnn_catalog *c, int type);
 void gnn_catalog_free(gnn_catalog *c);
 
 #endif

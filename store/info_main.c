@@ -1,10 +1,9 @@
 /* gnn-info: shows what a store holds, checks it, or shows one node. */
-#include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/budget.h"
 #include "base/cli.h"
+#include "store/names.h"
 #include "store/node.h"
 
 enum { MAX_SHOWN = 16 }; /* of a list, for people */
@@ -30,12 +29,14 @@ static gnn_status find_type(const gnn_store *s, const char *name, int *type, gnn
                     gnn_store_path(s), name);
 }
 
-static gnn_status add_node(const gnn_store *s, const char *type_name, int64_t id, json_t *summary, gnn_error *err)
+static gnn_status add_node(const gnn_store *s, const char *type_name, const char *id, json_t *summary, gnn_error *err)
 {
     int type = 0;
     gnn_reader *reader = NULL;
     json_t *node = NULL;
     gnn_status rc = find_type(s, type_name, &type, err);
+    if (!rc && !gnn_ids_are_text(s, type) && !gnn_plain_integer(id, strlen(id), &(int64_t){0}))
+        rc = gnn_fail(err, GNN_EUSAGE, "--node needs a 64-bit integer, not '%s'", id);
     if (!rc) rc = gnn_reader_open(s, GNN_IO_AUTO, NULL, &reader, err);
     if (!rc) rc = gnn_node_describe(reader, type, id, &node, err);
     if (!rc && json_object_set_new(summary, "node", node)) rc = gnn_fail(err, GNN_ENOMEM, "out of memory");
@@ -43,14 +44,23 @@ static gnn_status add_node(const gnn_store *s, const char *type_name, int64_t id
     return rc;
 }
 
-static gnn_status parse_id(const info_options *o, int64_t *id, gnn_error *err)
+/* Adds to a type's entry of the schema what its lists of texts say. */
+static gnn_status add_names(const gnn_store *s, int type, json_t *entry, gnn_error *err)
 {
-    if (!o->node) return o->type ? gnn_fail(err, GNN_EUSAGE, "--type needs --node") : GNN_OK;
-    char *end;
-    errno = 0;
-    *id = strtoll(o->node, &end, 10);
-    if (!errno && end != o->node && !*end) return GNN_OK;
-    return gnn_fail(err, GNN_EUSAGE, "--node needs a 64-bit integer, not '%s'", o->node);
+    if (gnn_ids_are_text(s, type)) json_object_set_new(entry, "text_ids", json_true());
+    if (!gnn_labels_are_named(s, type)) return GNN_OK;
+    gnn_reader *reader = NULL;
+    gnn_texts names = {0};
+    json_object_set_new(entry, "label_names", json_array());
+    gnn_status rc = gnn_reader_open(s, GNN_IO_AUTO, NULL, &reader, err);
+    if (!rc) rc = gnn_label_names(reader, type, 0, gnn_label_count(s, type), &names, err);
+    for (int i = 0; i < gnn_label_count(s, type) && !rc; i++)
+        if (json_array_append_new(json_object_get(entry, "label_names"), json_string(gnn_text_at(&names, i))))
+            rc = gnn_fail(err, GNN_ECORRUPT, "%s: label %d's name is not UTF-8, or memory ran out", gnn_store_path(s),
+                          i);
+    gnn_texts_free(&names);
+    gnn_reader_close(reader);
+    return rc;
 }
 
 static gnn_status run(const char *const *operands, const void *options, const gnn_observer *observer, json_t *summary,
@@ -58,11 +68,12 @@ static gnn_status run(const char *const *operands, const void *options, const gn
 {
     const info_options *o = options;
     gnn_store *s = NULL;
-    int64_t id = 0;
-    gnn_status rc = parse_id(o, &id, err);
-    if (!rc) rc = gnn_store_open(operands[0], &s, err);
+    if (o->type && !o->node) return gnn_fail(err, GNN_EUSAGE, "--type needs --node");
+    gnn_status rc = gnn_store_open(operands[0], &s, err);
     if (!rc) rc = gnn_store_summarize(s, summary, err);
-    if (!rc && o->node) rc = add_node(s, o->type, id, summary, err);
+    json_t *types = json_object_get(json_object_get(summary, "schema"), "types");
+    for (int i = 0; !rc && i < gnn_store_n_types(s); i++) rc = add_names(s, i, json_array_get(types, (size_t)i), err);
+    if (!rc && o->node) rc = add_node(s, o->type, o->node, summary, err);
     if (!rc && o->verify) rc = gnn_store_verify(s, observer, err);
     if (!rc) json_object_set_new(summary, "verified", json_boolean(o->verify));
     gnn_store_close(s);
@@ -96,6 +107,27 @@ static void print_arrays(const json_t *schema, const char *kind, size_t owner)
     }
 }
 
+/* Texts are quoted and escaped as in JSON, since they may hold spaces and control characters. */
+static void print_value(const json_t *value, int digits)
+{
+    if (json_is_real(value)) printf("%.*g", digits, json_real_value(value));
+    else json_dumpf(value, stdout, JSON_ENCODE_ANY | JSON_REAL_PRECISION(6));
+}
+
+static void print_list(const json_t *object, const char *key, int digits)
+{
+    const json_t *list = json_object_get(object, key);
+    size_t n = json_array_size(list);
+    if (!n) return;
+    printf("  %-9s", key);
+    for (size_t i = 0; i < n && i < MAX_SHOWN; i++) {
+        putchar(' ');
+        print_value(json_array_get(list, i), digits);
+    }
+    if (n > MAX_SHOWN) printf(" ... (--json lists all %zu)", n);
+    putchar('\n');
+}
+
 static void print_store(const json_t *summary)
 {
     const json_t *schema = json_object_get(summary, "schema");
@@ -107,7 +139,9 @@ static void print_store(const json_t *summary)
         const json_t *t = json_array_get(types, i);
         printf("type %s: %lld nodes", gnn_event_text(t, "name"), integer(t, "nodes"));
         if (integer(t, "classes")) printf(", %lld classes", integer(t, "classes"));
-        putchar('\n');
+        if (json_object_get(t, "label_kind")) printf(", %s targets", gnn_event_text(t, "label_kind"));
+        puts(if_set(t, "text_ids", ", text ids"));
+        print_list(t, "label_names", 0);
         print_arrays(schema, "type", i);
     }
     for (size_t i = 0; i < json_array_size(relations); i++) {
@@ -120,26 +154,16 @@ static void print_store(const json_t *summary)
     }
 }
 
-static void print_list(const json_t *object, const char *key, int digits)
-{
-    const json_t *list = json_object_get(object, key);
-    size_t n = json_array_size(list);
-    if (!n) return;
-    printf("  %-9s", key);
-    for (size_t i = 0; i < n && i < MAX_SHOWN; i++) {
-        const json_t *item = json_array_get(list, i);
-        if (json_is_string(item)) printf(" %s", json_string_value(item));
-        else if (json_is_integer(item)) printf(" %lld", json_integer_value(item));
-        else printf(" %.*g", digits, json_number_value(item));
-    }
-    if (n > MAX_SHOWN) printf(" ... (--json lists all %zu)", n);
-    putchar('\n');
-}
-
 static void print_node(const json_t *node)
 {
-    printf("node %lld of type %s\n", integer(node, "id"), gnn_event_text(node, "type"));
-    if (json_is_integer(json_object_get(node, "label"))) printf("  %-9s %lld\n", "label", integer(node, "label"));
+    fputs("node ", stdout);
+    print_value(json_object_get(node, "id"), 0);
+    printf(" of type %s\n", gnn_event_text(node, "type"));
+    if (!json_is_null(json_object_get(node, "label"))) {
+        printf("  %-9s ", "label");
+        print_value(json_object_get(node, "label"), 0);
+        putchar('\n');
+    }
     print_list(node, "splits", 0);
     print_list(node, "features", 6);
     const json_t *neighbors = json_object_get(node, "neighbors");

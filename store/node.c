@@ -1,14 +1,15 @@
 /* Looks a node up by binary search on the disk, and collects what the store says of it. */
 #include "store/node.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "store/open_reader.h"
+#include "store/texts.h"
 
 typedef struct edge {
     int64_t src_id, time;
+    gnn_node src;
     float weight;
 } edge;
 
@@ -22,43 +23,33 @@ static const gnn_array *of_relation(const gnn_reader *r, int relation, const cha
     return gnn_store_array(r->store, GNN_OF_RELATION, relation, name);
 }
 
-static gnn_status read_rows(gnn_reader *r, const gnn_array *a, const int64_t *rows, int64_t n, void *out,
-                            gnn_error *err)
+static gnn_status is_listed(gnn_reader *r, const gnn_array *list, gnn_node wanted, bool *found, gnn_error *err)
 {
-    gnn_table *t;
-    gnn_status rc = gnn_table_open(r, a, 0, 0, NULL, &t, err);
-    if (!rc) rc = gnn_reader_gather(r, t, rows, n, out, err);
-    gnn_table_close(t);
-    return rc;
-}
-
-/* Searches a list of nodes that ascends by `keys` or, without them, by number. Sets *found to a node, or to -1. */
-static gnn_status search(gnn_reader *r, const gnn_array *list, const gnn_array *keys, int64_t wanted, int64_t *found,
-                         gnn_error *err)
-{
-    *found = -1;
-    for (int64_t low = 0, high = list ? list->spec.n_rows : 0; low < high && *found < 0;) {
-        int64_t middle = low + (high - low) / 2;
-        gnn_node node = 0;
-        gnn_status rc = read_rows(r, list, &middle, 1, &node, err);
-        int64_t key = node;
-        if (!rc && keys) rc = read_rows(r, keys, &(int64_t){node}, 1, &key, err);
+    *found = false;
+    for (int64_t low = 0, high = list ? list->spec.n_rows : 0; low < high && !*found;) {
+        int64_t middle = low + (high - low) / 2, node = middle;
+        gnn_status rc = gnn_look_up(r, list, &node, 1, err);
         if (rc) return rc;
-        if (key == wanted) *found = node;
-        else if (key < wanted) low = middle + 1;
+        *found = node == wanted;
+        if (node < wanted) low = middle + 1;
         else high = middle;
     }
     return GNN_OK;
 }
 
-gnn_status gnn_node_find(gnn_reader *r, int type, int64_t id, gnn_node *out, gnn_error *err)
+static gnn_status find(gnn_reader *r, int type, const char *id, gnn_node *out, gnn_error *err)
 {
-    int64_t found;
-    gnn_status rc = search(r, of_type(r, type, GNN_BY_ID), of_type(r, type, GNN_IDS), id, &found, err);
+    int64_t found = GNN_UNKNOWN_NODE;
+    gnn_status rc = gnn_nodes_of_ids(r, type, &id, 1, &found, err);
     *out = (gnn_node)found;
-    if (rc || found >= 0) return rc;
-    return gnn_fail(err, GNN_ERANGE, "%s: no node of type '%s' has the id %" PRId64, r->store->path,
+    if (rc || found != GNN_UNKNOWN_NODE) return rc;
+    return gnn_fail(err, GNN_ERANGE, "%s: no node of type '%s' has the id %s", r->store->path,
                     gnn_store_type(r->store, type)->name, id);
+}
+
+static json_t *id_to_json(const gnn_store *s, int type, const char *id)
+{
+    return gnn_ids_are_text(s, type) ? json_string(id) : json_integer(strtoll(id, NULL, 10));
 }
 
 /* Both take `value` over, and accept the NULL of a failed allocation. */
@@ -73,17 +64,48 @@ static gnn_status append(json_t *object, const char *key, json_t *value, gnn_err
     return json_array_append_new(json_object_get(object, key), value) ? gnn_fail(err, GNN_ENOMEM, "out of memory") : rc;
 }
 
+static gnn_status add_class(gnn_reader *r, int type, gnn_node node, json_t *json, gnn_error *err)
+{
+    int32_t label = GNN_NO_LABEL;
+    gnn_status rc = gnn_array_load(r, of_type(r, type, GNN_LABELS), node, 1, &label, err);
+    if (rc || label == GNN_NO_LABEL) return rc;
+    if (!gnn_labels_are_named(r->store, type)) return put(json, "label", json_integer(label), err);
+    gnn_texts name = {0};
+    rc = gnn_label_names(r, type, label, 1, &name, err);
+    if (!rc) rc = put(json, "label", json_string(gnn_text_at(&name, 0)), err);
+    gnn_texts_free(&name);
+    return rc;
+}
+
+static gnn_status add_targets(gnn_reader *r, int type, gnn_node node, json_t *json, gnn_error *err)
+{
+    const gnn_array *targets = of_type(r, type, GNN_TARGETS);
+    gnn_buffer row = {0};
+    gnn_texts names = {0};
+    gnn_status rc = gnn_buffer_alloc(&row, 1, targets->row_bytes, err);
+    if (!rc) rc = gnn_array_load(r, targets, node, 1, row.data, err);
+    if (!rc) rc = gnn_label_names(r, type, 0, targets->spec.width, &names, err);
+    if (!rc) rc = put(json, "label", json_object(), err);
+    for (int i = 0; i < targets->spec.width && !rc; i++) {
+        float x = ((float *)row.data)[i];
+        rc = put(json_object_get(json, "label"), gnn_text_at(&names, i), isnan(x) ? json_null() : gnn_json_number(x),
+                 err);
+    }
+    gnn_buffer_free(&row);
+    gnn_texts_free(&names);
+    return rc;
+}
+
 static gnn_status add_label_and_splits(gnn_reader *r, int type, gnn_node node, json_t *json, gnn_error *err)
 {
-    const gnn_array *labels = of_type(r, type, GNN_LABELS);
-    int32_t label = GNN_NO_LABEL;
-    gnn_status rc = labels ? gnn_array_load(r, labels, node, 1, &label, err) : GNN_OK;
-    if (!rc && label != GNN_NO_LABEL) rc = put(json, "label", json_integer(label), err);
+    gnn_status rc = GNN_OK;
+    if (of_type(r, type, GNN_LABELS)) rc = add_class(r, type, node, json, err);
+    else if (of_type(r, type, GNN_TARGETS)) rc = add_targets(r, type, node, json, err);
     const char *splits[] = {GNN_TRAIN, GNN_VALID, GNN_TEST};
     for (size_t i = 0; i < GNN_COUNT_OF(splits) && !rc; i++) {
-        int64_t found;
-        rc = search(r, of_type(r, type, splits[i]), NULL, node, &found, err);
-        if (!rc && found >= 0) rc = append(json, "splits", json_string(splits[i]), err);
+        bool found;
+        rc = is_listed(r, of_type(r, type, splits[i]), node, &found, err);
+        if (!rc && found) rc = append(json, "splits", json_string(splits[i]), err);
     }
     return rc;
 }
@@ -103,19 +125,18 @@ static gnn_status read_edges(gnn_reader *r, int relation, int64_t first, int64_t
 {
     const gnn_array *times = of_relation(r, relation, GNN_TIMES), *weights = of_relation(r, relation, GNN_WEIGHTS);
     const gnn_array *ids = of_type(r, gnn_store_relation(r->store, relation)->src_type, GNN_IDS);
-    gnn_buffer column = {0}, rows = {0};
+    gnn_buffer column = {0};
     gnn_status rc = gnn_buffer_alloc(&column, (size_t)n, sizeof(int64_t), err);
-    if (!rc) rc = gnn_buffer_alloc(&rows, (size_t)n, sizeof(int64_t), err);
     if (!rc) rc = gnn_array_load(r, of_relation(r, relation, GNN_SOURCES), first, n, column.data, err);
-    for (int64_t i = 0; i < n && !rc; i++) ((int64_t *)rows.data)[i] = ((gnn_node *)column.data)[i];
-    if (!rc) rc = read_rows(r, ids, rows.data, n, column.data, err);
+    for (int64_t i = 0; i < n && !rc; i++) edges[i].src = ((gnn_node *)column.data)[i];
+    for (int64_t i = 0; i < n && !rc; i++) ((int64_t *)column.data)[i] = edges[i].src;
+    if (!rc) rc = gnn_look_up(r, ids, column.data, n, err);
     for (int64_t i = 0; i < n && !rc; i++) edges[i].src_id = ((int64_t *)column.data)[i];
     if (!rc && times) rc = gnn_array_load(r, times, first, n, column.data, err);
     for (int64_t i = 0; i < n && !rc && times; i++) edges[i].time = ((int64_t *)column.data)[i];
     if (!rc && weights) rc = gnn_array_load(r, weights, first, n, column.data, err);
     for (int64_t i = 0; i < n && !rc && weights; i++) edges[i].weight = ((float *)column.data)[i];
     gnn_buffer_free(&column);
-    gnn_buffer_free(&rows);
     return rc;
 }
 
@@ -129,10 +150,24 @@ static int by_time_then_id(const void *left, const void *right)
 static gnn_status add_edge(const gnn_reader *r, int relation, edge e, json_t *json, gnn_error *err)
 {
     int digits = gnn_store_relation(r->store, relation)->time_digits;
-    gnn_status rc = append(json, "ids", json_integer(e.src_id), err);
-    if (!rc && of_relation(r, relation, GNN_TIMES))
+    gnn_status rc = GNN_OK;
+    if (of_relation(r, relation, GNN_TIMES))
         rc = append(json, "times", digits ? gnn_json_number(e.time / pow(10, digits)) : json_integer(e.time), err);
     if (!rc && of_relation(r, relation, GNN_WEIGHTS)) rc = append(json, "weights", gnn_json_number(e.weight), err);
+    return rc;
+}
+
+static gnn_status add_sources(gnn_reader *r, int type, const edge *edges, int64_t n, json_t *json, gnn_error *err)
+{
+    gnn_buffer nodes = {0};
+    gnn_texts ids = {0};
+    gnn_status rc = gnn_buffer_alloc(&nodes, (size_t)n, sizeof(gnn_node), err);
+    for (int64_t i = 0; i < n && !rc; i++) ((gnn_node *)nodes.data)[i] = edges[i].src;
+    if (!rc) rc = gnn_ids_of_nodes(r, type, nodes.data, n, &ids, err);
+    for (int64_t i = 0; i < n && !rc; i++)
+        rc = append(json, "ids", id_to_json(r->store, type, gnn_text_at(&ids, i)), err);
+    gnn_buffer_free(&nodes);
+    gnn_texts_free(&ids);
     return rc;
 }
 
@@ -149,21 +184,24 @@ static gnn_status add_neighbors(gnn_reader *r, int relation, gnn_node node, json
     if (!rc) rc = gnn_buffer_alloc(&edges, (size_t)n, sizeof(edge), err);
     if (!rc) rc = read_edges(r, relation, range[0], n, edges.data, err);
     if (!rc) qsort(edges.data, (size_t)n, sizeof(edge), by_time_then_id);
+    if (!rc) rc = add_sources(r, about->src_type, edges.data, n, entry, err);
     for (int64_t i = 0; i < n && !rc; i++) rc = add_edge(r, relation, ((edge *)edges.data)[i], entry, err);
     gnn_buffer_free(&edges);
     return rc;
 }
 
-gnn_status gnn_node_describe(gnn_reader *r, int type, int64_t id, json_t **out, gnn_error *err)
+gnn_status gnn_node_describe(gnn_reader *r, int type, const char *id, json_t **out, gnn_error *err)
 {
     *out = NULL;
     const gnn_store *s = r->store;
     const gnn_array *features = of_type(r, type, GNN_FEATURES);
-    json_t *json = json_pack("{sI ss sn s[] sn s[]}", "id", (json_int_t)id, "type", gnn_store_type(s, type)->name,
-                             "label", "splits", "features", "neighbors");
     gnn_node node = 0;
-    gnn_status rc = json ? gnn_node_find(r, type, id, &node, err) : gnn_no_memory(err, s->path);
-    if (!rc) rc = add_label_and_splits(r, type, node, json, err);
+    gnn_status rc = find(r, type, id, &node, err);
+    if (rc) return rc;
+    json_t *json = json_pack("{so ss sn s[] sn s[]}", "id", id_to_json(s, type, id), "type",
+                             gnn_store_type(s, type)->name, "label", "splits", "features", "neighbors");
+    if (!json) return gnn_no_memory(err, s->path);
+    rc = add_label_and_splits(r, type, node, json, err);
     if (!rc && features) rc = add_features(r, features, node, json, err);
     for (int i = 0; i < gnn_store_n_relations(s) && !rc; i++)
         if (gnn_store_relation(s, i)->dst_type == type) rc = add_neighbors(r, i, node, json, err);

@@ -4,11 +4,9 @@
 
 #include "store/reader.h"
 
-/* Finds the node that the user calls `id`, in a few dozen reads. Fails with GNN_ERANGE when there is none. */
-gnn_status gnn_node_find(gnn_reader *r, int type, int64_t id, gnn_node *out, gnn_error *err);
-
 /* Sets *out to a new object: id, type, label, splits, features, and for each relation into the type an entry of
- * `neighbors`, with the ids of the edges' sources and any times and weights. Edges are in order of time, then of id. */
-gnn_status gnn_node_describe(gnn_reader *r, int type, int64_t id, json_t **out, gnn_error *err);
+ * `neighbors`, with the ids of the edges' sources and any times and weights. Edges are in order of time, then of id.
+ * Text ids and named labels are strings, and targets are an object by name. Fails with GNN_ERANGE for an unknown id. */
+gnn_status gnn_node_describe(gnn_reader *r, int type, const char *id, json_t **out, gnn_error *err);
 
 #endif

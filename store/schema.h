@@ -15,11 +15,21 @@
 #define GNN_NAME_BYTES 128 /* of a type, relation or array, with its terminator */
 #define GNN_MAX_NODES ((int64_t)UINT32_MAX)
 #define GNN_NO_LABEL (-1)
+#define GNN_TEXT_BYTES 4096 /* the most in a text id or a label's name */
+
+/* A type has GNN_LABELS for the first, and GNN_TARGETS for the others. */
+typedef enum gnn_label_kind { GNN_LABELS_CLASSES, GNN_LABELS_MULTILABEL, GNN_LABELS_REGRESSION } gnn_label_kind;
+
+static inline const char *gnn_label_kind_name(gnn_label_kind kind)
+{
+    return kind == GNN_LABELS_CLASSES ? "classes" : kind == GNN_LABELS_MULTILABEL ? "multilabel" : "regression";
+}
 
 typedef struct gnn_node_type {
     char name[GNN_NAME_BYTES];
     int64_t n_nodes;
     int32_t n_classes; /* 0 without class labels */
+    gnn_label_kind label_kind;
 } gnn_node_type;
 
 /* Messages flow from src to dst. Edges are stored as a CSR by dst. */
@@ -47,13 +57,20 @@ typedef struct gnn_array_spec {
 /* Names with a fixed meaning. Any other name is a table of the user's. All are optional unless marked.
  *
  * Of a node type: */
-#define GNN_IDS "ids"           /* required; i64 (n_nodes, 1): each node's id as the user knows it */
-#define GNN_BY_ID "by_id"       /* required; u32 (n_nodes, 1): the nodes in ascending order of those ids */
+#define GNN_IDS "ids"     /* required; i64 (n_nodes, 1): each node's id as the user knows it, or its text's rank */
+#define GNN_BY_ID "by_id" /* required; u32 (n_nodes, 1): the nodes in ascending order of those ids */
 #define GNN_FEATURES "features" /* f32, f16 or bf16 (n_nodes, dim), finite; of a relation, one row an edge id */
 #define GNN_LABELS "labels"     /* i32 (n_nodes, 1): a class in [0, n_classes), or GNN_NO_LABEL */
 #define GNN_TRAIN "train"       /* u32 (n, 1): distinct nodes, ascending; of a relation, i64 edge ids */
 #define GNN_VALID "valid"
 #define GNN_TEST "test"
+/* f32 (n_nodes, k): 0 or 1 if multi-label, else finite; NaN where missing. A node with any value is labelled. */
+#define GNN_TARGETS "targets"
+/* Lists of texts, which store/names.h reads: u8 (bytes, 1) of UTF-8 without NUL, and i64 (n, 1) of where each ends. */
+#define GNN_ID_TEXT "id_text" /* the ids, if they are text, in strictly ascending byte order */
+#define GNN_ID_ENDS "id_ends"
+#define GNN_LABEL_TEXT "label_text" /* a name for each class, or for each column of targets */
+#define GNN_LABEL_ENDS "label_ends"
 /* Of a relation: */
 #define GNN_OFFSETS "offsets"   /* required; i64 (n_dst + 1, 1): v's edges are [offsets[v], offsets[v + 1]) */
 #define GNN_SOURCES "sources"   /* required; u32 (n_edges, 1): ascending for each dst, or in time order if timed */

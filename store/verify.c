@@ -1,11 +1,12 @@
 /* Reads a whole store, which checks every checksum, and tests what schema.h promises of the values. Each array is one
- * scan; the only arrays held whole are one type's ids, or one relation's offsets and loops. */
+ * scan; the only arrays held whole are one type's ids or ends of texts, or one relation's offsets and loops. */
 #include "store/open_store.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/random.h"
-#include "store/reader.h"
+#include "store/names.h"
 
 typedef struct audit audit;
 /* Returns NULL, or what is wrong with the row. */
@@ -22,11 +23,14 @@ struct audit {
     row_check *check;
     int64_t limit;    /* values lie below this */
     int64_t previous; /* the last row's value */
-    gnn_buffer key;   /* its owner's ids or offsets */
+    gnn_buffer key;   /* its owner's ids, offsets or ends of texts */
     gnn_buffer loops; /* of each dst, those not yet met */
     bool timed, same_type;
-    int64_t dst;        /* of the current edge */
-    uint64_t asymmetry; /* a sum of hashes, in which an edge and its reverse cancel */
+    int64_t dst;                       /* of the current edge */
+    uint64_t asymmetry;                /* a sum of hashes, in which an edge and its reverse cancel */
+    int64_t n_texts;                   /* that have ended */
+    size_t text_bytes;                 /* of the current one so far */
+    char texts[2][GNN_TEXT_BYTES + 1]; /* the current one and the one before, in turns */
 };
 
 static int64_t integer(const audit *v, const void *data)
@@ -66,6 +70,43 @@ static const char *check_by_id(audit *v, int64_t row, const void *data)
     const char *wrong = check_range(v, row, data);
     if (wrong) return wrong;
     return ascends(v, ((const int64_t *)v->key.data)[integer(v, data)], !row, false) ? NULL : "is not in order of id";
+}
+
+static const char *check_text_end(audit *v, int64_t row, const void *data)
+{
+    int64_t value = integer(v, data), before = row ? v->previous : 0;
+    v->previous = value;
+    if (row == v->array->spec.n_rows - 1 && value != v->limit) return "does not match the count of bytes";
+    return value >= before && value - before <= GNN_TEXT_BYTES ? NULL : "does not ascend, or ends an overlong text";
+}
+
+static const char *check_text_byte(audit *v, int64_t row, const void *data)
+{
+    const int64_t *ends = v->key.data;
+    const bool ids = !strcmp(v->array->spec.name, GNN_ID_TEXT);
+    for (; v->n_texts < v->limit && ends[v->n_texts] == row; v->n_texts++)
+        if (ids) return "follows an empty id";
+    if (v->n_texts == v->limit) return "belongs to no text";
+    char *text = v->texts[v->n_texts % 2];
+    text[v->text_bytes++] = *(const char *)data;
+    if (row + 1 < ends[v->n_texts]) return NULL;
+    size_t bytes = v->text_bytes;
+    text[bytes] = '\0';
+    v->text_bytes = 0;
+    if (gnn_valid_text_bytes(text, bytes) < bytes) return "ends a text that is not UTF-8";
+    return v->n_texts++ && ids && strcmp(v->texts[v->n_texts % 2], text) >= 0 ? "ends an id that is out of order"
+                                                                              : NULL;
+}
+
+static const char *check_targets(audit *v, int64_t row, const void *data)
+{
+    (void)row;
+    bool multilabel = v->store->catalog.types[v->array->spec.owner].label_kind == GNN_LABELS_MULTILABEL;
+    for (const float *x = data; x < (const float *)data + v->array->spec.width; x++) {
+        if (isinf(*x)) return "is not finite";
+        if (multilabel && !isnan(*x) && *x != 0 && *x != 1) return "is not 0 or 1";
+    }
+    return NULL;
 }
 
 static const char *check_features(audit *v, int64_t row, const void *data)
@@ -153,9 +194,23 @@ static bool is_split(const audit *v)
     return is(v, GNN_TRAIN) || is(v, GNN_VALID) || is(v, GNN_TEST);
 }
 
+/* Arrays come in order of name, so a list's ends are checked before its bytes. */
+static gnn_status verify_texts(audit *v, const gnn_array *ends, gnn_error *err)
+{
+    v->n_texts = 0;
+    gnn_status rc = load(v, ends, &v->key, err);
+    return rc ? rc : scan(v, check_text_byte, ends->spec.n_rows, err);
+}
+
 static gnn_status verify_of_type(audit *v, const gnn_node_type *t, gnn_error *err)
 {
     if (is(v, GNN_LABELS)) return scan(v, check_label, t->n_classes, err);
+    if (is(v, GNN_TARGETS)) return scan(v, check_targets, 0, err);
+    if (is(v, GNN_ID_ENDS) || is(v, GNN_LABEL_ENDS))
+        return scan(v, check_text_end, sibling(v, is(v, GNN_ID_ENDS) ? GNN_ID_TEXT : GNN_LABEL_TEXT)->spec.n_rows, err);
+    if (is(v, GNN_ID_TEXT) || is(v, GNN_LABEL_TEXT))
+        return verify_texts(v, sibling(v, is(v, GNN_ID_TEXT) ? GNN_ID_ENDS : GNN_LABEL_ENDS), err);
+    if (is(v, GNN_IDS) && sibling(v, GNN_ID_ENDS)) return scan(v, check_range, t->n_nodes, err);
     if (!is(v, GNN_BY_ID)) return scan(v, is_split(v) ? check_split : NULL, t->n_nodes, err);
     gnn_status rc = load(v, sibling(v, GNN_IDS), &v->key, err);
     return rc ? rc : scan(v, check_by_id, t->n_nodes, err);

@@ -7,5 +7,6 @@ gnn_add_test(store_format LIBRARIES gnn_test_shop PkgConfig::lmdb PkgConfig::xxh
 gnn_add_test(store_writer LIBRARIES gnn_test_shop)
 gnn_add_test(store_reader LIBRARIES gnn_test_shop)
 gnn_add_test(store_frames LIBRARIES gnn_test_shop)
+gnn_add_test(store_names LIBRARIES gnn_test_shop)
 gnn_add_pytest(gnn_info)
 gnn_add_pytest(sparse_features)

@@ -52,11 +52,38 @@ static void *zeros(int64_t count, size_t size)
     return memory;
 }
 
+static void write_texts(gnn_writer *w, const char *text_name, const char *ends_name, const char *const *texts,
+                        const gnn_node *order, int64_t n)
+{
+    int64_t *ends = zeros(n, sizeof *ends), n_bytes = 0;
+    for (int64_t i = 0; i < n; i++) ends[i] = n_bytes += (int64_t)strlen(texts[order ? order[i] : i]);
+    char *bytes = zeros(n_bytes + 1, 1), *end = bytes;
+    for (int64_t i = 0; i < n; i++) end = stpcpy(end, texts[order ? order[i] : i]);
+    gnn_test_array_write(w, GNN_OF_TYPE, 0, text_name, GNN_U8, n_bytes, 1, bytes);
+    gnn_test_array_write(w, GNN_OF_TYPE, 0, ends_name, GNN_I64, n, 1, ends);
+    gnn_free(bytes);
+    gnn_free(ends);
+}
+
+static int by_text(const void *left, const void *right, void *context)
+{
+    const char *const *texts = context;
+    return strcmp(texts[*(const gnn_node *)left], texts[*(const gnn_node *)right]);
+}
+
 static void write_nodes(gnn_writer *w, const gnn_test_graph *g)
 {
     int64_t *ids = zeros(g->n_nodes, sizeof *ids);
     gnn_node *by_id = zeros(g->n_nodes, sizeof *by_id);
     for (int64_t v = 0; v < g->n_nodes; v++) ids[v] = by_id[v] = (gnn_node)v;
+    if (g->ids) {
+        qsort_r(by_id, (size_t)g->n_nodes, sizeof *by_id, by_text, (void *)g->ids);
+        for (int64_t rank = 0; rank < g->n_nodes; rank++) ids[by_id[rank]] = rank;
+        write_texts(w, GNN_ID_TEXT, GNN_ID_ENDS, g->ids, by_id, g->n_nodes);
+    }
+    if (g->targets) gnn_test_array_write(w, GNN_OF_TYPE, 0, GNN_TARGETS, GNN_F32, g->n_nodes, g->n_targets, g->targets);
+    if (g->label_names)
+        write_texts(w, GNN_LABEL_TEXT, GNN_LABEL_ENDS, g->label_names, NULL, g->targets ? g->n_targets : g->n_classes);
     gnn_test_array_write(w, GNN_OF_TYPE, 0, GNN_IDS, GNN_I64, g->n_nodes, 1, ids);
     gnn_test_array_write(w, GNN_OF_TYPE, 0, GNN_BY_ID, GNN_U32, g->n_nodes, 1, by_id);
     if (g->features) gnn_test_array_write(w, GNN_OF_TYPE, 0, GNN_FEATURES, GNN_F32, g->n_nodes, g->dim, g->features);
@@ -105,7 +132,8 @@ void gnn_test_store_write(const char *path, const gnn_test_graph *graph)
     assert_ok(gnn_writer_create(path, true, &w, &err));
     write_nodes(w, graph);
     write_edges(w, graph);
-    gnn_node_type type = {.name = "node", .n_nodes = graph->n_nodes, .n_classes = graph->n_classes};
+    gnn_node_type type = {
+        .name = "node", .n_nodes = graph->n_nodes, .n_classes = graph->n_classes, .label_kind = graph->label_kind};
     gnn_relation relation = {.name = "edge", .n_edges = graph->n_edges, .undirected = graph->undirected};
     assert_ok(gnn_writer_publish(w, &type, 1, &relation, 1, &err));
     gnn_writer_destroy(w);

@@ -18,7 +18,7 @@ typedef struct gnn_test_edge {
     gnn_node src, dst;
 } gnn_test_edge;
 
-/* One type and one relation. A node's id is its internal number. Any pointer may be NULL. */
+/* One type and one relation. Without `ids`, a node's id is its internal number. Any pointer may be NULL. */
 typedef struct gnn_test_graph {
     int64_t n_nodes, n_edges;
     const gnn_test_edge *edges; /* in any order; repeats and loops are kept */
@@ -29,6 +29,11 @@ typedef struct gnn_test_graph {
     int32_t n_classes;
     const gnn_node *train, *valid, *test; /* ascending */
     int64_t n_train, n_valid, n_test;
+    const char *const *ids; /* (n_nodes): distinct texts, in any order */
+    gnn_label_kind label_kind;
+    const float *targets; /* (n_nodes, n_targets), in place of labels */
+    int32_t n_targets;
+    const char *const *label_names; /* (n_classes) or (n_targets) */
 } gnn_test_graph;
 
 /* Writes the graph at `path`, replacing any store there. */

@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-const gnn_node_type shop_types[] = {{"user", 3, 2}, {"item", 2, 0}};
+const gnn_node_type shop_types[] = {{.name = "user", .n_nodes = 3, .n_classes = 2}, {.name = "item", .n_nodes = 2}};
 const gnn_relation shop_relations[] = {{"buys", 0, 1, 4, false, 1}, {"knows", 0, 0, 5, true, 0}};
 
 const shop_array shop_arrays[] = {
