@@ -69,10 +69,10 @@ static gnn_status review(loop *l, bool closing, gnn_error *err)
     bool ends_epoch = closing ? h->epoch.n_seeds > 0 : gnn_schedule_ends_epoch(s, h->n_steps);
     bool validates =
         closing ? s->validation_steps && h->validated_at < h->n_steps : gnn_schedule_validates(s, h->n_steps);
-    if (!ends_epoch && !validates) return GNN_OK;
     gnn_pass_result valid = {0};
     gnn_status rc = validates ? evaluate(t, GNN_PART_VALID, &valid, err) : GNN_OK;
-    if (rc) return rc;
+    if (!rc && closing && l->saved_step < h->n_steps) rc = save(l, err);
+    if (rc || (!ends_epoch && !validates)) return rc;
     json_t *event = gnn_report_review(t, h, ends_epoch, &valid);
     rc = gnn_run_log(&l->run, event, err);
     if (!rc && validates && gnn_schedule_judge(s, h, json_object_get(event, "valid")))
@@ -122,7 +122,7 @@ static gnn_status train(loop *l, gnn_outcome *outcome, gnn_error *err)
         outcome->ended_by = gnn_schedule_end(&l->schedule, h);
         if (!outcome->ended_by && h->n_steps && gnn_seconds() > deadline(l)) outcome->ended_by = "time-limit";
         if (!rc && !outcome->ended_by) rc = advance(l, err);
-        if (rc || outcome->ended_by) return rc || l->saved_step == h->n_steps ? rc : save(l, err);
+        if (rc || outcome->ended_by) return rc;
     }
 }
 

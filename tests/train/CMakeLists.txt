@@ -2,6 +2,8 @@ gnn_add_test(pipeline LIBRARIES gnn_train gnn_test_store)
 gnn_add_test(models LIBRARIES gnn_train gnn_test_store)
 target_compile_definitions(test_models PRIVATE PYG_VALUES="${CMAKE_CURRENT_SOURCE_DIR}/pyg_values.json")
 
+gnn_add_pytest(runs)
+gnn_add_pytest(schedules)
 foreach(name budget training training_errors training_on_gpu several_devices real_data real_data_on_gpu)
   gnn_add_pytest(${name})
 endforeach()

@@ -133,7 +133,7 @@ def test_a_terminal_gets_a_progress_bar_and_ctrl_c_stops_the_run(store, tmp_path
         child.send_signal(signal.SIGINT)
     os.close(screen)
     assert b"epoch" in shown and child.returncode == 128 + signal.SIGINT
-    assert not list(tmp_path.iterdir())
+    assert (tmp_path / "checkpoint.safetensors").exists() and not (tmp_path / "summary.json").exists()
 
 
 def test_a_pipe_gets_plain_lines(store, tmp_path):

@@ -86,7 +86,7 @@ def test_an_absent_gpu(store, tmp_path):
     assert train(store, "--max-steps", 1, "--no-eval", device="auto", env=nowhere)["device"].startswith("CPU")
 
 
-@pytest.mark.parametrize("flags", [[], ["--no-eval"], ["--model", "gat"], ["--max-steps", 1]])
+@pytest.mark.parametrize("flags", [[], ["--no-eval", "--batch-size", 16], ["--model", "gat"], ["--max-steps", 1]])
 def test_a_loss_that_turns_nan(store, tmp_path, flags):
     assert re.search(r"NaN.* step \d+.*--lr", refusal(store, tmp_path, "--devices", "cpu", "--lr", 1e30, *flags))
 

@@ -1,8 +1,10 @@
 """What the tests of gnn-train share."""
 
+import json
 import re
 import tempfile
 
+import numpy as np
 import pytest
 from programs import BUILD, events, failure, summary
 
@@ -51,3 +53,24 @@ def simulator(order="forward", checked=False, **settings):
 def least_budget(store, *flags, device="cpu", **options):
     flags = ["--out", store.parent / "run", "--devices", device, *flags, "--memory", "1M"]
     return int(re.search(r"--memory (\d+)M", failure("gnn-train", store, *flags, **options))[1]) << 20
+
+
+def read_safetensors(path):
+    """The tensors and the metadata of a float32 file, by the format's own description."""
+    raw = path.read_bytes()
+    length = int.from_bytes(raw[:8], "little")
+    header, data = json.loads(raw[8 : 8 + length]), raw[8 + length :]
+    metadata = header.pop("__metadata__", {})
+    tensors = {n: np.frombuffer(data[slice(*t["data_offsets"])], "<f4").reshape(t["shape"]) for n, t in header.items()}
+    return tensors, metadata
+
+
+def write_safetensors(path, tensors):
+    header, data = {}, b""
+    for name, array in tensors.items():
+        kind = {"float16": "F16", "float32": "F32", "float64": "F64"}[array.dtype.name]
+        header[name] = {"dtype": kind, "shape": array.shape, "data_offsets": [len(data), len(data) + array.nbytes]}
+        data += array.tobytes()
+    text = json.dumps(header).encode()
+    path.write_bytes(len(text).to_bytes(8, "little") + text + data)
+    return path
