@@ -33,6 +33,13 @@ struct Link {
 namespace
 {
 
+/* Left to itself, NCCL connects the GPUs in the first sum. By then the caches have taken the memory that it needs, and
+ * it is too late to fall back on copies. This runs as the plugin loads, before CUDA has threads to race with. */
+__attribute__((constructor)) void connect_early()
+{
+    setenv("NCCL_RUNTIME_CONNECT", "0", 0);
+}
+
 gnn_status load(Nccl &nccl, gnn_error *err)
 {
     const char *named = getenv("GNN_NCCL_LIBRARY");

@@ -145,6 +145,7 @@ static ncclResult_t issue(const Call &call)
 {
     const char *name = "ncclAllReduce";
     ncclComm &comm = usable(name, call.comm);
+    if (settings().refuses_sums) return ncclSystemError;
     std::shared_ptr<Collective> c = collective_for(call);
     check_partners(call, *c);
     check_arguments(name, call);

@@ -65,7 +65,10 @@ static Settings read_settings()
     s.order = Order(choice_setting("GNN_SIM_ORDER", {"forward", "reverse", "random"}));
     s.seed = number_setting("GNN_SIM_SEED", 0, 0, INT32_MAX);
     s.peers = Peers(choice_setting("GNN_SIM_PEERS", {"all", "none", "pairs"}));
-    s.refuses_nccl = choice_setting("GNN_SIM_NCCL", {"accept", "refuse"});
+    int nccl = choice_setting("GNN_SIM_NCCL", {"accept", "refuse", "unconnected"});
+    const char *connects_late = getenv("NCCL_RUNTIME_CONNECT");
+    s.refuses_sums = nccl == 2;
+    s.refuses_nccl = nccl == 1 || (s.refuses_sums && connects_late && std::string(connects_late) == "0");
     s.patience_seconds = int(number_setting("GNN_SIM_PATIENCE", 30, 1, 86400));
     s.injection = injection_setting("GNN_SIM_FAIL", s.n_devices);
     return s;

@@ -25,7 +25,7 @@ struct Settings {
     Order order;
     long seed;
     Peers peers;
-    bool refuses_nccl;
+    bool refuses_nccl, refuses_sums;
     int patience_seconds;
     Injection injection;
 };

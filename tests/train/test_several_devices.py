@@ -176,6 +176,7 @@ def test_without_nccl_copies_serve_unless_it_was_asked_for(store, tmp_path):
     flags = ["gnn-train", store, "--out", tmp_path, "--force", *FLAGS]
     for env in (
         simulator(devices=2, nccl="refuse"),
+        simulator(devices=2, nccl="unconnected"),
         simulator(devices=2) | {"GNN_NCCL_LIBRARY": str(tmp_path / "no.so")},
     ):
         result = run(*flags, env=env)
