@@ -73,6 +73,16 @@ void gnn_devices_interrupt(const gnn_devices *ds)
     for (int i = 0; i < ds->n; i++) __atomic_store_n(&ds->list[i]->interrupted, true, __ATOMIC_RELAXED);
 }
 
+gnn_status gnn_devices_wait(const gnn_devices *ds, gnn_error *err)
+{
+    gnn_status rc = GNN_OK;
+    for (int i = 0; i < ds->n && !rc; i++) {
+        rc = ds->backend->mark(ds->list[i], GNN_COMPUTE_STREAM, GNN_FENCE_SYNC, err);
+        if (!rc) rc = ds->backend->wait(ds->list[i], GNN_FENCE_SYNC, err);
+    }
+    return rc;
+}
+
 void gnn_devices_drain(const gnn_devices *ds)
 {
     for (int i = 0; i < ds->n; i++) ds->backend->drain(ds->list[i]);

@@ -24,6 +24,8 @@ void gnn_devices_close(gnn_devices *ds);
 int gnn_devices_crowd(const gnn_devices *ds);
 /* Makes every wait, now and later, fail. Any thread may call it. */
 void gnn_devices_interrupt(const gnn_devices *ds);
+/* Waits for every compute stream. */
+gnn_status gnn_devices_wait(const gnn_devices *ds, gnn_error *err);
 /* Devices read each other's memory, so all must be idle before any releases it. */
 void gnn_devices_drain(const gnn_devices *ds);
 

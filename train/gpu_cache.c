@@ -37,36 +37,39 @@ typedef struct loading {
     gnn_gpu_cache *cache;
     const gnn_data *data;
     const gnn_observer *observer;
-    gnn_buffer dealt;
+    gnn_buffer pinned; /* a chunk, which all GPUs fetch at once */
 } loading;
 
-/* Gives a rank its part of rows [first, first + n), which are all replicated or all sharded. */
-static gnn_status deal(loading *l, int rank, int64_t first, int64_t n, const char *rows, gnn_error *err)
+/* Sends rows [first, first + n), which are all replicated or all sharded, to the ranks that hold `shard`. */
+static gnn_status deal(const loading *l, int shard, int64_t first, int64_t n, const char *rows, char **next,
+                       gnn_error *err)
 {
     const gnn_gpu_cache *c = l->cache;
     size_t row_bytes = l->data->row_bytes;
-    int64_t v = first - c->views[rank].n_replicated, n_shards = c->shards.n;
-    if (v >= 0) {
-        int64_t skipped = (c->shards.own[rank] + n_shards - v % n_shards) % n_shards;
-        first = c->views[rank].n_replicated + (v + skipped) / n_shards;
-        n = gnn_ceil_div(n - skipped, n_shards);
-        gnn_status rc = gnn_buffer_reserve(&l->dealt, (size_t)n, row_bytes, err);
-        if (rc) return rc;
-        for (int64_t i = 0; i < n; i++)
-            memcpy((char *)l->dealt.data + (size_t)i * row_bytes, rows + (size_t)(skipped + i * n_shards) * row_bytes,
-                   row_bytes);
-        rows = l->dealt.data;
-    }
-    char *to = (char *)c->memory[rank].data + (size_t)first * row_bytes;
-    return gnn_device_write(c->devices->list[rank], to, rows, (size_t)n * row_bytes, err);
+    int64_t v = first - c->views[0].n_replicated, n_shards = v < 0 ? 1 : c->shards.n;
+    if (shard >= n_shards) return GNN_OK;
+    int64_t skipped = v < 0 ? 0 : (shard + n_shards - v % n_shards) % n_shards;
+    if (v >= 0) first = c->views[0].n_replicated + (v + skipped) / n_shards;
+    const char *from = *next;
+    for (int64_t i = skipped; i < n; i += n_shards) *next = mempcpy(*next, rows + (size_t)i * row_bytes, row_bytes);
+    gnn_status rc = GNN_OK;
+    for (int r = 0; r < c->devices->n && !rc; r++)
+        if (v < 0 || c->shards.own[r] == shard)
+            rc = c->devices->backend->upload(c->devices->list[r], GNN_COMPUTE_STREAM,
+                                             (char *)c->memory[r].data + (size_t)first * row_bytes, from,
+                                             (size_t)(*next - from), err);
+    return rc;
 }
 
 static gnn_status keep_rows(void *context, int64_t first, int64_t n, const void *rows, gnn_error *err)
 {
     loading *l = context;
+    const gnn_devices *ds = l->cache->devices;
     gnn_status rc = gnn_progress(l->observer, "filling the GPU cache", first, l->data->placement.n_device_rows, err);
-    for (int rank = 0; rank < l->cache->devices->n && !rc; rank++) rc = deal(l, rank, first, n, rows, err);
-    return rc;
+    if (!rc) rc = gnn_device_reserve(ds->list[0], GNN_PINNED_MEMORY, &l->pinned, (size_t)n * l->data->row_bytes, err);
+    char *next = l->pinned.data;
+    for (int shard = 0; shard < l->cache->shards.n && !rc; shard++) rc = deal(l, shard, first, n, rows, &next, err);
+    return rc ? rc : gnn_devices_wait(ds, err);
 }
 
 gnn_status gnn_gpu_cache_open(gnn_gpu_cache *c, const gnn_data *d, const gnn_devices *ds, const gnn_shards *shards,
@@ -90,7 +93,8 @@ gnn_status gnn_gpu_cache_open(gnn_gpu_cache *c, const gnn_data *d, const gnn_dev
     loading l = {c, d, observer, {0}};
     if (!rc) rc = gnn_array_scan(d->reader, d->feature_array, 0, n_replicated, keep_rows, &l, err);
     if (!rc) rc = gnn_array_scan(d->reader, d->feature_array, n_replicated, n_sharded, keep_rows, &l, err);
-    gnn_buffer_free(&l.dealt);
+    gnn_devices_drain(ds);
+    ds->backend->release(ds->list[0], GNN_PINNED_MEMORY, &l.pinned);
     return rc;
 }
 

@@ -12,7 +12,7 @@ static const gnn_array *array_of(const gnn_data *d, int which)
 static size_t start_of(const gnn_data *d, int which)
 {
     size_t at = 0;
-    for (int k = 0; k < which; k++) {
+    for (int k = 0; k < which && k < N_ARRAYS; k++) {
         const gnn_array *a = array_of(d, k);
         if (a) at += gnn_round_up((size_t)gnn_array_describe(a)->n_rows * gnn_array_row_bytes(a), ALIGN_BYTES);
     }
@@ -35,6 +35,7 @@ typedef struct loading {
     const gnn_observer *observer;
     int which;
     int64_t last_offset;
+    gnn_buffer pinned; /* a chunk, which all GPUs fetch at once */
 } loading;
 
 /* Kernels index with these unchecked. */
@@ -49,6 +50,17 @@ static bool is_in_range(loading *l, const void *rows, int64_t n)
     return sound && l->last_offset <= l->data->graph.n_edges;
 }
 
+static gnn_status send_to_all(loading *l, size_t at, const void *rows, size_t bytes, gnn_error *err)
+{
+    const gnn_devices *ds = l->graph->devices;
+    gnn_status rc = gnn_device_reserve(ds->list[0], GNN_PINNED_MEMORY, &l->pinned, bytes, err);
+    if (!rc) memcpy(l->pinned.data, rows, bytes);
+    for (int r = 0; r < ds->n && !rc; r++)
+        rc = ds->backend->upload(ds->list[r], GNN_COMPUTE_STREAM, (char *)l->graph->copies[r].data + at, l->pinned.data,
+                                 bytes, err);
+    return rc ? rc : gnn_devices_wait(ds, err);
+}
+
 static gnn_status keep_rows(void *context, int64_t first, int64_t n, const void *rows, gnn_error *err)
 {
     loading *l = context;
@@ -59,11 +71,8 @@ static gnn_status keep_rows(void *context, int64_t first, int64_t n, const void 
     size_t row_bytes = gnn_array_row_bytes(array_of(l->data, l->which)), bytes = (size_t)n * row_bytes;
     size_t at = start_of(l->data, l->which) + (size_t)first * row_bytes;
     gnn_status rc = GNN_OK;
-    for (int r = 0; r < count_copies(g) && !rc; r++) {
-        char *to = (char *)g->copies[r].data + at;
-        if (g->kind == GNN_PINNED_MEMORY) memcpy(to, rows, bytes);
-        else rc = gnn_device_write(g->devices->list[r], to, rows, bytes, err);
-    }
+    if (g->kind == GNN_PINNED_MEMORY) memcpy((char *)g->copies[0].data + at, rows, bytes);
+    else rc = send_to_all(l, at, rows, bytes, err);
     return rc ? rc
               : gnn_progress(l->observer, "loading the graph", (int64_t)(at + bytes),
                              (int64_t)gnn_gpu_graph_bytes(l->data), err);
@@ -77,10 +86,14 @@ gnn_status gnn_gpu_graph_open(gnn_gpu_graph *g, const gnn_data *d, const gnn_dev
     gnn_status rc = GNN_OK;
     for (int r = 0; r < count_copies(g) && !rc; r++)
         rc = ds->backend->alloc(ds->list[r], g->kind, gnn_gpu_graph_bytes(d), &g->copies[r], err);
-    for (loading l = {g, d, observer, OFFSETS, 0}; l.which < N_ARRAYS && !rc; l.which++) {
-        const gnn_array *a = array_of(d, l.which);
+    loading l = {g, d, observer, OFFSETS, 0, {0}};
+    for (int which = 0; which < N_ARRAYS && !rc; which++) {
+        l.which = which;
+        const gnn_array *a = array_of(d, which);
         if (a) rc = gnn_array_scan(d->reader, a, 0, gnn_array_describe(a)->n_rows, keep_rows, &l, err);
     }
+    gnn_devices_drain(ds);
+    ds->backend->release(ds->list[0], GNN_PINNED_MEMORY, &l.pinned);
     for (int r = 0; r < ds->n && !rc; r++) {
         const char *copy = g->copies[r % count_copies(g)].data;
         gnn_device_graph graph = {d->graph.n_nodes, d->graph.n_edges, (const int64_t *)copy,
