@@ -92,6 +92,7 @@ void close_gpu(gnn_device *d)
         if (fence) cudaEventDestroy(fence);
     for (cudaStream_t stream : card.streams)
         if (stream) cudaStreamDestroy(stream);
+    cudaGetLastError(); /* or else the next GPU that this thread opens would be blamed */
     free(&card);
 }
 
@@ -143,6 +144,7 @@ void release(gnn_device *d, gnn_memory_kind kind, gnn_buffer *b)
     Gpu gpu(d);
     Lull lull(gpu);
     if (gpu.drain()) (void)(kind == GNN_PINNED_MEMORY ? cudaFreeHost(b->data) : cudaFree(b->data));
+    cudaGetLastError();
     *b = {};
 }
 

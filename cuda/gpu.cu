@@ -13,7 +13,7 @@
 namespace
 {
 
-constexpr double default_timeout_seconds = 300, grace_seconds = 2, busy_seconds = 1e-3;
+constexpr double default_timeout_seconds = 300, grace_seconds = 2, busy_seconds = 1e-3, suspect_seconds = 0.1;
 constexpr int nap_microseconds = 50;
 const char *const interruption = "it was interrupted";
 
@@ -77,21 +77,21 @@ void Gpu::mark(int fence)
 void Gpu::wait(int fence)
 {
     count(is_sampling() ? GNN_SAMPLING_WAITS : GNN_WAITS);
-    await(card.fences[fence]);
+    await(card, fence);
 }
 
-bool Gpu::await(cudaEvent_t event)
+bool Gpu::await(const Card &owner, int fence)
 {
     for (Polling polling; !failure; polling.pause()) {
-        cudaError_t result = cudaEventQuery(event);
-        if (result != cudaErrorNotReady) return check(result);
+        cudaError_t result = cudaEventQuery(owner.fences[fence]);
+        if (result == cudaSuccess) return true;
         cudaGetLastError();
-        if (is_set(card.interrupted)) failure = interruption;
-        else if (polling.waited() < polling.limit) failure = link_failure(card);
-        else {
-            failure = "the GPU did not answer in time (GNN_GPU_TIMEOUT sets the seconds)";
+        if (result != cudaErrorNotReady) failure = cudaGetErrorString(result), culprit = owner.index;
+        else if (is_set(card.interrupted)) failure = interruption;
+        else if (polling.waited() >= polling.limit) {
+            failure = "it, or a GPU that it waits for, did not answer in time (GNN_GPU_TIMEOUT sets the seconds)";
             __atomic_store_n(&card.lost, true, __ATOMIC_RELAXED);
-        }
+        } else if (polling.waited() > suspect_seconds) check_link(*this);
     }
     return false;
 }
@@ -111,6 +111,6 @@ gnn_status Gpu::status(const char *deed, gnn_error *err) const
 {
     if (!failure) return GNN_OK;
     cudaGetLastError(); /* or else the next launch would report it again */
-    return fail(err, failure == interruption ? GNN_ESTOPPED : GNN_EDEVICE, "cuda:%d: %s failed: %s", card.index, deed,
+    return fail(err, failure == interruption ? GNN_ESTOPPED : GNN_EDEVICE, "cuda:%d: %s failed: %s", culprit, deed,
                 failure);
 }

@@ -36,6 +36,7 @@ struct Gpu {
     Card &card;
     cudaStream_t stream;
     const char *failure = nullptr; /* the first, so that ops need not stop at each step */
+    int culprit = card.index;      /* the GPU that it is due to */
 
     explicit Gpu(gnn_device *d, gnn_stream s = GNN_COMPUTE_STREAM)
         : card(*static_cast<Card *>(d)), stream(card.streams[s])
@@ -80,8 +81,8 @@ struct Gpu {
     void transfer(void *to, const void *from, size_t bytes, cudaMemcpyKind direction);
     void mark(int fence);
     void wait(int fence);
-    /* Gives up when the card is interrupted, NCCL fails, or the GPU has been silent for too long. */
-    bool await(cudaEvent_t event);
+    /* Gives up when the card is interrupted, NCCL or a linked GPU fails, or it has waited for too long. */
+    bool await(const Card &owner, int fence);
     /* Waits for all of the card's streams, and returns false if it is lost. */
     bool drain();
     /* Ends the call: "cuda:N: <deed> failed: ...", if it did. */

@@ -26,7 +26,9 @@ struct Link {
     Card *cards[GNN_MAX_DEVICES] = {};
     std::recursive_mutex gate; /* guards what follows, and the cards' GNN_FENCE_REDUCED */
     void *comms[GNN_MAX_DEVICES] = {};
-    const char *abort_reason = nullptr;
+    bool aborted = false;
+    const char *failure = nullptr; /* the first */
+    int culprit = 0;               /* the index of its GPU */
     char async_failure[256] = {};
 };
 
@@ -62,10 +64,15 @@ gnn_status connect(Link &link, gnn_error *err)
     return fail(err, GNN_EDEVICE, "NCCL cannot connect the GPUs: %s", link.nccl.GetErrorString(result));
 }
 
-void abort_all(Link &link, const char *reason)
+void blame(Link &link, int culprit, const char *failure)
 {
-    if (link.abort_reason) return;
-    link.abort_reason = reason;
+    if (!link.failure) link.failure = failure, link.culprit = culprit;
+}
+
+void abort_all(Link &link)
+{
+    if (link.aborted) return;
+    link.aborted = true;
     link.nccl.GroupStart(); /* One thread aborts for every rank, and they may wait for each other. */
     for (int r = 0; r < link.n; r++) link.nccl.CommAbort(link.comms[r]);
     link.nccl.GroupEnd();
@@ -90,9 +97,11 @@ void unlink_gpus(gnn_device *any)
 {
     Gpu gpu(any);
     Link *link = gpu.card.link;
-    Lull{gpu};
+    {
+        Lull lull(gpu); /* It must end before the gate is deleted. */
+    }
     for (int r = 0; r < link->n; r++) {
-        if (!link->abort_reason) link->nccl.CommDestroy(link->comms[r]);
+        if (!link->aborted) link->nccl.CommDestroy(link->comms[r]);
         link->cards[r]->link = nullptr;
     }
     delete link;
@@ -102,7 +111,8 @@ gnn_status all_reduce(gnn_device *any, float *const *arrays, int64_t n, gnn_erro
 {
     Link &link = *static_cast<Card *>(any)->link;
     std::lock_guard<std::recursive_mutex> hold(link.gate);
-    if (link.abort_reason) return fail(err, GNN_EDEVICE, "NCCL was stopped: %s", link.abort_reason);
+    if (link.aborted)
+        return fail(err, GNN_EDEVICE, "cuda:%d: summing gradients failed: %s", link.culprit, link.failure);
     int result = link.nccl.GroupStart();
     for (int r = 0; r < link.n && result == Nccl::success; r++)
         result = link.nccl.AllReduce(arrays[r], arrays[r], size_t(n), Nccl::float32, Nccl::sum, link.comms[r],
@@ -116,35 +126,46 @@ gnn_status all_reduce(gnn_device *any, float *const *arrays, int64_t n, gnn_erro
         gpu.count(GNN_LAUNCHES);
         gpu.mark(GNN_FENCE_REDUCED);
         rc = gpu.status("summing gradients", err); /* A GPU's own failure says more than NCCL's. */
+        if (rc) blame(link, gpu.culprit, gpu.failure);
     }
-    if (!rc && result != Nccl::success)
+    if (!rc && result != Nccl::success) {
         rc = fail(err, GNN_EDEVICE, "NCCL cannot sum the gradients: %s", link.nccl.GetErrorString(result));
-    if (rc) abort_all(link, "a sum failed");
+        blame(link, any->index, "NCCL cannot sum the gradients");
+    }
+    if (rc) abort_all(link);
     return rc;
 }
 
-const char *link_failure(const Card &card)
+void check_link(Gpu &gpu)
 {
-    if (!card.link) return nullptr;
-    Link &link = *card.link;
+    if (!gpu.card.link) return;
+    Link &link = *gpu.card.link;
     std::unique_lock<std::recursive_mutex> hold(link.gate, std::try_to_lock);
-    if (!hold) return nullptr;
-    for (int r = 0; r < link.n && !link.abort_reason && !*link.async_failure; r++) {
-        int result = Nccl::success;
-        link.nccl.CommGetAsyncError(link.comms[r], &result);
-        if (result != Nccl::success && result != Nccl::in_progress)
-            snprintf(link.async_failure, sizeof link.async_failure, "NCCL on cuda:%d says: %s", link.cards[r]->index,
-                     link.nccl.GetErrorString(result));
+    if (!hold) return;
+    for (int r = 0; r < link.n && !link.failure; r++) {
+        /* NCCL does not notice a dead partner, whose own thread may be waiting at the gate. */
+        int index = link.cards[r]->index, result = Nccl::success;
+        cudaError_t state = cudaEventQuery(link.cards[r]->fences[GNN_FENCE_REDUCED]);
+        if (state != cudaSuccess && state != cudaErrorNotReady) blame(link, index, cudaGetErrorString(state));
+        else link.nccl.CommGetAsyncError(link.comms[r], &result);
+        if (result == Nccl::success || result == Nccl::in_progress) continue;
+        snprintf(link.async_failure, sizeof link.async_failure, "NCCL on cuda:%d says: %s", index,
+                 link.nccl.GetErrorString(result));
+        blame(link, index, link.async_failure);
     }
-    return *link.async_failure ? link.async_failure : link.abort_reason;
+    cudaGetLastError();
+    if (link.failure) gpu.failure = link.failure, gpu.culprit = link.culprit;
 }
 
 Lull::Lull(Gpu &gpu) : link(gpu.card.link)
 {
     if (!link) return;
     link->gate.lock();
-    for (int r = 0; r < link->n && !link->abort_reason; r++)
-        if (!gpu.await(link->cards[r]->fences[GNN_FENCE_REDUCED])) abort_all(*link, gpu.failure);
+    for (int r = 0; r < link->n && !link->aborted; r++) {
+        if (gpu.await(*link->cards[r], GNN_FENCE_REDUCED)) continue;
+        blame(*link, gpu.culprit, gpu.failure);
+        abort_all(*link);
+    }
 }
 
 Lull::~Lull()

@@ -10,8 +10,8 @@ gnn_status link_gpus(gnn_device *const *devices, int n_devices, gnn_error *err);
 void unlink_gpus(gnn_device *any);
 gnn_status all_reduce(gnn_device *any, float *const *arrays, int64_t n, gnn_error *err);
 
-/* What has gone wrong in the background, or null. */
-const char *link_failure(const Card &card);
+/* Gives `gpu` the failure of NCCL, or of any linked GPU, if there is one. */
+void check_link(Gpu &gpu);
 
 /* While one exists, no collective is in flight on any linked GPU. Allocating or freeing may synchronise the others, and
  * would deadlock with one. If they cannot finish they are aborted, and `gpu` has the reason. */

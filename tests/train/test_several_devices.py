@@ -94,6 +94,15 @@ def test_four_gpus_on_a_store_four_times_the_budget(big_store):
     assert gradients.returncode == 0
 
 
+def test_a_larger_cache_takes_no_more_allocations_to_fill(big_store, tmp_path):
+    def allocations(cache):
+        flags = ["--no-eval", "--max-steps", 1, "--host-cache", 0, "--sampler", "cpu", "--gpu-cache", cache]
+        on_gpus(big_store, 2, *flags, counts=tmp_path / "counts")
+        return sum(device["allocations"] for device in json.loads((tmp_path / "counts").read_text())["devices"])
+
+    assert allocations("48M") <= allocations("12M")
+
+
 def test_cpu_ranks_keep_the_budget(big_store):
     flags = ["--hidden", 32, "--fanout", "8,5", "--batch-size", 512, "--max-steps", 6, "--no-eval"]
     least = least_budget(big_store, *flags, device="cpu,cpu,cpu")
@@ -141,6 +150,13 @@ def test_one_gpus_failure_stops_all_with_one_message(store, tmp_path, fault, wor
     env = simulator("random", devices=4, fail=fault) | ({"GNN_GPU_TIMEOUT": "2"} if "wedge" in fault else {})
     assert words in failure("gnn-train", store, "--out", tmp_path, *FLAGS, *flags, env=env)
     assert not (tmp_path / "weights.safetensors").exists()
+
+
+@pytest.mark.parametrize("kernel", [2, 3, *range(60, 160, 10)])
+def test_a_dead_gpu_is_named_while_others_allocate(store, tmp_path, kernel):
+    env = simulator("random", devices=3, fail=f"kernel:1:{kernel}", seed=kernel) | {"GNN_GPU_TIMEOUT": "30"}
+    message = failure("gnn-train", store, "--out", tmp_path, *FLAGS, "--gpu-cache", "10%", env=env)
+    assert "cuda:1: " in message and "illegal address" in message
 
 
 @pytest.mark.parametrize("sampler", ["cpu", "gpu"])
