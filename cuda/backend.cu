@@ -134,8 +134,10 @@ gnn_status alloc(gnn_device *d, gnn_memory_kind kind, size_t bytes, gnn_buffer *
     if (result == cudaSuccess) *out = {data, bytes};
     gnn_status rc = gpu.status("an allocation", err);
     if (result != cudaErrorMemoryAllocation) return rc;
-    return fail(err, GNN_ENOMEM, "cuda:%d: out of %s memory, asking for %.1f MiB more", d->index,
-                pinned ? "pinned host" : "GPU", double(bytes) / GNN_MIB);
+    return fail(
+        err, GNN_ENOMEM,
+        "cuda:%d: out of %s memory, asking for %.1f MiB more; lower --batch-size, --fanout, --hidden or --gpu-cache",
+        d->index, pinned ? "pinned host" : "GPU", double(bytes) / GNN_MIB);
 }
 
 void release(gnn_device *d, gnn_memory_kind kind, gnn_buffer *b)

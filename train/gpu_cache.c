@@ -1,25 +1,53 @@
 #include "train/gpu_cache.h"
 
+enum { PROBE_FLOATS = 256 };
+
 typedef struct group {
     int n, ranks[GNN_MAX_DEVICES];
 } group;
 
-static bool can_join(const gnn_devices *ds, const group *g, int rank)
+/* A driver may grant peer access that then reads garbage, as happens behind some IOMMUs, so a kernel tries it. */
+static gnn_status try_to_read(gnn_device *d, gnn_device *peer, bool *reads, gnn_error *err)
 {
-    gnn_device *d = ds->list[rank];
-    bool reaches = true;
-    for (int k = 0; k < g->n && reaches; k++)
-        reaches = ds->backend->reach(d, ds->list[g->ranks[k]]) && ds->backend->reach(ds->list[g->ranks[k]], d);
-    return reaches;
+    const gnn_backend *be = d->backend;
+    *reads = be->reach(d, peer);
+    if (!*reads) return GNN_OK;
+    float sent[PROBE_FLOATS], seen[PROBE_FLOATS] = {0};
+    for (int i = 0; i < PROBE_FLOATS; i++) sent[i] = (float)(i + 1);
+    gnn_buffer here = {0}, there = {0};
+    gnn_status rc = be->alloc(d, GNN_DEVICE_MEMORY, sizeof seen, &here, err);
+    if (!rc) rc = be->alloc(peer, GNN_DEVICE_MEMORY, sizeof sent, &there, err);
+    if (!rc) rc = gnn_device_write(d, here.data, seen, sizeof seen, err);
+    if (!rc) rc = gnn_device_write(peer, there.data, sent, sizeof sent, err);
+    if (!rc) rc = be->add(d, GNN_COMPUTE_STREAM, here.data, there.data, PROBE_FLOATS, err);
+    if (!rc) rc = gnn_device_read(d, seen, here.data, sizeof seen, err);
+    for (int i = 0; i < PROBE_FLOATS; i++) *reads &= seen[i] == sent[i];
+    be->release(d, GNN_DEVICE_MEMORY, &here);
+    be->release(peer, GNN_DEVICE_MEMORY, &there);
+    return rc;
 }
 
-gnn_shards gnn_shards_find(const gnn_devices *ds)
+static gnn_status try_to_join(const gnn_devices *ds, group *g, int rank, bool *joined, gnn_error *err)
+{
+    gnn_status rc = GNN_OK;
+    *joined = true;
+    for (int k = 0; k < g->n && *joined && !rc; k++) {
+        rc = try_to_read(ds->list[rank], ds->list[g->ranks[k]], joined, err);
+        if (!rc && *joined) rc = try_to_read(ds->list[g->ranks[k]], ds->list[rank], joined, err);
+    }
+    if (*joined) g->ranks[g->n++] = rank;
+    return rc;
+}
+
+gnn_status gnn_shards_find(const gnn_devices *ds, gnn_shards *out, gnn_error *err)
 {
     group groups[GNN_MAX_DEVICES + 1] = {0};
     for (int rank = 0; rank < ds->n; rank++) {
-        group *g = groups;
-        while (!can_join(ds, g, rank)) g++;
-        g->ranks[g->n++] = rank;
+        bool joined = false;
+        for (group *g = groups; !joined; g++) {
+            gnn_status rc = try_to_join(ds, g, rank, &joined, err);
+            if (rc) return rc;
+        }
     }
     gnn_shards s = {.n = ds->n};
     for (const group *g = groups; g->n; g++) s.n = (int)gnn_min(s.n, g->n);
@@ -30,7 +58,8 @@ gnn_shards gnn_shards_find(const gnn_devices *ds)
             s.own[rank] = k % s.n;
             s.holders[rank][s.own[rank]] = rank;
         }
-    return s;
+    *out = s;
+    return GNN_OK;
 }
 
 typedef struct loading {

@@ -13,7 +13,7 @@ typedef struct gnn_shards {
 } gnn_shards;
 
 /* Groups the GPUs by peer access, which it turns on. There are as many shards as the smallest group has ranks. */
-gnn_shards gnn_shards_find(const gnn_devices *ds);
+gnn_status gnn_shards_find(const gnn_devices *ds, gnn_shards *out, gnn_error *err);
 
 typedef struct gnn_gpu_cache {
     const gnn_devices *devices;

@@ -2,13 +2,14 @@
 
 #include "train/trainer.h"
 
-#define SPARE_BYTES (512 * GNN_MIB) /* cuBLAS, NCCL and the driver */
+#define SPARE_BYTES (512 * GNN_MIB)     /* cuBLAS, NCCL and the driver */
+#define LATE_HOST_BYTES (256 * GNN_MIB) /* an allowance for the kernels that the real cuBLAS loads on first use */
 enum { MIN_SLOTS = GNN_MAX_IN_FLIGHT + 2, SLOTS_SHARE = 8, REPLICA_STEPS = 16 };
 #define MISS_COST 8.0 /* beside a row from a peer: a miss is gathered by the CPU and then crosses PCIe */
 
 gnn_status gnn_gpu_plan_survey(const gnn_devices *ds, gnn_gpu_plan *plan, gnn_error *err)
 {
-    *plan = (gnn_gpu_plan){.free_bytes = SIZE_MAX, .shards = gnn_shards_find(ds)};
+    *plan = (gnn_gpu_plan){.free_bytes = SIZE_MAX};
     for (int r = 0; r < ds->n; r++) {
         size_t bytes;
         gnn_status rc = ds->backend->free_bytes(ds->list[r], &bytes, err);
@@ -16,7 +17,7 @@ gnn_status gnn_gpu_plan_survey(const gnn_devices *ds, gnn_gpu_plan *plan, gnn_er
         bytes = (bytes > SPARE_BYTES ? bytes - SPARE_BYTES : 0) / (size_t)gnn_devices_crowd(ds);
         if (bytes < plan->free_bytes) plan->free_bytes = bytes;
     }
-    return GNN_OK;
+    return gnn_shards_find(ds, &plan->shards, err);
 }
 
 /* Chooses how much of a rank's capacity goes to replicas. Each costs a row of every other shard. */
@@ -97,5 +98,6 @@ void gnn_gpu_plan_make(const gnn_trainer *t, const gnn_demand *demand, size_t ma
     divide_cache(demand, (o->gpu_cache.set ? asked : left) / row_bytes, plan);
     plan->stage_bytes = stage_bytes(t, demand, plan);
     plan->host_bytes = (size_t)t->devices.n * GNN_MAX_IN_FLIGHT * gnn_with_headroom(plan->stage_bytes) +
-                       (place == GNN_SAMPLER_PINNED ? (size_t)graph_bytes : 0);
+                       (place == GNN_SAMPLER_PINNED ? (size_t)graph_bytes : 0) +
+                       (t->devices.is_simulated ? 0 : LATE_HOST_BYTES);
 }

@@ -130,12 +130,17 @@ static gnn_status run_round(stepping *s, gnn_error *err)
     return rc || !s->finishes ? rc : record_step(s, err);
 }
 
-static void add_counts(const gnn_trainer *t, int sign, gnn_pass_result *result)
+/* Adds what the ranks have done since the last call. */
+static void take_counts(gnn_trainer *t, gnn_pass_result *result)
 {
-    for (const gnn_rank *rank = t->ranks; rank < t->ranks + t->devices.n; rank++) {
-        result->n_peer_rows += sign * rank->n_peer_rows;
-        for (gnn_count k = 0; k < GNN_N_COUNTS; k++)
-            result->device_counts[k] += sign * gnn_device_count(rank->device, k);
+    for (gnn_rank *rank = t->ranks; rank < t->ranks + t->devices.n; rank++) {
+        result->n_peer_rows += rank->n_peer_rows;
+        rank->n_peer_rows = 0;
+        for (gnn_count k = 0; k < GNN_N_COUNTS; k++) {
+            int64_t n_new = gnn_device_count(rank->device, k) - rank->counted[k];
+            result->device_counts[k] += n_new;
+            rank->counted[k] += n_new;
+        }
     }
 }
 
@@ -143,6 +148,7 @@ void gnn_trainer_start(gnn_trainer *t, const gnn_pass *pass, const char *stage)
 {
     t->pass = *pass;
     t->n_batches_done = 0;
+    take_counts(t, &(gnn_pass_result){0});
     gnn_pipeline_watch(t->pipeline, t->observer, stage);
     gnn_pipeline_start(t->pipeline, pass);
 }
@@ -151,7 +157,6 @@ gnn_status gnn_trainer_continue(gnn_trainer *t, double until, gnn_pass_result *r
 {
     *result = (gnn_pass_result){0};
     double started = gnn_seconds();
-    add_counts(t, -1, result);
     stepping s = {.trainer = t,
                   .pass = &t->pass,
                   .result = result,
@@ -165,7 +170,7 @@ gnn_status gnn_trainer_continue(gnn_trainer *t, double until, gnn_pass_result *r
         if (gnn_seconds() > until) s.end = s.n_queued;
     }
     t->n_batches_done = s.n_finished;
-    add_counts(t, 1, result);
+    take_counts(t, result);
     result->seconds = gnn_seconds() - started;
     result->counts = gnn_pipeline_take_counts(t->pipeline);
     return rc || !s.stopped ? rc : gnn_fail(err, GNN_ESTOPPED, "interrupted");

@@ -18,7 +18,7 @@ typedef struct gnn_rank {
     gnn_feed feed;
     /* Pinned, for each step in flight: its part of the loss in training, its output in evaluation. */
     gnn_buffer results[GNN_MAX_IN_FLIGHT];
-    int64_t n_peer_rows; /* read from other GPUs so far */
+    int64_t n_peer_rows, counted[GNN_N_COUNTS]; /* not yet in a result; of the device's counts, those that are */
 } gnn_rank;
 
 typedef struct gnn_trainer {

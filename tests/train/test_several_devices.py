@@ -113,7 +113,7 @@ def test_cpu_ranks_keep_the_budget(big_store):
 
 def test_a_step_is_lean_by_the_simulators_own_count(store, tmp_path):
     def totals(steps):
-        flags = ["--fanout", "3,2,2", "--batch-size", 8, "--max-steps", steps, "--no-eval", "--sampler", "cpu"]
+        flags = ["--fanout", "3,2,2", "--batch-size", 2, "--max-steps", steps, "--no-eval", "--sampler", "cpu"]
         last = on_gpus(store, 2, *flags, "--gpu-cache", "10%", counts=tmp_path / "counts")[-1]
         seen = json.loads((tmp_path / "counts").read_text())["devices"]
         ours = {key: 2 * steps * value for key, value in last["gpu_step"].items()}
@@ -149,7 +149,7 @@ def test_only_labels_and_seeds_cross_when_the_gpus_hold_everything(store):
 def test_one_gpus_failure_stops_all_with_one_message(store, tmp_path, fault, words, flags):
     env = simulator("random", devices=4, fail=fault) | ({"GNN_GPU_TIMEOUT": "2"} if "wedge" in fault else {})
     assert words in failure("gnn-train", store, "--out", tmp_path, *FLAGS, *flags, env=env)
-    assert not (tmp_path / "weights.safetensors").exists()
+    assert not (tmp_path / "summary.json").exists()
 
 
 @pytest.mark.parametrize("kernel", [2, 3, *range(60, 160, 10)])
