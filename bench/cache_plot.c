@@ -5,8 +5,8 @@
 #include <math.h>
 
 #include "base/budget.h"
+#include "base/plot.h"
 #include "bench/cache.h"
-#include "bench/text.h"
 
 enum { HEADER = 108, ROW_HEIGHT = 340, COLUMN_WIDTH = 400, PANEL_WIDTH = 300, PANEL_HEIGHT = 230, LEFT = 80, TOP = 40 };
 enum { HIT_RATE, DISK_READ, SPEED, N_PANELS };
@@ -23,26 +23,13 @@ static const struct {
     {"measured run", "stroke='#111' stroke-width='1.5'"},
 };
 
-/* From zero to a whole number of steps. */
-typedef struct axis {
-    double step, end;
-} axis;
-
 typedef struct plot {
     const gnn_sweep *sweep;
     gnn_text svg;
     bool along_gpu;
     int n_across; /* points in a row */
-    axis x, y[N_PANELS];
+    gnn_axis x, y[N_PANELS];
 } plot;
-
-static axis axis_reaching(double highest)
-{
-    if (!(highest > 0)) highest = 1;
-    double unit = pow(10, floor(log10(highest / 5))), least = highest / 5 / unit;
-    double step = unit * (least <= 1 ? 1 : least <= 2 ? 2 : least <= 5 ? 5 : 10);
-    return (axis){step, step * ceil(highest / step)};
-}
 
 static double x_value(const plot *g, const gnn_point *p)
 {
@@ -67,63 +54,31 @@ static void choose_axes(plot *g)
         disk = fmax(disk, y_value(p, DISK_READ, MEASURED));
         speed = fmax(speed, y_value(p, SPEED, MEASURED));
     }
-    g->x = axis_reaching(x);
-    g->y[HIT_RATE] = axis_reaching(100);
-    g->y[DISK_READ] = axis_reaching(disk);
-    g->y[SPEED] = axis_reaching(speed);
+    g->x = gnn_axis_linear(0, x);
+    g->y[HIT_RATE] = gnn_axis_linear(0, 100);
+    g->y[DISK_READ] = gnn_axis_linear(0, disk);
+    g->y[SPEED] = gnn_axis_linear(0, speed);
 }
 
-static double x_pixel(const plot *g, double value)
+static void draw_line(const plot *g, const gnn_panel *at, const gnn_point *row, int panel, int which)
 {
-    return PANEL_WIDTH * value / g->x.end;
-}
-
-static double y_pixel(const plot *g, int panel, double value)
-{
-    return PANEL_HEIGHT * (1 - value / g->y[panel].end);
-}
-
-static void draw_axes(plot *g, int panel)
-{
-    static const char *const titles[N_PANELS] = {"Hit rate, all caches (%)", "Read from disk (MiB)", "Speed (seeds/s)"};
-    for (int i = 0; i <= lround(g->x.end / g->x.step); i++) {
-        double value = i * g->x.step, x = x_pixel(g, value);
-        gnn_text_add(&g->svg, "<path d='M%.1f 0V%d' stroke='#ddd'/><text x='%.1f' y='%d'>%g</text>\n", x, PANEL_HEIGHT,
-                     x, PANEL_HEIGHT + 18, value);
-    }
-    for (int i = 0; i <= lround(g->y[panel].end / g->y[panel].step); i++) {
-        double value = i * g->y[panel].step, y = y_pixel(g, panel, value);
-        gnn_text_add(&g->svg,
-                     "<path d='M0 %.1fH%d' stroke='#ddd'/><text x='-8' y='%.1f' text-anchor='end'>%.8g</text>\n", y,
-                     PANEL_WIDTH, y + 4, value);
-    }
-    gnn_text_add(&g->svg, "<text x='%d' y='%d'>%s cache (%% of the features)</text>\n", PANEL_WIDTH / 2,
-                 PANEL_HEIGHT + 38, g->along_gpu ? "GPU" : "Host");
-    gnn_text_add(&g->svg, "<text transform='translate(-62 %d) rotate(-90)'>%s</text>\n", PANEL_HEIGHT / 2,
-                 titles[panel]);
-}
-
-static void draw_line(plot *g, const gnn_point *row, int panel, int which)
-{
-    gnn_text_add(&g->svg, "<polyline fill='none' %s points='", series[which].style);
-    for (const gnn_point *p = row; p < row + g->n_across; p++) {
-        double value = y_value(p, panel, which);
-        if (!isnan(value)) gnn_text_add(&g->svg, "%.1f,%.1f ", x_pixel(g, x_value(g, p)), y_pixel(g, panel, value));
-    }
-    gnn_text_add(&g->svg, "'/>\n");
+    gnn_panel_begin_line(at, series[which].style);
+    for (const gnn_point *p = row; p < row + g->n_across; p++)
+        gnn_panel_add_point(at, x_value(g, p), y_value(p, panel, which));
+    gnn_panel_end_line(at);
 }
 
 /* A dot for each run, and a cross on the axis for each size that did not fit. */
-static void draw_marks(plot *g, const gnn_point *row, int panel)
+static void draw_marks(plot *g, const gnn_panel *at, const gnn_point *row, int panel)
 {
     for (const gnn_point *p = row; p < row + g->n_across; p++) {
-        double x = x_pixel(g, x_value(g, p)), y = y_pixel(g, panel, y_value(p, panel, MEASURED));
+        double value = y_value(p, panel, MEASURED), x = gnn_panel_x(at, x_value(g, p));
         if (!p->fits) gnn_text_add(&g->svg, "<path d='M%.1f %dm-4-4l8 8m0-8l-8 8' stroke='#c00'/>\n", x, PANEL_HEIGHT);
-        if (isnan(y)) continue;
-        gnn_text_add(&g->svg, "<circle cx='%.1f' cy='%.1f' r='%g'/>\n", x, y, panel == SPEED ? 7 : 3.5);
+        if (isnan(value)) continue;
+        gnn_panel_draw_dot(at, x_value(g, p), value, panel == SPEED ? "r='7'" : "r='3.5'");
         if (panel != SPEED) continue;
         gnn_text_add(&g->svg, "<text x='%.1f' y='%.1f' font-size='10' font-weight='bold' fill='#fff'>%c</text>\n", x,
-                     y + 3.5, toupper(*gnn_point_limit(p)));
+                     gnn_panel_y(at, value) + 3.5, toupper(*gnn_point_limit(p)));
     }
     if (panel == SPEED)
         gnn_text_add(&g->svg, "<text x='%d' y='-14'>Limited by: S sample, R read, C compute</text>\n", PANEL_WIDTH / 2);
@@ -131,14 +86,18 @@ static void draw_marks(plot *g, const gnn_point *row, int panel)
 
 static void draw_panel(plot *g, const gnn_point *row, int panel)
 {
+    static const char *const titles[N_PANELS] = {"Hit rate, all caches (%)", "Read from disk (MiB)", "Speed (seeds/s)"};
+    const gnn_panel at = {&g->svg, PANEL_WIDTH, PANEL_HEIGHT, g->x, g->y[panel]};
     gnn_text_add(&g->svg, "<g transform='translate(%d %d)' text-anchor='middle'>\n", LEFT + panel * COLUMN_WIDTH, TOP);
     if (panel == SPEED && isnan(g->sweep->first->seeds_per_s)) {
         gnn_text_add(&g->svg, "<text x='%d' y='%d'>Speed is not measured on a simulated GPU</text>\n", PANEL_WIDTH / 2,
                      PANEL_HEIGHT / 2);
     } else {
-        draw_axes(g, panel);
-        for (int which = panel == HIT_RATE ? 0 : MEASURED; which < N_SERIES; which++) draw_line(g, row, panel, which);
-        draw_marks(g, row, panel);
+        gnn_panel_draw_axes(&at, g->along_gpu ? "GPU cache (% of the features)" : "Host cache (% of the features)",
+                            titles[panel]);
+        for (int which = panel == HIT_RATE ? 0 : MEASURED; which < N_SERIES; which++)
+            draw_line(g, &at, row, panel, which);
+        draw_marks(g, &at, row, panel);
     }
     gnn_text_add(&g->svg, "</g>\n");
 }

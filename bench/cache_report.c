@@ -6,8 +6,8 @@
 
 #include "base/budget.h"
 #include "base/cli.h"
+#include "base/text.h"
 #include "bench/cache.h"
-#include "bench/text.h"
 
 static const char *const policy_names[GNN_N_POLICIES] = {"ours", "degree", "lru", "belady"};
 static const char *const stage_names[GNN_N_STAGES] = {"sample", "read", "compute"};

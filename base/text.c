@@ -1,4 +1,4 @@
-#include "bench/text.h"
+#include "base/text.h"
 
 #include <jansson.h>
 #include <stdarg.h>
