@@ -2,7 +2,7 @@ add_library(gnn_train STATIC
   data.c demand.c feed.c gpu_cache.c gpu_graph.c gpu_plan.c pass.c pipeline.c plan.c stages.c steps.c trainer.c
   checkpoint.c history.c loop.c options.c recall.c report.c run.c schedule.c weights_file.c
 
-  page.c
+  page.c page_advice.c page_charts.c page_costs.c page_log.c
 
   node_task.c
   models/gat.c models/gcn.c models/model.c models/sage.c)

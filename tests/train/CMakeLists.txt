@@ -1,3 +1,8 @@
+add_executable(save_page save_page.c)
+target_link_libraries(save_page PRIVATE gnn_train)
+set_target_properties(save_page PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+gnn_add_pytest(page)
+
 gnn_add_test(pipeline LIBRARIES gnn_train gnn_test_store)
 gnn_add_test(models LIBRARIES gnn_train gnn_test_store)
 target_compile_definitions(test_models PRIVATE PYG_VALUES="${CMAKE_CURRENT_SOURCE_DIR}/pyg_values.json")
