@@ -1,7 +1,6 @@
 #include "base/cli.h"
 
 #include <ctype.h>
-#include <math.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -194,16 +193,4 @@ int gnn_program_main(const gnn_program *program, void *options, int argc, char *
     print_line(&call, "", err.message);
     if (rc == GNN_ESTOPPED) return 128 + caught_signal;
     return rc == GNN_EUSAGE ? 2 : 1;
-}
-
-double gnn_event_number(const json_t *event, const char *key)
-{
-    const json_t *value = json_object_get(event, key);
-    return json_is_number(value) ? json_number_value(value) : NAN;
-}
-
-const char *gnn_event_text(const json_t *event, const char *key)
-{
-    const char *text = json_string_value(json_object_get(event, key));
-    return text ? text : "";
 }

@@ -21,8 +21,4 @@ typedef struct gnn_program {
 /* Fills `options`, which starts zeroed, from the arguments, runs the program and returns its exit status. */
 int gnn_program_main(const gnn_program *program, void *options, int argc, char **argv);
 
-/* For `print`: a member of an event. A missing number is NaN, a missing text is "". */
-double gnn_event_number(const json_t *event, const char *key);
-const char *gnn_event_text(const json_t *event, const char *key);
-
 #endif

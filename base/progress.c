@@ -31,3 +31,15 @@ json_t *gnn_json_number(double value)
 {
     return isfinite(value) ? json_real(value) : json_null();
 }
+
+double gnn_event_number(const json_t *event, const char *key)
+{
+    const json_t *value = json_object_get(event, key);
+    return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+const char *gnn_event_text(const json_t *event, const char *key)
+{
+    const char *text = json_string_value(json_object_get(event, key));
+    return text ? text : "";
+}

@@ -27,6 +27,10 @@ void gnn_note(const gnn_observer *o, const char *format, ...) __attribute__((for
 /* Releases `event`, which may be NULL. */
 void gnn_event(const gnn_observer *o, json_t *event);
 
+/* A member of an event. A missing number is NaN, a missing text is "". */
+double gnn_event_number(const json_t *event, const char *key);
+const char *gnn_event_text(const json_t *event, const char *key);
+
 /* A JSON number, or null for NaN, which stands for "not measured". */
 json_t *gnn_json_number(double value);
 

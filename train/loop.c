@@ -14,6 +14,7 @@
 
 #define CHECKPOINT_SECONDS 300
 #define PAGE_SECONDS 30
+#define PAGE_SHARE 0.02 /* of the time, at most: a page reads all the metrics */
 
 typedef struct loop {
     gnn_train_options options;
@@ -26,7 +27,7 @@ typedef struct loop {
     json_t *about;
     char stage[32];
     int64_t saved_step;
-    double started_at, saved_at, page_at;
+    double started_at, saved_at, page_due;
 } loop;
 
 static gnn_pass pass_over(const gnn_trainer *t, gnn_part part, int64_t epoch)
@@ -43,11 +44,12 @@ static gnn_status evaluate(gnn_trainer *t, gnn_part part, gnn_pass_result *resul
 
 static gnn_status save_page(loop *l, gnn_error *err)
 {
+    double began = gnn_seconds();
     json_t *so_far = json_object();
     gnn_status rc = gnn_report_summary(l->trainer, &l->history, &(gnn_outcome){0}, so_far, err);
     if (!rc) rc = gnn_page_save(l->run.folder, l->about, so_far, err);
     json_decref(so_far);
-    l->page_at = gnn_seconds();
+    l->page_due = began + fmax(PAGE_SECONDS, (gnn_seconds() - began) / PAGE_SHARE);
     return rc;
 }
 
@@ -56,7 +58,7 @@ static gnn_status save(loop *l, gnn_error *err)
     gnn_status rc = gnn_checkpoint_save(&l->snapshot, l->trainer, &l->history, l->about, err);
     l->saved_step = l->history.n_steps;
     l->saved_at = gnn_seconds();
-    return rc || l->saved_at < l->page_at + PAGE_SECONDS ? rc : save_page(l, err);
+    return rc || l->saved_at < l->page_due ? rc : save_page(l, err);
 }
 
 /* Validates, ends an epoch, or both. The review that closes a run off its schedule is not saved, so that a run taken
@@ -177,7 +179,8 @@ static gnn_status carry_out(loop *l, json_t *summary, gnn_error *err)
     l->trainer->run = &l->run;
     l->trainer->learning_rate = gnn_schedule_learning_rate(&l->schedule, &l->history);
     l->saved_step = l->history.n_steps;
-    l->saved_at = l->page_at = gnn_seconds();
+    l->saved_at = gnn_seconds();
+    l->page_due = l->saved_at + PAGE_SECONDS;
     gnn_outcome outcome = {0};
     gnn_status rc = gnn_run_begin(&l->run, l->history.metrics_bytes, l->about, err);
     if (!rc) rc = gnn_report_start(l->trainer, err);

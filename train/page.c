@@ -73,7 +73,7 @@ static void add_state(gnn_page *p)
                                              {"patience", "validation stopped improving"},
                                              {"target", "validation reached <code>--target</code>"},
                                              {"time-limit", "it reached <code>--time-limit</code>"}};
-    const char *ended_by = gnn_page_text(p->summary, "ended_by"), *why = NULL;
+    const char *ended_by = gnn_event_text(p->summary, "ended_by"), *why = NULL;
     for (size_t i = 0; i < GNN_COUNT_OF(endings); i++)
         if (!strcmp(ended_by, endings[i][0])) why = endings[i][1];
     gnn_text_add(&p->html, "<p id='state'>%s ",
@@ -104,7 +104,7 @@ static void add_figure(gnn_page *p, const char *name, const char *subject, const
 static void add_figures(gnn_page *p)
 {
     const json_t *s = p->summary;
-    const char *metric = gnn_page_text(s, "metric");
+    const char *metric = gnn_event_text(s, "metric");
     gnn_text_add(&p->html, "<dl id='figures'>\n");
     add_figure(p, "Test ", metric, json_object_get(json_object_get(s, "test"), metric));
     add_figure(p, "Validation ", metric, json_object_get(json_object_get(s, "valid"), metric));
@@ -112,9 +112,9 @@ static void add_figures(gnn_page *p)
     add_figure(p, "Steps", "", json_object_get(s, "steps"));
     add_figure(p, "Epochs", "", json_object_get(s, "epochs"));
     if (!json_is_object(json_object_get(s, "valid"))) add_figure(p, "Last loss", "", json_object_get(s, "loss"));
-    if (!isnan(gnn_page_number(s, "train_seconds"))) {
+    if (!isnan(gnn_event_number(s, "train_seconds"))) {
         gnn_text_add(&p->html, "<div><dt>Training time</dt><dd>");
-        gnn_page_add_duration(p, gnn_page_number(s, "train_seconds"));
+        gnn_page_add_duration(p, gnn_event_number(s, "train_seconds"));
         gnn_text_add(&p->html, "</dd></div>\n");
     }
     gnn_text_add(&p->html, "</dl>\n");

@@ -17,12 +17,12 @@
 
 static bool has_option(const gnn_page *p, const char *name)
 {
-    return *gnn_page_text(p->options, name) && !gnn_page_is(p->options, name, "auto");
+    return *gnn_event_text(p->options, name) && !gnn_page_is(p->options, name, "auto");
 }
 
 static bool has_gpus(const gnn_page *p)
 {
-    return gnn_page_number(p->plan, "gpu_shards") > 0;
+    return gnn_event_number(p->plan, "gpu_shards") > 0;
 }
 
 static bool has_spare_threads(const gnn_page *p)
@@ -33,13 +33,13 @@ static bool has_spare_threads(const gnn_page *p)
 /* Not if a cgroup has lowered it already. */
 static bool can_raise_memory(const gnn_page *p)
 {
-    return gnn_page_option(p, "memory") <= gnn_page_number(p->plan, "memory_bytes");
+    return gnn_page_option(p, "memory") <= gnn_event_number(p->plan, "memory_bytes");
 }
 
 static const char *shrink_rows(const gnn_page *p)
 {
-    double n_values = gnn_page_number(p->log.start, "nodes") * gnn_page_number(p->about, "features");
-    return gnn_page_number(p->plan, "feature_bytes") == n_values * sizeof(float)
+    double n_values = gnn_event_number(p->log.start, "nodes") * gnn_event_number(p->about, "features");
+    return gnn_event_number(p->plan, "feature_bytes") == n_values * sizeof(float)
                ? "a store made with " FLAG("gnn-ingest --dtype f16") " would halve their size"
                : LESS_WORK "need fewer rows";
 }
@@ -63,7 +63,7 @@ static advice on_edges(const gnn_page *p)
 {
     const char *cause = "reading adjacency from the disk";
     if (can_raise_memory(p)) return (advice){cause, "a larger " FLAG("--memory") " would cache more of it"};
-    if (has_option(p, "host-cache") && gnn_page_number(p->plan, "host_cache_bytes") > 0)
+    if (has_option(p, "host-cache") && gnn_event_number(p->plan, "host_cache_bytes") > 0)
         return (advice){cause, "a smaller " FLAG("--host-cache") " would leave it more memory"};
     return (advice){cause, LESS_WORK "reach fewer nodes"};
 }
@@ -84,7 +84,7 @@ static advice on_sampling(const gnn_page *p)
 
 static advice on_waiting(const gnn_page *p, gnn_page_times t)
 {
-    bool is_mapped = isnan(gnn_page_number(json_object_get(p->summary, "hit_rate"), "host"));
+    bool is_mapped = isnan(gnn_event_number(json_object_get(p->summary, "hit_rate"), "host"));
     if (is_mapped || !(gnn_page_cached_features(p->log.start) < 1)) return on_sampling(p);
     /* With the edges in memory many threads may sample, and then their sum exceeds the reader's time though they idle.
      */
@@ -95,7 +95,7 @@ static advice on_waiting(const gnn_page *p, gnn_page_times t)
 static advice on_uploads(const gnn_page *p)
 {
     const char *cause = "probably uploading over PCIe";
-    if (gnn_page_number(p->plan, "gpu_cache_bytes") >= gnn_page_number(p->plan, "feature_bytes"))
+    if (gnn_event_number(p->plan, "gpu_cache_bytes") >= gnn_event_number(p->plan, "feature_bytes"))
         return (advice){cause, FLAG("--sampler gpu") " would make the batches there, if the graph fits on a GPU"};
     return (advice){"probably uploading features over PCIe",
                     has_option(p, "gpu-cache") ? "a larger " FLAG("--gpu-cache") " would keep more on the GPUs"
@@ -111,8 +111,8 @@ static advice on_computing(const gnn_page *p)
                                                     ? FLAG("--devices auto") " would use any GPU, and " LESS_WORK
                                                                              "shrink each step"
                                                     : less};
-    double bytes =
-        gnn_page_number(json_object_get(p->summary, "gpu_step"), "upload_bytes") * gnn_page_number(p->summary, "steps");
+    double bytes = gnn_event_number(json_object_get(p->summary, "gpu_step"), "upload_bytes") *
+                   gnn_event_number(p->summary, "steps");
     if (!p->log.has_moved && bytes > BUSY_BUS_BYTES_PER_S * gnn_page_times_of(p->summary, 0).compute)
         return on_uploads(p);
     bool is_fp32 = !has_option(p, "precision") || gnn_page_is(p->options, "precision", "fp32");
@@ -123,9 +123,9 @@ static advice on_computing(const gnn_page *p)
 /* Faults on a map are timed as whichever stage touches the page, so only the bytes read give them away. */
 static bool is_paging(const gnn_page *p)
 {
-    double budget = gnn_page_number(p->plan, "memory_bytes");
-    return gnn_page_is(p->log.start, "io", "mmap") && gnn_page_number(p->summary, "disk_read_bytes") > budget &&
-           gnn_page_number(p->plan, "feature_bytes") + gnn_page_number(p->plan, "adjacency_bytes") > budget;
+    double budget = gnn_event_number(p->plan, "memory_bytes");
+    return gnn_page_is(p->log.start, "io", "mmap") && gnn_event_number(p->summary, "disk_read_bytes") > budget &&
+           gnn_event_number(p->plan, "feature_bytes") + gnn_event_number(p->plan, "adjacency_bytes") > budget;
 }
 
 static void say(gnn_page *p, advice a, const char *whole, double share)

@@ -32,7 +32,7 @@ static bool begin_chart(gnn_page *p, gnn_panel *at, const char *title, const cha
         return false;
     }
     *at = (gnn_panel){&p->html, WIDTH, HEIGHT,
-                      gnn_axis_linear(0, fmax(LEAST_STEPS, gnn_page_number(p->summary, "steps"))),
+                      gnn_axis_linear(0, fmax(LEAST_STEPS, gnn_event_number(p->summary, "steps"))),
                       is_log ? gnn_axis_log(low, high) : gnn_axis_linear(low, high)};
     gnn_text_add(&p->html, "<svg class='chart' role='img' aria-label='Curve against steps' viewBox='%d %d %d %d'>\n",
                  -LEFT, -TOP, LEFT + WIDTH + RIGHT, TOP + HEIGHT + BOTTOM);
@@ -92,7 +92,7 @@ static void add_loss(gnn_page *p)
     extent steps = extent_of(&p->log.step_loss), epochs = extent_of(&p->log.epoch_loss);
     gnn_panel at;
     if (!begin_chart(p, &at, "Training loss", "", fmin(steps.low, epochs.low), fmax(steps.high, epochs.high))) return;
-    double best = gnn_page_number(p->summary, "best_step");
+    double best = gnn_event_number(p->summary, "best_step");
     if (!isnan(best)) gnn_text_add(&p->html, "<path class='best' d='M%.1f 0V%d'/>\n", gnn_panel_x(&at, best), HEIGHT);
     draw_curve(&at, &p->log.step_loss, "class='faint'", "class='faint dot' r='1.5'");
     draw_curve(&at, &p->log.epoch_loss, "class='line'", "class='dot' r='2.5'");
@@ -106,9 +106,9 @@ static void add_loss(gnn_page *p)
 
 static void add_validation(gnn_page *p)
 {
-    const char *metric = gnn_page_text(p->summary, "metric");
-    double step = gnn_page_number(p->summary, "best_step");
-    double best = gnn_page_number(json_object_get(p->summary, "valid"), metric);
+    const char *metric = gnn_event_text(p->summary, "metric");
+    double step = gnn_event_number(p->summary, "best_step");
+    double best = gnn_event_number(json_object_get(p->summary, "valid"), metric);
     extent e = extent_of(&p->log.score);
     gnn_panel at;
     if (!begin_chart(p, &at, "Validation ", metric, fmin(e.low, best), fmax(e.high, best))) return;

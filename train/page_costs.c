@@ -81,53 +81,53 @@ static void add_time(gnn_page *p)
 static void add_hit_rates(gnn_page *p)
 {
     const json_t *hits = json_object_get(p->summary, "hit_rate");
-    double gpu = gnn_page_number(hits, "gpu"), peer = gnn_page_number(hits, "peer"),
-           host = gnn_page_number(hits, "host");
+    double gpu = gnn_event_number(hits, "gpu"), peer = gnn_event_number(hits, "peer"),
+           host = gnn_event_number(hits, "host");
     bool is_mapped = isnan(host) && gnn_page_is(p->log.start, "io", "mmap");
     if (isnan(host) && !is_mapped) {
         gnn_text_add(&p->html, "<p class='note'>Not measured.</p>\n");
         return;
     }
     const part parts[] = {{"Own GPU", gpu - fmax(0, peer), 0},
-                          {"Peer GPUs", peer > 0 || gnn_page_number(p->summary, "ranks") > 1 ? peer : NAN, 0},
+                          {"Peer GPUs", peer > 0 || gnn_event_number(p->summary, "ranks") > 1 ? peer : NAN, 0},
                           {"Host cache", host, 0},
                           {is_mapped ? "Page cache or disk" : "Disk", 1 - fmax(0, gpu) - fmax(0, host), 0}};
     add_parts(p, parts, GNN_COUNT_OF(parts), add_percentage);
     add_heading_row(p, "Traffic");
     add_row(p,
             (part){p->log.n_resumes ? "Read from disk since resuming" : "Read from disk",
-                   gnn_page_number(p->summary, "disk_read_bytes"), 0},
+                   gnn_event_number(p->summary, "disk_read_bytes"), 0},
             -1, gnn_page_add_size);
     add_row(p,
             (part){"Uploaded to a GPU each step",
-                   gnn_page_number(json_object_get(p->summary, "gpu_step"), "upload_bytes"), 0},
+                   gnn_event_number(json_object_get(p->summary, "gpu_step"), "upload_bytes"), 0},
             -1, gnn_page_add_size);
     gnn_text_add(&p->html, "</table>\n");
 }
 
 static void add_memory(gnn_page *p)
 {
-    double budget = gnn_page_number(p->plan, "memory_bytes"), features = gnn_page_number(p->plan, "feature_bytes");
+    double budget = gnn_event_number(p->plan, "memory_bytes"), features = gnn_event_number(p->plan, "feature_bytes");
     if (isnan(budget)) {
         gnn_text_add(&p->html, "<p class='note'>Not recorded.</p>\n");
         return;
     }
     /* Where GPUs sample, the graph is theirs or is part of the working memory. */
     double edges =
-        gnn_page_is(p->log.start, "sampler", "cpu") ? gnn_page_number(p->plan, "adjacency_cache_bytes") : NAN;
-    part parts[] = {{"Working", gnn_page_number(p->plan, "working_bytes"), 0},
-                    {"Adjacency cache", edges, gnn_page_number(p->plan, "adjacency_bytes")},
-                    {"Feature cache", gnn_page_number(p->plan, "host_cache_bytes"), features},
-                    {"Look-ahead", gnn_page_number(p->plan, "window_bytes"), 0},
+        gnn_page_is(p->log.start, "sampler", "cpu") ? gnn_event_number(p->plan, "adjacency_cache_bytes") : NAN;
+    part parts[] = {{"Working", gnn_event_number(p->plan, "working_bytes"), 0},
+                    {"Adjacency cache", edges, gnn_event_number(p->plan, "adjacency_bytes")},
+                    {"Feature cache", gnn_event_number(p->plan, "host_cache_bytes"), features},
+                    {"Look-ahead", gnn_event_number(p->plan, "window_bytes"), 0},
                     {"Unused", budget, budget}};
     int unused = GNN_COUNT_OF(parts) - 1;
     for (int i = 0; i < unused; i++) parts[unused].amount = fmax(0, parts[unused].amount - fmax(0, parts[i].amount));
     add_parts(p, parts, GNN_COUNT_OF(parts), gnn_page_add_size);
-    double scratch = gnn_page_number(p->plan, "scratch_bytes");
-    bool has_gpus = gnn_page_number(p->plan, "gpu_shards") > 0;
+    double scratch = gnn_event_number(p->plan, "scratch_bytes");
+    bool has_gpus = gnn_event_number(p->plan, "gpu_shards") > 0;
     if (has_gpus || scratch > 0) add_heading_row(p, "Outside host memory");
     if (has_gpus)
-        add_row(p, (part){"Features on GPUs", gnn_page_number(p->plan, "gpu_cache_bytes"), features}, -1,
+        add_row(p, (part){"Features on GPUs", gnn_event_number(p->plan, "gpu_cache_bytes"), features}, -1,
                 gnn_page_add_size);
     if (scratch > 0) add_row(p, (part){"Scratch files", scratch, 0}, -1, gnn_page_add_size);
     gnn_text_add(&p->html, "</table>\n");

@@ -26,15 +26,15 @@ static void add_point(gnn_curve *c, double step, double n_steps, double value)
 double gnn_page_cached_features(const json_t *start)
 {
     const json_t *plan = json_object_get(start, "plan");
-    return (gnn_page_number(plan, "gpu_cache_bytes") + gnn_page_number(plan, "host_cache_bytes")) /
-           gnn_page_number(plan, "feature_bytes");
+    return (gnn_event_number(plan, "gpu_cache_bytes") + gnn_event_number(plan, "host_cache_bytes")) /
+           gnn_event_number(plan, "feature_bytes");
 }
 
 double gnn_page_cached_edges(const json_t *start)
 {
     const json_t *plan = json_object_get(start, "plan");
     if (!gnn_page_is(start, "sampler", "cpu")) return 1;
-    return gnn_page_number(plan, "adjacency_cache_bytes") / gnn_page_number(plan, "adjacency_bytes");
+    return gnn_event_number(plan, "adjacency_cache_bytes") / gnn_event_number(plan, "adjacency_bytes");
 }
 
 static bool shares_differ(double a, double b)
@@ -65,7 +65,7 @@ static void take_start(gnn_page_log *log, json_t *event, double step, double n_s
 
 static void take_times(gnn_page_log *log, const json_t *event, bool ends_epoch)
 {
-    gnn_page_times t = gnn_page_times_of(event, fmax(0, gnn_page_number(event, "valid_seconds")));
+    gnn_page_times t = gnn_page_times_of(event, fmax(0, gnn_event_number(event, "valid_seconds")));
     gnn_page_times *sum = &log->since_move;
     log->valid_seconds += t.valid;
     if (log->skips_epoch) return;
@@ -78,9 +78,9 @@ static void take_review(gnn_page_log *log, const json_t *event, double step, dou
     bool ends_epoch = gnn_page_is(event, "event", "epoch");
     const json_t *valid = json_object_get(event, "valid");
     /* An epoch's mean belongs at its middle, or it would seem to lag behind the steps. */
-    add_point(&log->epoch_loss, (log->epoch_ended_at + 1 + step) / 2, n_steps, gnn_page_number(event, "loss"));
-    add_point(&log->score, step, n_steps, gnn_page_number(valid, metric));
-    add_point(&log->rate, step, n_steps, gnn_page_number(event, "lr"));
+    add_point(&log->epoch_loss, (log->epoch_ended_at + 1 + step) / 2, n_steps, gnn_event_number(event, "loss"));
+    add_point(&log->score, step, n_steps, gnn_event_number(valid, metric));
+    add_point(&log->rate, step, n_steps, gnn_event_number(event, "lr"));
     log->n_validations += json_is_object(valid);
     take_times(log, event, ends_epoch);
     if (ends_epoch) log->skips_epoch = false, log->epoch_ended_at = step;
@@ -90,11 +90,11 @@ static void take_line(gnn_page_log *log, const char *line, size_t bytes, const j
 {
     json_t *event = json_loadb(line, bytes, 0, NULL);
     bool is_step = gnn_page_is(event, "event", "step");
-    double step = gnn_page_number(event, is_step ? "step" : "steps"), n_steps = gnn_page_number(summary, "steps");
+    double step = gnn_event_number(event, is_step ? "step" : "steps"), n_steps = gnn_event_number(summary, "steps");
     if (!(step >= 0 && step <= n_steps)) log->n_damaged++;
-    else if (is_step) add_point(&log->step_loss, step, n_steps, gnn_page_number(event, "loss"));
+    else if (is_step) add_point(&log->step_loss, step, n_steps, gnn_event_number(event, "loss"));
     else if (gnn_page_is(event, "event", "start")) take_start(log, event, step, n_steps);
-    else take_review(log, event, step, n_steps, gnn_page_text(summary, "metric"));
+    else take_review(log, event, step, n_steps, gnn_event_text(summary, "metric"));
     json_decref(event);
 }
 

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/progress.h"
 #include "base/text.h"
 #include "train/page.h"
 
@@ -44,29 +45,15 @@ typedef struct gnn_page {
     gnn_page_log log;
 } gnn_page;
 
-/* NaN unless the member is a number. */
-static inline double gnn_page_number(const json_t *object, const char *key)
-{
-    const json_t *value = json_object_get(object, key);
-    return json_is_number(value) ? json_number_value(value) : NAN;
-}
-
-/* Empty unless the member is a text. */
-static inline const char *gnn_page_text(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
 static inline bool gnn_page_is(const json_t *object, const char *key, const char *text)
 {
-    return !strcmp(gnn_page_text(object, key), text);
+    return !strcmp(gnn_event_text(object, key), text);
 }
 
 /* NaN unless the option is recorded as a plain number, as sizes in bytes are. */
 static inline double gnn_page_option(const gnn_page *p, const char *name)
 {
-    const char *text = gnn_page_text(p->options, name);
+    const char *text = gnn_event_text(p->options, name);
     char *end;
     double value = strtod(text, &end);
     return end > text && !*end ? value : NAN;
@@ -76,8 +63,8 @@ static inline double gnn_page_option(const gnn_page *p, const char *name)
 static inline gnn_page_times gnn_page_times_of(const json_t *event, double valid_seconds)
 {
     const json_t *s = json_object_get(event, "stage_seconds");
-    return (gnn_page_times){gnn_page_number(s, "compute"), gnn_page_number(s, "wait"), valid_seconds,
-                            gnn_page_number(s, "sample"), gnn_page_number(s, "read")};
+    return (gnn_page_times){gnn_event_number(s, "compute"), gnn_event_number(s, "wait"), valid_seconds,
+                            gnn_event_number(s, "sample"), gnn_event_number(s, "read")};
 }
 
 /* Skips and counts damaged lines. Release log->start after a failure too. */
