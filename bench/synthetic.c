@@ -148,10 +148,10 @@ static void make_rows(void *context, int64_t task)
 }
 
 /* Each stream yields the one type that its role is read as. */
-static gnn_status generator_read(gnn_stream *s, gnn_cell_type type, void *out, int64_t max_rows, int64_t *n_rows,
+static gnn_status generator_read(gnn_stream *s, void *out, int64_t max_rows, int64_t *n_rows,
                                  gnn_error *err)
 {
-    (void)type, (void)err;
+    (void)err;
     generator *g = (generator *)s;
     g->first += g->n;
     g->n = *n_rows = gnn_min(max_rows, s->n_rows - g->first);
@@ -188,6 +188,7 @@ gnn_status gnn_synthetic_build(const gnn_graph_shape *shape, const char *path, c
         gnn_stream *s = data.streams[role] = &generators[role].base;
         *s = (gnn_stream){data.n_nodes_from,       s->width, s->n_rows, true, .read = generator_read,
                           .place = generator_place};
+        s->row_bytes = s->width * gnn_cell_bytes(role == GNN_ROLE_FEATURES ? GNN_CELL_FLOAT : GNN_CELL_INTEGER);
         generators[role].model = &m;
         generators[role].key = gnn_key_fold(m.key, role);
     }

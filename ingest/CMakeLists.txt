@@ -1,9 +1,11 @@
 add_library(gnn_ingest STATIC
-  build.c dataset.c edges.c features.c layout_npy.c layout_ogb.c nodes.c npy.c order.c sort.c spill.c stream.c text.c)
-target_sources(gnn_ingest PRIVATE array_file.c id_map.c input.c layout.c layout_edges.c lines.c random.c)
-target_link_libraries(gnn_ingest PUBLIC gnn_store gnn_base PRIVATE PkgConfig::archive PkgConfig::zlib)
-target_sources(gnn_ingest PRIVATE disk.c job.c merge.c narrow.c reel.c)
-target_link_libraries(gnn_ingest PRIVATE PkgConfig::zstd)
+  input.c array_file.c stream.c npy.c random.c text.c shape.c lines.c rows.c cells.c
+  layout.c layout_edges.c layout_npy.c layout_ogb.c columns.c header.c part.c
+  dataset.c source.c counts.c ids.c id_map.c words.c dictionary.c labels.c ranked.c
+  build.c disk.c job.c node_rows.c tags.c edges.c order.c nodes.c features.c narrow.c
+  spill.c reel.c merge.c sort.c)
+target_link_libraries(gnn_ingest PUBLIC gnn_store gnn_base
+  PRIVATE PkgConfig::archive PkgConfig::zlib PkgConfig::zstd PkgConfig::xxhash)
 
 # Apart from the library, because it prints.
 add_library(gnn_ingest_report STATIC report.c)

@@ -42,7 +42,6 @@ static gnn_status pack_edges(void *context, const gnn_stream *s, int64_t first, 
 {
     edge_pass *p = context;
     gnn_build *b = p->build;
-    if (b->data->id_map) gnn_id_map_rank(b->data->id_map, cells, 2 * n, cells, b->job.n_threads);
     uint64_t *keys = cells, n_nodes = (uint64_t)b->data->n_nodes; /* Unsigned, negative ids are out of range too. */
     uint64_t never_reverse = b->options->undirected ? 0 : UINT64_MAX;
     int bits = b->id_bits;
@@ -63,7 +62,7 @@ static gnn_status create_pairs(gnn_build *b, int64_t most_pairs, gnn_error *err)
     gnn_reel_options options = {2 * b->id_bits, GNN_BLOCK_KEYS, .resident_bytes = gnn_build_pair_bytes(b)};
     options.plain = most_pairs <= (int64_t)((options.resident_bytes - SPARE_BYTES) / PAIR_BYTES);
     if (options.plain) options.resident_bytes = (size_t)most_pairs * PAIR_BYTES + SPARE_BYTES;
-    return gnn_reel_create(&b->job, &options, &b->pairs, err);
+    return gnn_reel_create(b->job, &options, &b->pairs, err);
 }
 
 gnn_status gnn_build_read_edges(gnn_build *b, gnn_error *err)
@@ -71,13 +70,13 @@ gnn_status gnn_build_read_edges(gnn_build *b, gnn_error *err)
     const gnn_dataset *d = b->data;
     gnn_stream *edges = d->streams[GNN_ROLE_EDGES];
     edge_pass p = {.build = b, .previous = UINT64_MAX};
-    gnn_scan scan = {GNN_CELL_INTEGER, "reading edges", d->n_edges_from, d->n_edges, pack_edges, &p};
+    gnn_scan scan = {"reading edges", d->n_edges_from, d->n_edges, pack_edges, &p};
     int64_t most_pairs = d->n_edges_from ? d->n_edges : edges->n_rows;
     gnn_status rc = create_pairs(b, most_pairs, err);
     if (!rc && b->options->undirected)
-        rc = gnn_sorter_create(&b->job, "merging duplicates", 2 * b->id_bits, most_pairs, gnn_build_sort_bytes(b),
+        rc = gnn_sorter_create(b->job, "merging duplicates", 2 * b->id_bits, most_pairs, gnn_build_sort_bytes(b),
                                &p.sorter, err);
-    if (!rc) rc = gnn_stream_scan(edges, &scan, b->job.observer, err);
+    if (!rc) rc = gnn_stream_scan(edges, &scan, b->job->observer, err);
     if (!rc && p.sorter) rc = gnn_sorter_drain(p.sorter, append_distinct, &p, err);
     if (!rc) rc = gnn_reel_end_run(b->pairs, err);
     gnn_sorter_destroy(p.sorter);
@@ -93,7 +92,7 @@ gnn_status gnn_build_scan_pairs(gnn_build *b, const char *stage, bool last_use, 
     gnn_stretch run = {.ahead_bytes = GNN_AHEAD_BYTES, .last_use = last_use};
     if (!rc) rc = gnn_reel_find_run(b->pairs, &run, err);
     for (int64_t first = 0, n = 0; !rc && run.offset < run.end; first += n) {
-        rc = gnn_progress(b->job.observer, stage, first, b->n_pairs, err);
+        rc = gnn_progress(b->job->observer, stage, first, b->n_pairs, err);
         if (!rc) rc = gnn_reel_read(b->pairs, &run, GNN_BATCH_BLOCKS, batch.data, &n, err);
         if (!rc) rc = visit(context, batch.data, n, err);
     }
@@ -124,7 +123,7 @@ static gnn_status sort_renumbered(void *context, uint64_t *keys, int64_t n, gnn_
     const gnn_build *b = p->build;
     p->keys = keys;
     p->n_keys = n;
-    gnn_parallel_for(b->job.n_threads, gnn_ceil_div(n, TASK_KEYS), renumber_task, p);
+    gnn_parallel_for(b->job->n_threads, gnn_ceil_div(n, TASK_KEYS), renumber_task, p);
     int64_t n_directed = b->options->undirected && !b->n_loops ? 2 * n : n;
     if (b->options->undirected && b->n_loops)
         for (int64_t i = 0; i < n; i++)
@@ -174,7 +173,7 @@ static gnn_status write_csr(edge_pass *p, gnn_error *err)
 gnn_status gnn_build_write_edges(gnn_build *b, gnn_error *err)
 {
     edge_pass p = {.build = b};
-    gnn_status rc = gnn_sorter_create(&b->job, "writing edges", 2 * b->id_bits, b->n_stored, gnn_build_sort_bytes(b),
+    gnn_status rc = gnn_sorter_create(b->job, "writing edges", 2 * b->id_bits, b->n_stored, gnn_build_sort_bytes(b),
                                       &p.sorter, err);
     if (!rc) rc = gnn_build_scan_pairs(b, "sorting edges", true, sort_renumbered, &p, err);
     gnn_reel_destroy(b->pairs);

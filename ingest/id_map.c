@@ -22,10 +22,10 @@ typedef struct lookup {
     int64_t *ranks, n;
 } lookup;
 
-typedef struct collector {
+typedef struct gnn_id_collector {
     gnn_id_map *map;
     int n_threads;
-    int64_t capacity, n_edges;
+    int64_t capacity;
     uint64_t sample_mask; /* only ids whose hash has these bits clear are kept */
     gnn_buffer ranks;     /* of a batch */
     gnn_buffer set;       /* int64_t by slot, where 0 is empty and `has_zero` stands in for it */
@@ -159,10 +159,9 @@ static void add_to_set(collector *c, int64_t id)
 }
 
 /* Takes no more ids at a time than the set has room for, because a merge outdates what was looked up. */
-static gnn_status add_edges(void *context, const gnn_stream *s, int64_t first, int64_t n, void *cells, gnn_error *err)
+gnn_status gnn_id_collector_add(collector *c, const int64_t *ids, int64_t n, gnn_error *err)
 {
-    collector *c = context;
-    const int64_t *ids = cells, *end = ids + n * s->width;
+    const int64_t *end = ids + n;
     int64_t *ranks = c->ranks.data;
     gnn_status rc = GNN_OK;
     for (int64_t n_ids; !rc && ids < end; ids += n_ids) {
@@ -172,28 +171,31 @@ static gnn_status add_edges(void *context, const gnn_stream *s, int64_t first, i
             if (ranks[i] < 0 && is_sampled(c, ids[i])) add_to_set(c, ids[i]);
         if (c->n_new >= c->n_slots / 2) rc = merge_set(c, err);
     }
-    c->n_edges = first + n;
     return rc;
 }
 
-gnn_status gnn_id_map_collect(gnn_id_map *map, gnn_stream *edges, size_t budget_bytes,
-                              const gnn_stream_options *options, int64_t *n_edges, gnn_error *err)
+gnn_status gnn_id_collector_create(gnn_id_map *map, size_t budget_bytes, int n_threads, collector **out, gnn_error *err)
 {
     int64_t room = budget_bytes > COLLECTOR_BYTES ? (int64_t)((budget_bytes - COLLECTOR_BYTES) / ID_BYTES) : 0;
-    collector c = {map, options->n_threads, gnn_min(gnn_max(room, MIN_CAPACITY), UINT32_MAX), .n_slots = MIN_SLOTS};
-    gnn_scan scan = {GNN_CELL_INTEGER, "collecting ids", .visit = add_edges, .context = &c};
-    gnn_status rc = gnn_buffer_alloc(&c.ranks, GNN_BATCH_CELLS, sizeof(int64_t), err);
-    if (!rc) rc = empty_set(&c, err);
-    if (!rc) rc = gnn_stream_scan(edges, &scan, options->observer, err);
-    if (!rc) rc = merge_set(&c, err);
-    gnn_buffer_free(&c.ranks);
-    gnn_buffer_free(&c.set);
-    *n_edges = c.n_edges;
-    if (c.sample_mask) {
-        int64_t estimate = gnn_max(map->n_ids * (int64_t)(c.sample_mask + 1), c.capacity);
-        gnn_id_map_free(map);
-        map->n_ids = estimate + estimate / MARGIN_DIVISOR;
+    collector *c = *out = gnn_calloc(1, sizeof *c);
+    if (!c) return gnn_fail(err, GNN_ENOMEM, "out of memory");
+    *c = (collector){map, n_threads, gnn_min(gnn_max(room, MIN_CAPACITY), UINT32_MAX), .n_slots = MIN_SLOTS};
+    gnn_status rc = gnn_buffer_alloc(&c->ranks, GNN_BATCH_CELLS, sizeof(int64_t), err);
+    return rc ? rc : empty_set(c, err);
+}
+
+gnn_status gnn_id_collector_finish(collector *c, gnn_status rc, gnn_error *err)
+{
+    if (!c) return rc;
+    if (!rc) rc = merge_set(c, err);
+    if (c->sample_mask) {
+        int64_t estimate = gnn_max(c->map->n_ids * (int64_t)(c->sample_mask + 1), c->capacity);
+        gnn_id_map_free(c->map);
+        c->map->n_ids = estimate + estimate / MARGIN_DIVISOR;
     }
+    gnn_buffer_free(&c->ranks);
+    gnn_buffer_free(&c->set);
+    gnn_free(c);
     return rc;
 }
 
@@ -201,4 +203,5 @@ void gnn_id_map_free(gnn_id_map *map)
 {
     gnn_buffer_free(&map->ids);
     gnn_buffer_free(&map->starts);
+    map->n_ids = 0;
 }

@@ -36,11 +36,23 @@ static void pass_note(void *context, const char *text)
     gnn_note(((gnn_job *)context)->caller, "%s", text);
 }
 
-void gnn_job_watch(gnn_job *job)
+gnn_status gnn_job_open(gnn_job *job, const char *path, bool force, gnn_error *err)
 {
+    if (job->writer) return GNN_OK;
+    gnn_status rc = gnn_writer_create(path, force, &job->writer, err);
+    if (rc) return rc;
+    job->scratch = gnn_writer_scratch(job->writer);
     job->caller = job->observer;
     job->watcher = (gnn_observer){.context = job, .progress = watch_progress, .note = pass_note};
     job->observer = &job->watcher;
+    return GNN_OK;
+}
+
+void gnn_job_close(gnn_job *job)
+{
+    gnn_writer_destroy(job->writer);
+    if (job->writer) job->observer = job->caller;
+    job->writer = NULL;
 }
 
 gnn_status gnn_job_poll(gnn_job *job, gnn_error *err)

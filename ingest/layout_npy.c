@@ -5,7 +5,8 @@
 #include "ingest/input.h"
 #include "ingest/layout.h"
 
-static const char *const keys[GNN_ROLE_COUNT] = {"edges", "features", "labels", "train", "valid", "test"};
+enum { N_KEYS = GNN_ROLE_TEST + 1 };
+static const char *const keys[N_KEYS] = {"edges", "features", "labels", "train", "valid", "test"};
 
 static bool is_archive(const char *source)
 {
@@ -23,8 +24,8 @@ static bool recognises(const char *source)
 static gnn_status find_arrays(const char *source, int first, int end, const gnn_observer *observer, gnn_files *files,
                               gnn_error *err)
 {
-    gnn_wanted wanted[GNN_ROLE_COUNT + 1] = {0};
-    for (int role = 0; role < GNN_ROLE_COUNT; role++) {
+    gnn_wanted wanted[N_KEYS + 1] = {0};
+    for (int role = 0; role < N_KEYS; role++) {
         wanted[role] = (gnn_wanted){keys[role], role >= first && role < end ? &files->of[role] : NULL};
         if (wanted[role].path) gnn_path_find(wanted[role].path, "%s/%s.npy", source, keys[role]);
     }
@@ -38,7 +39,7 @@ static void note_strangers(const char *folder, const gnn_observer *observer)
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         const char *name = entry->d_name;
         bool known = !gnn_name_ends(name, ".npy");
-        for (int role = 0; role < GNN_ROLE_COUNT; role++)
+        for (int role = 0; role < N_KEYS; role++)
             known |= !strncmp(name, keys[role], strlen(keys[role])) && !strcmp(name + strlen(keys[role]), ".npy");
         if (!known) gnn_note(observer, "%s/%s is read only if a flag such as --valid names it", folder, name);
     }
@@ -57,7 +58,7 @@ static gnn_status find_graph(const char *source, const gnn_observer *observer, g
 static gnn_status find_splits(const char *source, const char *scheme, gnn_files *files, gnn_error *err)
 {
     if (scheme) return gnn_fail(err, GNN_EUSAGE, "--split %s: a set of arrays has no named splits", scheme);
-    return find_arrays(source, GNN_ROLE_TRAIN, GNN_ROLE_COUNT, NULL, files, err);
+    return find_arrays(source, GNN_ROLE_TRAIN, N_KEYS, NULL, files, err);
 }
 
 const gnn_layout gnn_layout_npy = {recognises, find_graph, find_splits};

@@ -1,16 +1,22 @@
-/* The grammar of a text table: comments, separators, fields and headers. It works on whole lines in memory, so it needs
- * no bounds checks: a line end stops every loop. It keeps no state but a cursor, so threads can share one text. */
+/* The grammar of a text table: comments, separators, quotes and fields. It works on whole lines in memory, so a line
+ * end stops every loop but the search for a closing quote. It keeps no state but a cursor, so threads can share one
+ * text. A record is a line, or several if a quoted field holds line breaks. */
 #ifndef GNN_INGEST_LINES_H
 #define GNN_INGEST_LINES_H
 
 #include "ingest/stream.h"
 
 typedef struct gnn_lines {
-    const char *name;
+    const gnn_stream *stream;
     const char *next, *end; /* whole lines, followed by at least one readable byte */
     int64_t line;           /* the number of `next` */
-    int64_t width;
-    char separator; /* ' ' stands for any run of blanks */
+    char separator;         /* ' ' stands for any run of blanks, '\n' for none, and 0 for one that is not yet known */
+    char rival;             /* unless 0, another separator that fits the first rows */
+    gnn_comments comments;
+    bool all_integers; /* the rows are all the columns, in order, as int64_t */
+    const char *text;  /* a field at text + i is unquoted into copies + i */
+    char *copies;
+    bool respelled, met_non_integer; /* as in a stream */
 } gnn_lines;
 
 static inline bool gnn_ends_line(char c)
@@ -20,18 +26,17 @@ static inline bool gnn_ends_line(char c)
 
 /* The start of the line after the one that holds p. */
 const char *gnn_line_after(const char *p);
+/* The start of the record after the one that starts at p, or NULL if a quote is still open at the end of the text. */
+const char *gnn_record_after(const gnn_lines *t, const char *p);
+/* Where the quoted field that starts at p ends, past its closing quote; NULL if none starts there or it stays open. */
+const char *gnn_quoted_end(const gnn_lines *t, const char *record, const char *p);
 void gnn_lines_skip(gnn_lines *t);
 
-/* Moves past comments and, unless they are wanted, past lines without a value. Returns whether a row is next. */
-bool gnn_lines_seek_row(gnn_lines *t, bool blanks_wanted);
-/* Parses the next line into cells [first_cell, first_cell + width) and moves on, or fails and stays. */
-gnn_status gnn_lines_parse_row(gnn_lines *t, gnn_cell_type type, void *cells, int64_t first_cell, gnn_error *err);
-
-/* Takes the separator and the width from the next line, and returns whether any field of it could be a value. */
-bool gnn_lines_measure(gnn_lines *t);
-/* Whether the next line ends with a separator, which the width does not count. */
-bool gnn_lines_last_is_empty(const gnn_lines *t);
-/* Accepts the next line, which holds no value, as a header: that of edges, with `pairs`. */
-gnn_status gnn_lines_check_header(const gnn_lines *t, bool pairs, gnn_error *err);
+/* Moves past comments and, unless they are rows, past lines without a value. Returns whether a row is next. */
+bool gnn_lines_seek_row(gnn_lines *t);
+/* Parses the next record into the stream's cells and moves on, or fails and stays. */
+gnn_status gnn_lines_parse_row(gnn_lines *t, char *row, gnn_error *err);
+/* Counts the next record's fields, less an empty last one, which *trailing tells of. Unless NULL, `fields` gets them. */
+int64_t gnn_lines_split(const gnn_lines *t, const char **fields, bool *trailing);
 
 #endif

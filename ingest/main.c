@@ -8,12 +8,23 @@ static const gnn_option table[] = {
     {"undirected", GNN_OPT_FLAG, AT(build.undirected), "", "add each edge's reverse, and merge duplicates", 0, 0},
     {"format", GNN_OPT_CHOICE, AT(format), "auto|ogb|npy|edges", "the source's layout (auto)", 0, 0},
     {"features", GNN_OPT_TEXT, AT(files[GNN_ROLE_FEATURES]), "FILE", "a row of numbers for each node", 0, 0},
-    {"labels", GNN_OPT_TEXT, AT(files[GNN_ROLE_LABELS]), "FILE", "a class for each node; -1 or NaN for none", 0, 0},
+    {"labels", GNN_OPT_TEXT, AT(files[GNN_ROLE_LABELS]), "FILE", "each node's class or targets; empty, NaN or -1 for none", 0, 0},
     {"train", GNN_OPT_TEXT, AT(files[GNN_ROLE_TRAIN]), "FILE", "the training nodes: ids, or a mask", 0, 0},
     {"valid", GNN_OPT_TEXT, AT(files[GNN_ROLE_VALID]), "FILE", "the validation nodes", 0, 0},
     {"test", GNN_OPT_TEXT, AT(files[GNN_ROLE_TEST]), "FILE", "the test nodes", 0, 0},
+    {"split-file", GNN_OPT_TEXT, AT(files[GNN_ROLE_SPLITS]), "FILE", "train, valid or test for each node", 0, 0},
     {"split", GNN_OPT_TEXT, AT(split), "NAME|0.6,0.2,0.2", "one of the folder's splits, or shares of a random one", 0,
      0},
+    {"columns", GNN_OPT_TEXT, AT(edge_columns), "COLUMNS", "of the edges: src,dst,_ or src=NAME,dst=3", 0, 0},
+    {"feature-columns", GNN_OPT_TEXT, AT(feature_columns), "COLUMNS", "id,feature...,label or id=NAME,feature=2..9", 0, 0},
+    {"label-columns", GNN_OPT_TEXT, AT(label_columns), "COLUMNS", "id,_,label or id=NAME,label=NAME,NAME", 0, 0},
+    {"split-columns", GNN_OPT_TEXT, AT(split_columns), "COLUMNS", "id,split or id=NAME,split=NAME", 0, 0},
+    {"label-kind", GNN_OPT_CHOICE, AT(label_kind), "auto|classes|multilabel|regression", "what the labels are (auto)", 0, 0},
+    {"ids", GNN_OPT_CHOICE, AT(ids), "auto|integer|text", "what the nodes' ids are (auto)", 0, 0},
+    {"header", GNN_OPT_TEXT, AT(header), "edges,labels,...|all", "the files that start with a header", 0, 0},
+    {"no-header", GNN_OPT_TEXT, AT(no_header), "edges,labels,...|all", "the files that do not", 0, 0},
+    {"separator", GNN_OPT_CHOICE, AT(separator), "auto|comma|tab|semicolon|bar|space", "of all text files (auto)", 0, 0},
+    {"comments", GNN_OPT_CHOICE, AT(comments), "auto|yes|no", "whether # and % start comments (auto)", 0, 0},
     {"random-features", GNN_OPT_INT, AT(random_dim), "DIM", "make up features, for benchmarking", 1, GNN_BATCH_CELLS},
     {"random-labels", GNN_OPT_INT, AT(random_classes), "CLASSES", "make up labels, for benchmarking", 2,
      GNN_MAX_CLASSES},
@@ -35,7 +46,7 @@ int main(int argc, char **argv)
         .about = "Builds the store STORE from SOURCE, which is one of:\n"
                  "  an OGB node-property data set's folder, text or binary, as it unzips\n"
                  "  a folder of .npy files, or a .npz: edges, and any of features, labels, train, valid and test\n"
-                 "  a FILE of edges, whose ids may be any integers unless --features or --labels is given\n"
+                 "  a FILE of edges, whose ids may be any integers or texts, unless a table without ids makes row i node i\n"
                  "A FILE is text (plain, .gz or .zst), a .npy, or ARCHIVE.npz:NAME. It replaces the source's own.",
         .table = table,
         .run = run,

@@ -1,13 +1,14 @@
 /* NumPy's arrays, as .npy files or in a .npz: one or two dimensions, any numeric type, either byte order, C or Fortran
  * order. Where the bytes come from is array_file.h's concern. */
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/dtype.h"
 #include "ingest/array_file.h"
 
-enum { MAX_HEADER_BYTES = 16384, MAX_ITEM_BYTES = 16 };
+enum { MAX_HEADER_BYTES = 16384, MAX_ITEM_BYTES = 16, TEXT_BYTES = 32 };
 
 typedef struct npy_stream {
     gnn_stream base;
@@ -18,6 +19,7 @@ typedef struct npy_stream {
     bool by_column; /* each column is contiguous, rather than each row */
     int64_t data_offset;
     gnn_buffer raw;
+    gnn_buffer texts; /* TEXT_BYTES for each 8 bytes of the rows, if any cell is text */
 } npy_stream;
 
 #define LOAD(type, bytes) (*(const type *)(bytes))
@@ -67,42 +69,71 @@ static bool all_finite(const uint32_t *floats, int64_t n)
     return !(carries >> 31);
 }
 
-/* Converts n items into cells cell, cell + stride and so on. */
-static gnn_status convert(npy_stream *a, char *item, int64_t n, gnn_cell_type type, void *cells, int64_t cell,
-                          int64_t stride, gnn_error *err)
+/* For ids or classes that are text in other files, or that no int64_t holds. */
+static gnn_status spell_out(npy_stream *a, const char *item, int64_t n, int64_t step, char *rows, int64_t offset, int64_t stride, gnn_error *err)
 {
-    if (a->swapped) swap_bytes(item, n, a->item_bytes);
-    if (type == GNN_CELL_FLOAT && a->kind == 'f' && a->item_bytes == 4 && stride == 1 &&
-        all_finite((uint32_t *)item, n)) {
-        memcpy((float *)cells + cell, item, (size_t)n * sizeof(float));
+    gnn_status rc = gnn_buffer_reserve(&a->texts, (size_t)((a->base.next_row - a->base.first_row) * a->base.row_bytes) / sizeof(char *), TEXT_BYTES, err);
+    for (; !rc && n--; item += step, offset += stride) {
+        char *text = *(char **)(rows + offset) = (char *)a->texts.data + offset / (int64_t)sizeof text * TEXT_BYTES;
+        if (a->kind == 'f') snprintf(text, TEXT_BYTES, "%.17g", load_real(a, item));
+        else if (a->kind == 'u') snprintf(text, TEXT_BYTES, "%" PRIu64, (uint64_t)load_integer(a, item));
+        else snprintf(text, TEXT_BYTES, "%" PRId64, load_integer(a, item));
+    }
+    return rc;
+}
+
+/* Converts n items, `step` bytes apart, into cells that are `stride` bytes apart, from `offset` in `rows` on. */
+static gnn_status convert(npy_stream *a, const char *item, int64_t n, int64_t step, gnn_cell_type type, char *rows,
+                          int64_t offset, int64_t stride, gnn_error *err)
+{
+    if (type == GNN_CELL_TEXT) return spell_out(a, item, n, step, rows, offset, stride, err);
+    if (type == GNN_CELL_FLOAT && a->kind == 'f' && a->item_bytes == 4 && step == 4 && stride == 4 &&
+        all_finite((const uint32_t *)item, n)) {
+        memcpy(rows + offset, item, (size_t)n * sizeof(float));
         return GNN_OK;
     }
-    for (; n--; item += a->item_bytes, cell += stride) {
+    for (; n--; item += step, offset += stride) {
         int64_t integer = a->kind == 'f' ? 0 : load_integer(a, item);
         const char *problem = NULL;
         if (a->kind == 'f' || (a->kind == 'u' && integer < 0))
-            problem = gnn_cell_set_real(type, cells, cell, load_real(a, item));
-        else gnn_cell_set_integer(type, cells, cell, integer);
-        if (problem) return gnn_fail_row(err, &a->base, cell / a->base.width, "%.9g %s", load_real(a, item), problem);
+            problem = gnn_cell_set_real(type, rows + offset, load_real(a, item));
+        else gnn_cell_set_integer(type, rows + offset, integer);
+        a->base.met_non_integer = problem && a->kind == 'u';
+        if (problem) return gnn_fail_row(err, &a->base, offset / a->base.row_bytes, "%.9g %s", load_real(a, item), problem);
     }
     return GNN_OK;
 }
 
-static gnn_status npy_read(gnn_stream *s, gnn_cell_type type, void *out, int64_t max_rows, int64_t *n_rows,
-                           gnn_error *err)
+static gnn_status convert_rows(npy_stream *a, int64_t n, void *out, gnn_error *err)
+{
+    const gnn_stream *s = &a->base;
+    const gnn_cell_type first = s->columns[0].type;
+    const int64_t bytes = a->item_bytes;
+    if (a->swapped) swap_bytes(a->raw.data, n * s->n_columns, a->item_bytes);
+    if (!a->by_column && gnn_stream_is_all(s, first))
+        return convert(a, a->raw.data, n * s->n_columns, bytes, first, out, 0, gnn_cell_bytes(first), err);
+    gnn_status rc = GNN_OK;
+    for (int64_t i = 0; !rc && i < s->n_columns; i++)
+        if (s->columns[i].type != GNN_CELL_SKIP)
+            rc = convert(a, (char *)a->raw.data + i * (a->by_column ? n : 1) * bytes, n, (a->by_column ? 1 : s->n_columns) * bytes,
+                         s->columns[i].type, out, s->columns[i].offset, s->row_bytes, err);
+    return rc;
+}
+
+static gnn_status npy_read(gnn_stream *s, void *out, int64_t max_rows, int64_t *n_rows, gnn_error *err)
 {
     npy_stream *a = (npy_stream *)s;
-    int64_t n = gnn_stream_take_rows(s, max_rows), first = s->first_row;
-    int64_t n_runs = a->by_column ? s->width : 1, row_items = a->by_column ? 1 : s->width;
-    gnn_runs runs = {.offset = a->data_offset + first * row_items * a->item_bytes,
+    int64_t n = gnn_stream_take_rows(s, gnn_min(max_rows, GNN_BATCH_CELLS / gnn_max(s->n_columns, 1)));
+    int64_t row_items = a->by_column ? 1 : s->n_columns;
+    gnn_runs runs = {.offset = a->data_offset + s->first_row * row_items * a->item_bytes,
                      .bytes = n * row_items * a->item_bytes,
                      .stride = s->n_rows * a->item_bytes,
-                     .count = n_runs};
-    gnn_status rc = gnn_buffer_reserve(&a->raw, (size_t)(n * s->width), (size_t)a->item_bytes, err);
+                     .count = a->by_column ? s->n_columns : 1};
+    gnn_status rc = gnn_buffer_reserve(&a->raw, (size_t)(n * s->n_columns), (size_t)a->item_bytes, err);
     if (!rc && n) rc = gnn_array_file_read(a->file, runs, s->scratch, a->raw.data, err);
-    for (int64_t run = 0; !rc && run < n_runs; run++)
-        rc = convert(a, (char *)a->raw.data + run * runs.bytes, n * row_items, type, out, run, n_runs, err);
+    if (!rc && n) rc = convert_rows(a, n, out, err);
     if (s->next_row == s->n_rows) gnn_buffer_free(&a->raw);
+    if (!n) gnn_buffer_free(&a->texts);
     *n_rows = rc ? 0 : n;
     return rc;
 }
@@ -112,6 +143,7 @@ static void npy_close(gnn_stream *s)
     npy_stream *a = (npy_stream *)s;
     gnn_array_file_close(a->file);
     gnn_buffer_free(&a->raw);
+    gnn_buffer_free(&a->texts);
     gnn_free(a);
 }
 
@@ -173,7 +205,7 @@ static gnn_status parse_shape(npy_stream *a, const char *shape, gnn_error *err)
         p = end + strspn(end, "L, ");
     }
     a->base.n_rows = sizes[0];
-    a->base.width = sizes[1];
+    a->base.n_columns = sizes[1];
     if (*shape == '(' && *p == ')') return GNN_OK;
     return gnn_fail(err, GNN_EINPUT, "%s: expected a shape of one or two sizes, not %s", a->base.name,
                     gnn_excerpt(shape, strcspn(shape, ")") + (strchr(shape, ')') != NULL)).text);
@@ -183,13 +215,13 @@ static gnn_status check_size(const npy_stream *a, gnn_error *err)
 {
     const gnn_stream *s = &a->base;
     int64_t bytes, found = gnn_array_file_bytes(a->file) - a->data_offset;
-    if (!__builtin_mul_overflow(s->n_rows, s->width, &bytes) && !__builtin_mul_overflow(bytes, a->item_bytes, &bytes) &&
+    if (!__builtin_mul_overflow(s->n_rows, s->n_columns, &bytes) && !__builtin_mul_overflow(bytes, a->item_bytes, &bytes) &&
         bytes == found)
         return GNN_OK;
     return gnn_fail(err, GNN_EINPUT,
                     "%s: the header declares %" PRId64 " x %" PRId64 " values of %d bytes, but %" PRId64
                     " bytes follow it",
-                    s->name, s->n_rows, s->width, a->item_bytes, found);
+                    s->name, s->n_rows, s->n_columns, a->item_bytes, found);
 }
 
 static gnn_status parse_header(npy_stream *a, const char *header, gnn_error *err)
@@ -217,11 +249,11 @@ gnn_status gnn_npy_open(const char *name, const gnn_stream_options *options, gnn
     if (!rc) rc = parse_header(a, header, err);
     if (rc) return rc;
     if (options->pairs && s->n_rows == 2) {
-        if (s->width == 2 && !options->quiet)
+        if (s->n_columns == 2)
             gnn_note(options->observer, "%s: the shape (2, 2) is taken as sources above destinations", name);
-        s->n_rows = s->width;
-        s->width = 2;
+        s->n_rows = s->n_columns;
+        s->n_columns = 2;
         a->by_column = !a->by_column;
     }
-    return s->n_rows && !s->width ? gnn_fail(err, GNN_EINPUT, "%s: the rows hold no values", name) : GNN_OK;
+    return s->n_rows && !s->n_columns ? gnn_fail(err, GNN_EINPUT, "%s: the rows hold no values", name) : GNN_OK;
 }

@@ -66,7 +66,7 @@ static gnn_status follow_pairs(void *context, uint64_t *keys, int64_t n_keys, gn
     ordering *o = context;
     o->keys = keys;
     o->n_keys = n_keys;
-    gnn_parallel_for(o->build->job.n_threads, gnn_ceil_div(n_keys, TASK_KEYS), follow_task, o);
+    gnn_parallel_for(o->build->job->n_threads, gnn_ceil_div(n_keys, TASK_KEYS), follow_task, o);
     return GNN_OK;
 }
 
@@ -125,11 +125,11 @@ gnn_status gnn_build_number_nodes(gnn_build *b, gnn_error *err)
     ordering o = {.build = b, .nodes = nodes.data};
     if (!rc) rc = estimate_reach(&o, err);
     if (!rc)
-        rc = gnn_sorter_create(&b->job, "numbering nodes", 32 + b->id_bits, n_nodes, gnn_build_sort_bytes(b), &sorter,
+        rc = gnn_sorter_create(b->job, "numbering nodes", 32 + b->id_bits, n_nodes, gnn_build_sort_bytes(b), &sorter,
                                err);
     for (int64_t id = 0; !rc && id < n_nodes; id++) {
         uint64_t key = (uint64_t)(UINT32_MAX - o.nodes[id].reach) << b->id_bits | (uint64_t)id;
-        if (id % GNN_KEY_BATCH == 0) rc = gnn_progress(b->job.observer, "sorting nodes", id, n_nodes, err);
+        if (id % GNN_KEY_BATCH == 0) rc = gnn_progress(b->job->observer, "sorting nodes", id, n_nodes, err);
         if (!rc) rc = gnn_sorter_add(sorter, &key, 1, err);
     }
     gnn_buffer_free(&nodes);

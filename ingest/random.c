@@ -13,7 +13,7 @@ static void draw_features(gnn_key key, float *row, uint32_t width)
     for (uint32_t j = 0; j < width; j++) row[j] = (float)(int32_t)(gnn_random32(key, j) >> 8) * 0x1p-23f - 1;
 }
 
-static gnn_status random_read(gnn_stream *s, gnn_cell_type type, void *out, int64_t max_rows, int64_t *n_rows,
+static gnn_status random_read(gnn_stream *s, void *out, int64_t max_rows, int64_t *n_rows,
                               gnn_error *err)
 {
     (void)err;
@@ -21,7 +21,7 @@ static gnn_status random_read(gnn_stream *s, gnn_cell_type type, void *out, int6
     *n_rows = gnn_stream_take_rows(s, max_rows);
     for (int64_t i = 0; i < *n_rows; i++) {
         gnn_key key = gnn_key_fold(r->key, (uint64_t)(s->first_row + i));
-        if (r->n_classes) gnn_cell_set_integer(type, out, i, (int64_t)gnn_below(key, (uint64_t)r->n_classes));
+        if (r->n_classes) ((int64_t *)out)[i] = (int64_t)gnn_below(key, (uint64_t)r->n_classes);
         else draw_features(key, (float *)out + i * s->width, (uint32_t)s->width);
     }
     return GNN_OK;
@@ -42,6 +42,7 @@ gnn_status gnn_random_open(gnn_key key, int64_t n_rows, int64_t width, int64_t n
                            width,
                            n_rows,
                            .counted = true,
+.row_bytes = width * gnn_cell_bytes(n_classes ? GNN_CELL_LABEL : GNN_CELL_FLOAT),
                            .synthetic = true,
                            .read = random_read,
                            .place = gnn_stream_index_place,

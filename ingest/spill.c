@@ -120,3 +120,41 @@ gnn_status gnn_spill_read(gnn_spill *s, gnn_stretch *from, void *out, size_t byt
     if (!rc && from->last_use) release_behind(s, from, offset);
     return rc;
 }
+
+gnn_status gnn_spill_settle(gnn_spill *s, gnn_error *err)
+{
+    s->dirty_bytes = 0;
+    unsigned flags = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+    if (s->fd < 0 || !sync_file_range(s->fd, 0, 0, flags) || errno == ENOSYS) return GNN_OK;
+    return gnn_fail_errno(err, "%s: cannot write", s->path);
+}
+
+gnn_status gnn_appender_open(gnn_appender *a, gnn_spill *s, int64_t offset, size_t capacity, gnn_error *err)
+{
+    *a = (gnn_appender){s, offset, gnn_realloc(NULL, capacity, 1), 0, capacity};
+    return a->buffer ? GNN_OK : gnn_fail(err, GNN_ENOMEM, "out of memory");
+}
+
+static gnn_status flush(gnn_appender *a, gnn_error *err)
+{
+    gnn_status rc = a->used ? gnn_spill_write(a->spill, a->offset, a->buffer, a->used, err) : GNN_OK;
+    a->offset += (int64_t)a->used;
+    a->used = 0;
+    return rc;
+}
+
+gnn_status gnn_append(gnn_appender *a, const void *data, size_t bytes, gnn_error *err)
+{
+    gnn_status rc = a->used + bytes > a->capacity ? flush(a, err) : GNN_OK;
+    memcpy(a->buffer + a->used, data, bytes);
+    a->used += bytes;
+    return rc;
+}
+
+gnn_status gnn_appender_close(gnn_appender *a, gnn_status rc, gnn_error *err)
+{
+    if (!rc) rc = flush(a, err);
+    gnn_free(a->buffer);
+    a->buffer = NULL;
+    return rc;
+}

@@ -25,5 +25,26 @@ typedef struct gnn_stretch {
 } gnn_stretch;
 
 gnn_status gnn_spill_read(gnn_spill *s, gnn_stretch *from, void *out, size_t bytes, gnn_error *err);
+/* Waits for what was written to reach the disk, after which a memory cap can reclaim its pages. */
+gnn_status gnn_spill_settle(gnn_spill *s, gnn_error *err);
+
+/* Joins small writes that follow one another. The zero value may be closed. */
+typedef struct gnn_appender {
+    gnn_spill *spill;
+    int64_t offset; /* of the buffer */
+    char *buffer;
+    size_t used, capacity;
+} gnn_appender;
+
+gnn_status gnn_appender_open(gnn_appender *a, gnn_spill *s, int64_t offset, size_t capacity, gnn_error *err);
+/* `bytes` is at most the capacity. */
+gnn_status gnn_append(gnn_appender *a, const void *data, size_t bytes, gnn_error *err);
+/* Writes the rest, unless `rc` tells of a failure, which it passes on. */
+gnn_status gnn_appender_close(gnn_appender *a, gnn_status rc, gnn_error *err);
+
+static inline int64_t gnn_appender_end(const gnn_appender *a)
+{
+    return a->offset + (int64_t)a->used;
+}
 
 #endif

@@ -3,8 +3,10 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "ingest/input.h"
+#include "store/names.h"
 
 gnn_status gnn_stream_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err)
 {
@@ -14,8 +16,9 @@ gnn_status gnn_stream_open(const char *name, const gnn_stream_options *options, 
     bool is_array = gnn_name_ends(name, ".npy") || gnn_npz_key(name);
     gnn_stream *s = NULL;
     gnn_status rc = (is_array ? gnn_npy_open : gnn_text_open)(name, options, &s, err);
-    if (!rc && s->width > GNN_BATCH_CELLS)
-        rc = gnn_fail(err, GNN_EINPUT, "%s: rows of %" PRId64 " values are past the limit of %" PRId64, name, s->width,
+    int64_t widest = rc ? 0 : gnn_max(s->n_columns, s->top ? s->top[1].n_fields : 0);
+    if (widest > GNN_BATCH_CELLS)
+        rc = gnn_fail(err, GNN_EINPUT, "%s: rows of %" PRId64 " values are past the limit of %" PRId64, name, widest,
                       GNN_BATCH_CELLS);
     if (rc) gnn_stream_close(s);
     else *out = s;
@@ -24,7 +27,41 @@ gnn_status gnn_stream_open(const char *name, const gnn_stream_options *options, 
 
 void gnn_stream_close(gnn_stream *s)
 {
-    if (s) s->close(s);
+    if (!s) return;
+    gnn_free(s->columns);
+    s->close(s);
+}
+
+void gnn_stream_rewind(gnn_stream *s)
+{
+    s->first_row = s->next_row = 0;
+    if (s->rewind) s->rewind(s);
+}
+
+gnn_status gnn_stream_deselect(gnn_stream *s, gnn_error *err)
+{
+    gnn_stream_rewind(s);
+    gnn_free(s->columns);
+    s->columns = gnn_calloc((size_t)s->n_columns, sizeof *s->columns);
+    s->width = s->row_bytes = s->used_bytes = 0;
+    return s->columns ? GNN_OK : gnn_fail(err, GNN_ENOMEM, "%s: out of memory", s->name);
+}
+
+void gnn_stream_select(gnn_stream *s, int64_t column, gnn_cell_type type)
+{
+    if (type == GNN_CELL_SKIP) return;
+    size_t bytes = (size_t)gnn_cell_bytes(type), offset = gnn_round_up((size_t)s->used_bytes, bytes);
+    s->columns[column] = (gnn_column){type, (int32_t)offset};
+    s->used_bytes = (int64_t)(offset + bytes);
+    s->row_alignment = s->width++ && s->row_alignment > bytes ? s->row_alignment : bytes;
+    s->row_bytes = (int64_t)gnn_round_up(offset + bytes, s->row_alignment);
+}
+
+bool gnn_stream_is_all(const gnn_stream *s, gnn_cell_type type)
+{
+    for (int64_t i = 0; i < s->n_columns; i++)
+        if (s->columns[i].type != type || s->columns[i].offset != i * gnn_cell_bytes(type)) return false;
+    return true;
 }
 
 int64_t gnn_stream_take_rows(gnn_stream *s, int64_t max_rows)
@@ -44,9 +81,22 @@ gnn_short_text gnn_stream_index_place(const gnn_stream *s, int64_t row)
 gnn_short_text gnn_excerpt(const char *bytes, size_t length)
 {
     gnn_short_text excerpt = {""};
-    for (size_t i = 0; i < length && i + 1 < sizeof excerpt.text; i++)
-        excerpt.text[i] = bytes[i] >= ' ' && bytes[i] <= '~' ? bytes[i] : '?';
+    size_t n = length < sizeof excerpt.text ? length : sizeof excerpt.text - 1;
+    for (size_t i = 0; i < n; i++) excerpt.text[i] = (unsigned char)bytes[i] < ' ' || bytes[i] == 0x7f ? '?' : bytes[i];
+    for (size_t i = 0; (i += gnn_valid_text_bytes(excerpt.text + i, n - i)) < n;) excerpt.text[i] = '?';
     return excerpt;
+}
+
+gnn_short_text gnn_excerpt_text(const char *text)
+{
+    return gnn_excerpt(text, strlen(text));
+}
+
+gnn_short_text gnn_integer_text(int64_t value)
+{
+    gnn_short_text number;
+    snprintf(number.text, sizeof number.text, "%" PRId64, value);
+    return number;
 }
 
 static gnn_status fail_count(const gnn_stream *s, const char *bound, int64_t n_rows, int64_t n_expected,
@@ -62,15 +112,18 @@ gnn_status gnn_stream_check_rows(const gnn_stream *s, int64_t n_expected, const 
     return fail_count(s, s->counted ? "" : "fewer than ", s->n_rows, n_expected, expected_from, err);
 }
 
-/* Reads as floats, so that blank lines after the last label do not count. Meeting the end also checks a CRC. */
+/* Blank lines after the last label do not count. Meeting the end also checks a CRC. */
 static gnn_status expect_end(gnn_stream *s, const gnn_scan *scan, void *cells, gnn_error *err)
 {
     int64_t n_rows = 0;
-    gnn_status rc = s->read(s, GNN_CELL_FLOAT, cells, 1, &n_rows, err);
+    const bool blanks_counted = s->blanks_are_rows;
+    s->blanks_are_rows = false;
+    gnn_status rc = s->read(s, cells, 1, &n_rows, err);
+    s->blanks_are_rows = blanks_counted;
     if (rc || !n_rows) return rc;
     return gnn_fail_row(err, s, 0, "more than the %" PRId64 " rows expected from %s%s", scan->n_expected,
                         scan->expected_from,
-                        scan->type == GNN_CELL_LABEL ? " (a blank line counts, as a node without a label)" : "");
+                        blanks_counted ? " (a blank line counts, as a node without a label)" : "");
 }
 
 gnn_status gnn_stream_scan(gnn_stream *s, const gnn_scan *scan, const gnn_observer *observer, gnn_error *err)
@@ -84,7 +137,7 @@ gnn_status gnn_stream_scan(gnn_stream *s, const gnn_scan *scan, const gnn_observ
         int64_t n_wanted = gnn_min(GNN_BATCH_CELLS / gnn_max(s->width, 1), limit - done);
         n_rows = 0;
         rc = gnn_progress(observer, scan->stage, total ? done : s->file_offset, total ? total : s->file_bytes, err);
-        if (!rc) rc = s->read(s, scan->type, cells.data, n_wanted, &n_rows, err);
+        if (!rc) rc = s->read(s, cells.data, n_wanted, &n_rows, err);
         /* A fault in the rows before a malformed one comes first in the file, so it is the one to report. */
         gnn_status visited = n_rows ? scan->visit(scan->context, s, done, n_rows, cells.data, err) : GNN_OK;
         if (visited) rc = visited;

@@ -1,51 +1,81 @@
-/* A stream yields a table's rows in order, as cells of the type that its caller asks for. Every file format is one
- * implementation, and so is a generator. */
+/* A stream yields a table's rows in order. Its caller selects the columns and the type of each, and gets rows of such
+ * cells. Every file format is one implementation, and so is a generator, whose cells are fixed. */
 #ifndef GNN_INGEST_STREAM_H
 #define GNN_INGEST_STREAM_H
-
-#include <math.h>
 
 #include "base/budget.h"
 #include "base/memory.h"
 #include "base/progress.h"
 #include "base/random.h"
+#include "ingest/cells.h"
 
-/* The most cells in one read, and so in one row. */
+/* The most cells in one read, and the most columns. */
 #define GNN_BATCH_CELLS ((int64_t)1 << 18)
 
-typedef enum gnn_cell_type {
-    GNN_CELL_INTEGER, /* int64_t */
-    GNN_CELL_LABEL,   /* int64_t, with -1 for an empty cell or NaN */
-    GNN_CELL_FLOAT,   /* a finite float */
-} gnn_cell_type;
+/* What becomes of one of the file's columns. */
+typedef struct gnn_column {
+    gnn_cell_type type;
+    int32_t offset; /* of its cell in a row */
+} gnn_column;
+
+typedef struct gnn_text_row {
+    int64_t line, n_fields; /* 0 if the file ends before it */
+    const char **fields;    /* unquoted, but not checked to be UTF-8 */
+    char separator;
+} gnn_text_row;
 
 typedef struct gnn_stream gnn_stream;
 
 /* An implementation starts with this struct. */
 struct gnn_stream {
     const char *name; /* borrowed */
-    int64_t width;    /* 0 only when there are no rows */
+    int64_t width;    /* the cells in a row */
     int64_t n_rows;   /* exact if `counted`; otherwise more than the file's size could hold */
     bool counted;
+    int64_t row_bytes;
+    int64_t used_bytes;   /* of a row, before its padding */
+    size_t row_alignment;
+    int64_t n_columns;               /* of the file; 0 only when there are no rows */
+    gnn_column *columns;             /* set by gnn_stream_select */
+    bool keyed;                      /* a row starts with its node; otherwise row i is node i's, or an edge */
     bool boolean;                    /* the cells are true or false, read as 1 or 0 */
     bool synthetic;                  /* made up for benchmarking */
     int64_t file_offset, file_bytes; /* the measure of progress when the rows are not counted */
-    const char *scratch;             /* a folder for a temporary file, which the builder lends before it reads */
+    const char *scratch;             /* a folder for a temporary file, which the caller lends before it reads */
     int64_t first_row, next_row;     /* of the latest read and the next, if kept by gnn_stream_take_rows */
+    const char *advice;              /* unless NULL, ends the message about a bad cell */
+    bool met_non_integer; /* the failure was that of an integer cell that would do as text */
 
-    /* Fills out, a (max_rows, width) array of at most GNN_BATCH_CELLS. *n_rows < max_rows means the end. After
-     * a failure it counts the good rows before the bad one, or is 0. */
-    gnn_status (*read)(gnn_stream *s, gnn_cell_type type, void *out, int64_t max_rows, int64_t *n_rows, gnn_error *err);
+    /* Of text only. */
+    const gnn_text_row *top; /* the first two lines that hold anything */
+    bool blanks_are_rows;    /* of missing values; the caller's to set, like has_words */
+    bool has_words;          /* so a line that starts with # may be a row */
+    bool trailing_separator; /* ends the first row, and starts no column */
+    bool respelled;          /* an integer cell was written like 007, +7 or 0x7 */
+    /* Whether to skip top[0], which sets n_columns. Due before selecting. */
+    void (*use_header)(gnn_stream *s, bool has_header);
+
+    /* Fills `out` with up to max_rows, of at most GNN_BATCH_CELLS in all. *n_rows is 0 at the end. After a failure it
+     * counts the good rows before the bad one, or is 0. */
+    gnn_status (*read)(gnn_stream *s, void *out, int64_t max_rows, int64_t *n_rows, gnn_error *err);
+    /* Goes back to the first row. NULL where resetting next_row does that. */
+    void (*rewind)(gnn_stream *s);
     /* Where the user finds a row of the latest read: "line 12" or "index 11". */
     gnn_short_text (*place)(const gnn_stream *s, int64_t row);
+    /* The user's id of such a row's node. NULL where that is the row's first cell. */
+    gnn_short_text (*id)(const gnn_stream *s, int64_t row);
     void (*close)(gnn_stream *s);
 };
+
+/* In the order of --comments. */
+typedef enum gnn_comments { GNN_COMMENTS_AUTO, GNN_COMMENTS_YES, GNN_COMMENTS_NO } gnn_comments;
 
 typedef struct gnn_stream_options {
     bool pairs; /* the rows are edges, which arrays also hold as two long rows */
     int n_threads;
     const gnn_observer *observer;
-    bool quiet; /* no notes, for a file that is opened twice */
+    char separator; /* 0 finds it; ' ' stands for any run of blanks */
+    gnn_comments comments;
 } gnn_stream_options;
 
 /* Picks the format by the name: an array if it is FILE.npy or FILE.npz:KEY, else text. */
@@ -54,12 +84,22 @@ gnn_status gnn_stream_open(const char *name, const gnn_stream_options *options, 
 gnn_status gnn_random_open(gnn_key key, int64_t n_rows, int64_t width, int64_t n_classes, gnn_stream **out,
                            gnn_error *err);
 void gnn_stream_close(gnn_stream *s);
+void gnn_stream_rewind(gnn_stream *s);
+
+/* Rewinds, with no column selected. */
+gnn_status gnn_stream_deselect(gnn_stream *s, gnn_error *err);
+/* Adds a cell to the rows, unless the type is GNN_CELL_SKIP. Cells lie as the members of a struct would. */
+void gnn_stream_select(gnn_stream *s, int64_t column, gnn_cell_type type);
+
+static inline void *gnn_row_at(const gnn_stream *s, void *rows, int64_t row)
+{
+    return (char *)rows + row * s->row_bytes;
+}
 
 /* Passes every remaining row to `visit`, in batches that it may overwrite. `first` counts from the first one. */
 typedef gnn_status gnn_rows_fn(void *context, const gnn_stream *s, int64_t first, int64_t n_rows, void *cells,
                                gnn_error *err);
 typedef struct gnn_scan {
-    gnn_cell_type type;
     const char *stage;         /* for the progress bar */
     const char *expected_from; /* unless NULL, names what demands exactly n_expected rows */
     int64_t n_expected;
@@ -81,33 +121,12 @@ gnn_status gnn_npy_open(const char *name, const gnn_stream_options *options, gnn
 /* For counted streams: moves on by up to max_rows and returns how many, and names a row by its index. */
 int64_t gnn_stream_take_rows(gnn_stream *s, int64_t max_rows);
 gnn_short_text gnn_stream_index_place(const gnn_stream *s, int64_t row);
+/* Whether the rows are all the columns, in order and of this type. */
+bool gnn_stream_is_all(const gnn_stream *s, gnn_cell_type type);
 
-/* The start of a file's bytes for a message, with '?' for each that is not printable ASCII. */
+/* The start of a file's bytes for a message, with '?' for each that is a control character or not UTF-8. */
 gnn_short_text gnn_excerpt(const char *bytes, size_t length);
-
-static inline size_t gnn_cell_bytes(gnn_cell_type type)
-{
-    return type == GNN_CELL_FLOAT ? sizeof(float) : sizeof(int64_t);
-}
-
-static inline void gnn_cell_set_integer(gnn_cell_type type, void *cells, int64_t i, int64_t value)
-{
-    if (type == GNN_CELL_FLOAT) ((float *)cells)[i] = (float)value;
-    else ((int64_t *)cells)[i] = value;
-}
-
-/* Returns NULL, or what is wrong with the value. */
-static inline const char *gnn_cell_set_real(gnn_cell_type type, void *cells, int64_t i, double value)
-{
-    if (type == GNN_CELL_LABEL && isnan(value)) value = -1;
-    if (!isfinite(value)) return "is not a finite number";
-    if (type == GNN_CELL_FLOAT) {
-        ((float *)cells)[i] = (float)value;
-        return isfinite((float)value) ? NULL : "is too large for float32";
-    }
-    if (fabs(value) >= 0x1p53) return "is too large";
-    ((int64_t *)cells)[i] = (int64_t)value;
-    return (double)(int64_t)value == value ? NULL : "is not a whole number";
-}
+gnn_short_text gnn_excerpt_text(const char *text);
+gnn_short_text gnn_integer_text(int64_t value);
 
 #endif

@@ -1,24 +1,24 @@
-/* Tables of numbers as text. The first row settles the separator and the width.
+/* Tables as text. The first rows settle the separator and the width.
  *
- * The file is taken a window at a time. A window is cut into blocks of whole lines, which threads parse while one of
+ * The file is taken a window at a time. A window is cut into blocks of whole records, which threads parse while one of
  * them unpacks the next window. The cuts depend on the text alone, and the blocks are handed on in order, so neither
- * the rows nor the first error depend on the threads. Only a stream that is being read holds buffers: about 14 MiB. */
+ * the rows nor the first error depend on the threads. Only a stream that is being read holds buffers: about 16 MiB. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/parallel.h"
 #include "ingest/input.h"
-#include "ingest/lines.h"
+#include "ingest/shape.h"
 
 enum { MAX_LINE_BYTES = 2 << 20, READ_BYTES = 512 << 10, BLOCK_BYTES = 16 << 10 };
-enum { MAX_BLOCKS = READ_BYTES / BLOCK_BYTES + 2 };
+enum { MAX_BLOCKS = READ_BYTES / BLOCK_BYTES + 2, WINDOW_BYTES = MAX_LINE_BYTES + READ_BYTES + 2 };
 
-/* The unfinished line of the window before, then fresh text. */
+/* The unfinished record of the window before, then fresh text. */
 typedef struct window {
     char *text;
     const char *fresh, *lines_end, *end;
-    bool last;
+    bool last, has_quotes;
     gnn_status rc; /* of reading it, which is reported once the text before it has been parsed */
     gnn_error error;
 } window;
@@ -34,14 +34,18 @@ typedef struct block {
 typedef struct text_stream {
     gnn_stream base;
     gnn_stream_options options;
-    int64_t first_line; /* after any header */
+    gnn_preview sample;
+    int64_t header_line; /* 0 without one */
+    int64_t most_bytes;
     bool ended;
 
     gnn_input *input;
     window now, ahead;
     gnn_lines lines; /* the part of `now` from the current block on */
 
-    gnn_cell_type type; /* that the blocks were parsed as */
+    bool blanks_were_rows; /* when the blocks were parsed */
+    bool lends_texts;      /* so a read ends with its window */
+    gnn_buffer copies;
     block blocks[MAX_BLOCKS];
     int n_blocks, current;
     gnn_buffer cells, row_lines; /* by slot; uint16_t lines within a block */
@@ -62,20 +66,32 @@ static void read_ahead(text_stream *t)
     w->lines_end = w->end = w->text + held;
     if (held && w->lines_end[-1] == '\r') w->lines_end--; /* Its \n may be yet to come. */
     while (w->lines_end > w->text && !gnn_ends_line(w->lines_end[-1])) w->lines_end--;
+    w->has_quotes = memchr(w->text, '"', held) != NULL;
+}
+
+/* Leaves a record whose quote is still open to the next window. In the last, it is the parser's to refuse. */
+static void end_at_record(text_stream *t)
+{
+    const char *p = t->lines.next;
+    for (const char *next; p < t->lines.end && (next = gnn_record_after(&t->lines, p));) p = next;
+    t->lines.end = t->now.lines_end = p;
 }
 
 /* Moves on to the window that was read ahead. */
 static gnn_status turn_window(text_stream *t, gnn_error *err)
 {
     if (t->now.end - t->now.lines_end >= MAX_LINE_BYTES)
-        return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": longer than the limit of %s", t->base.name,
-                        t->lines.line, gnn_size_text(MAX_LINE_BYTES).text);
+        return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": longer than the limit of %s%s", t->base.name,
+                        t->lines.line, gnn_size_text(MAX_LINE_BYTES).text, t->now.has_quotes ? ", or a quote is not closed" : "");
     if (t->ahead.rc) return gnn_fail(err, t->ahead.rc, "%s", t->ahead.error.message);
     window used = t->now;
     t->now = t->ahead;
     t->ahead = used;
-    t->lines.next = t->now.text;
+    t->lines.text = t->lines.next = t->now.text;
     t->lines.end = t->now.lines_end;
+    if (t->lines.line == 1 && t->now.end - t->now.text > 3 && !memcmp(t->now.text, "\xef\xbb\xbf", 3) && t->lines.end > t->now.text)
+        t->lines.next += 3;
+    if (t->now.has_quotes && !t->now.last) end_at_record(t);
     t->base.file_offset = gnn_input_file_offset(t->input);
     return GNN_OK;
 }
@@ -93,14 +109,15 @@ static gnn_status fill(text_stream *t, gnn_error *err)
 
 static gnn_status open_text(text_stream *t, gnn_error *err)
 {
-    t->now.text = gnn_realloc(NULL, MAX_LINE_BYTES + READ_BYTES + 2, 1);
-    t->ahead.text = gnn_realloc(NULL, MAX_LINE_BYTES + READ_BYTES + 2, 1);
+    t->now.text = gnn_realloc(NULL, WINDOW_BYTES, 1);
+    t->ahead.text = gnn_realloc(NULL, WINDOW_BYTES, 1);
     if (!t->now.text || !t->ahead.text) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", t->base.name);
     t->lines.next = t->lines.end = t->now.lines_end = t->now.end = t->now.text;
     t->lines.line = 1;
     gnn_status rc = gnn_input_open(t->base.name, &t->input, err);
     if (!rc) rc = fill(t, err);
-    if (!rc && t->lines.end - t->lines.next > 3 && !memcmp(t->lines.next, "\xef\xbb\xbf", 3)) t->lines.next += 3;
+    if (!rc && t->now.end - t->now.text > 2 && (!memcmp(t->now.text, "\xff\xfe", 2) || !memcmp(t->now.text, "\xfe\xff", 2)))
+        rc = gnn_fail(err, GNN_EINPUT, "%s: is UTF-16; save it as UTF-8", t->base.name);
     return rc;
 }
 
@@ -111,18 +128,29 @@ static void close_text(text_stream *t)
     gnn_free(t->ahead.text);
     gnn_buffer_free(&t->cells);
     gnn_buffer_free(&t->row_lines);
+    gnn_buffer_free(&t->copies);
     t->input = NULL;
     t->now = t->ahead = (window){0};
+}
+
+static const char *block_end(const text_stream *t, const char *start)
+{
+    if (t->lines.end - start <= BLOCK_BYTES) return t->lines.end;
+    if (!t->now.has_quotes) return gnn_line_after(start + BLOCK_BYTES);
+    const char *p = start;
+    while (p && p <= start + BLOCK_BYTES) p = gnn_record_after(&t->lines, p);
+    return p ? p : t->lines.end;
 }
 
 /* A cell takes at least a byte of fresh text, except in the first row. So a block's slot follows from its place. */
 static void cut_blocks(text_stream *t)
 {
     t->n_blocks = t->current = 0;
+    t->blanks_were_rows = t->base.blanks_are_rows;
     for (const char *start = t->lines.next, *end; start < t->lines.end; start = end) {
-        end = t->lines.end - start > BLOCK_BYTES ? gnn_line_after(start + BLOCK_BYTES) : t->lines.end;
+        end = block_end(t, start);
         block *b = &t->blocks[t->n_blocks++];
-        *b = (block){start, t->lines, .slot = b > t->blocks ? t->base.width + (start - t->now.fresh) : 0};
+        *b = (block){start, t->lines, .slot = b > t->blocks ? t->base.n_columns + (start - t->now.fresh) : 0};
         b->rest.next = start;
         b->rest.end = end;
         b->rest.line = 0;
@@ -134,10 +162,11 @@ static void parse_block(void *context, int64_t index)
     text_stream *t = context;
     block b = t->blocks[index]; /* A copy, since neighbours share a cache line. */
     uint16_t *row_lines = (uint16_t *)t->row_lines.data + b.slot;
+    char *row = (char *)((int64_t *)t->cells.data + b.slot);
     gnn_error unnumbered;
-    for (; gnn_lines_seek_row(&b.rest, t->type == GNN_CELL_LABEL); b.n_rows++) {
+    for (; gnn_lines_seek_row(&b.rest); b.n_rows++, row += t->base.row_bytes) {
         row_lines[b.n_rows] = (uint16_t)b.rest.line;
-        if (gnn_lines_parse_row(&b.rest, t->type, t->cells.data, b.slot + b.n_rows * b.rest.width, &unnumbered)) break;
+        if (gnn_lines_parse_row(&b.rest, row, &unnumbered)) break;
     }
     t->blocks[index] = b;
 }
@@ -154,39 +183,46 @@ static void parse_window(text_stream *t)
     gnn_parallel_for(t->options.n_threads, 1 + t->n_blocks, read_or_parse, t);
 }
 
-/* Parses the rest of the window again, when the caller asks for another type. */
-static void retype(text_stream *t, gnn_cell_type type)
+/* Parses the rest of the window again, when blank lines have ceased to be rows. */
+static void parse_again(text_stream *t)
 {
     const block *b = &t->blocks[t->current];
     if (t->current < t->n_blocks && b->n_taken)
-        for (int n = ((uint16_t *)t->row_lines.data)[b->slot + b->n_taken - 1]; n >= 0; n--) gnn_lines_skip(&t->lines);
-    t->type = type;
+        for (int64_t last = t->lines.line + ((uint16_t *)t->row_lines.data)[b->slot + b->n_taken - 1]; t->lines.line <= last;)
+            gnn_lines_skip(&t->lines);
     cut_blocks(t);
     gnn_parallel_for(t->options.n_threads, t->n_blocks, parse_block, t);
 }
 
-static gnn_status start_reading(text_stream *t, gnn_cell_type type, gnn_error *err)
+static gnn_status start_reading(text_stream *t, gnn_error *err)
 {
-    size_t n_slots = READ_BYTES + 2 * (size_t)t->base.width + 1;
+    const gnn_stream *s = &t->base;
+    size_t n_slots = READ_BYTES + 2 * (size_t)s->n_columns + 2;
     gnn_status rc = open_text(t, err);
-    while (!rc && t->lines.line < t->first_line && t->lines.next < t->lines.end) {
+    while (!rc && t->lines.line <= t->header_line && t->lines.next < t->lines.end) {
         gnn_lines_skip(&t->lines);
         rc = fill(t, err);
     }
     if (!rc) rc = gnn_buffer_alloc(&t->cells, n_slots, sizeof(int64_t), err);
     if (!rc) rc = gnn_buffer_alloc(&t->row_lines, n_slots, sizeof(uint16_t), err);
-    t->type = type;
+    bool surveys = t->lends_texts = false;
+    for (int64_t i = 0; i < s->n_columns; i++) {
+        t->lends_texts |= s->columns[i].type == GNN_CELL_TEXT;
+        surveys |= s->columns[i].type == GNN_CELL_SURVEY;
+    }
+    if (!rc && (surveys || t->lends_texts)) rc = gnn_buffer_alloc(&t->copies, WINDOW_BYTES, 1, err);
+    t->lines.copies = t->copies.data;
+    t->lines.all_integers = gnn_stream_is_all(s, GNN_CELL_INTEGER) || gnn_stream_is_all(s, GNN_CELL_LABEL);
     if (!rc) parse_window(t);
     return rc;
 }
 
 static int64_t take_rows(text_stream *t, block *b, void *out, int64_t first_row, int64_t max_rows)
 {
-    int64_t n = gnn_min(b->n_rows - b->n_taken, max_rows - first_row), width = t->base.width;
-    int64_t cell_bytes = (int64_t)gnn_cell_bytes(t->type), *places = (int64_t *)t->places.data + first_row;
+    int64_t n = gnn_min(b->n_rows - b->n_taken, max_rows - first_row), *places = (int64_t *)t->places.data + first_row;
     const uint16_t *row_lines = (uint16_t *)t->row_lines.data + b->slot + b->n_taken;
-    memcpy((char *)out + first_row * width * cell_bytes,
-           (char *)t->cells.data + (b->slot + b->n_taken * width) * cell_bytes, (size_t)(n * width * cell_bytes));
+    memcpy(gnn_row_at(&t->base, out, first_row), gnn_row_at(&t->base, (int64_t *)t->cells.data + b->slot, b->n_taken),
+           (size_t)(n * t->base.row_bytes));
     for (int64_t i = 0; i < n; i++) places[i] = t->lines.line + row_lines[i];
     b->n_taken += n;
     return n;
@@ -199,7 +235,9 @@ static gnn_status leave_block(text_stream *t, const block *b, gnn_error *err)
     t->lines.line = rest.line += t->lines.line;
     t->lines.next = rest.next;
     t->current++;
-    return rest.next < rest.end ? gnn_lines_parse_row(&rest, t->type, t->cells.data, 0, err) : GNN_OK;
+    t->base.respelled |= rest.respelled;
+    t->base.met_non_integer = rest.met_non_integer;
+    return rest.next < rest.end ? gnn_lines_parse_row(&rest, t->cells.data, err) : GNN_OK;
 }
 
 static gnn_status leave_window(text_stream *t, gnn_error *err)
@@ -211,16 +249,17 @@ static gnn_status leave_window(text_stream *t, gnn_error *err)
     return rc;
 }
 
-static gnn_status text_read(gnn_stream *s, gnn_cell_type type, void *out, int64_t max_rows, int64_t *n_rows,
+static gnn_status text_read(gnn_stream *s, void *out, int64_t max_rows, int64_t *n_rows,
                             gnn_error *err)
 {
     text_stream *t = (text_stream *)s;
     *n_rows = 0;
     gnn_status rc = gnn_buffer_reserve(&t->places, (size_t)max_rows, sizeof(int64_t), err);
-    if (!rc && !t->ended && !t->input) rc = start_reading(t, type, err);
-    if (!rc && !t->ended && type != t->type) retype(t, type);
+    if (!rc && !t->ended && !t->input) rc = start_reading(t, err);
+    if (!rc && !t->ended && s->blanks_are_rows != t->blanks_were_rows) parse_again(t);
     while (!rc && !t->ended && *n_rows < max_rows) {
         block *b = &t->blocks[t->current];
+        if (t->current == t->n_blocks && t->lends_texts && *n_rows) break;
         if (t->current == t->n_blocks) rc = leave_window(t, err);
         else if (b->n_taken == b->n_rows) rc = leave_block(t, b, err);
         else *n_rows += take_rows(t, b, out, *n_rows, max_rows);
@@ -237,54 +276,46 @@ static gnn_short_text text_place(const gnn_stream *s, int64_t row)
     return place;
 }
 
+static void text_rewind(gnn_stream *s)
+{
+    text_stream *t = (text_stream *)s;
+    close_text(t);
+    t->ended = s->counted;
+    s->file_offset = 0;
+}
+
+static void use_header(gnn_stream *s, bool has_header)
+{
+    text_stream *t = (text_stream *)s;
+    const gnn_shape *shape = &t->sample.shapes[has_header];
+    t->header_line = has_header ? s->top[0].line : 0;
+    t->lines.separator = shape->separator;
+    t->lines.rival = shape->rival;
+    s->n_columns = shape->n_columns;
+    s->trailing_separator = shape->trailing_separator;
+    s->counted = t->sample.n_rows <= has_header;
+    s->n_rows = s->counted ? 0 : t->most_bytes / s->n_columns + 1;
+    text_rewind(s); /* Reading starts afresh, as blank lines before the first value may be labels. */
+}
+
 static void text_close(gnn_stream *s)
 {
     text_stream *t = (text_stream *)s;
     close_text(t);
     gnn_buffer_free(&t->places);
+    gnn_preview_free(&t->sample);
     gnn_free(t);
 }
 
-static gnn_status seek_row(text_stream *t, gnn_error *err)
+static gnn_status take_sample(text_stream *t, gnn_error *err)
 {
     gnn_status rc = GNN_OK;
-    while (!rc && !t->ended && !gnn_lines_seek_row(&t->lines, false)) {
-        t->ended = t->now.last;
-        rc = fill(t, err);
+    while (!rc && !gnn_preview_is_full(&t->sample)) {
+        if (gnn_lines_seek_row(&t->lines)) rc = gnn_preview_add(&t->sample, &t->lines, err);
+        else if (t->now.last || t->sample.n_rows >= 2) break; /* A fault further on is not the first to report. */
+        else rc = fill(t, err);
     }
-    return rc;
-}
-
-static gnn_status skip_header(text_stream *t, const gnn_observer *observer, gnn_error *err)
-{
-    gnn_lines *lines = &t->lines;
-    gnn_status rc = gnn_lines_check_header(lines, t->options.pairs, err);
-    if (rc) return rc;
-    gnn_note(observer, "%s: line %" PRId64 " is taken as a header: '%s'", lines->name, lines->line,
-             gnn_excerpt(lines->next, strcspn(lines->next, "\r\n")).text);
-    gnn_lines_skip(lines);
-    t->first_line = lines->line;
-    rc = seek_row(t, err);
-    if (!rc && !t->ended) gnn_lines_measure(lines);
-    return rc;
-}
-
-/* A separator may end the lines, unless the header gives that column a name: then its values are missing. */
-static gnn_status read_shape(text_stream *t, gnn_error *err)
-{
-    const gnn_observer *observer = t->options.quiet ? NULL : t->options.observer;
-    gnn_lines *lines = &t->lines;
-    gnn_status rc = seek_row(t, err);
-    bool has_header = !rc && !t->ended && !gnn_lines_measure(lines);
-    gnn_lines header = *lines;
-    if (has_header) rc = skip_header(t, observer, err);
-    if (rc || t->ended || !gnn_lines_last_is_empty(lines)) return rc;
-    if (header.separator == lines->separator && header.width > lines->width)
-        return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ", column %" PRId64 ": is empty, but the header names it",
-                        lines->name, lines->line, lines->width + 1);
-    gnn_note(observer, "%s: line %" PRId64 " ends with a separator; the empty column %" PRId64 " is left out",
-             lines->name, lines->line, lines->width + 1);
-    return GNN_OK;
+    return rc ? rc : gnn_preview_measure(&t->sample, &t->lines, &t->options, err);
 }
 
 gnn_status gnn_text_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err)
@@ -294,16 +325,16 @@ gnn_status gnn_text_open(const char *name, const gnn_stream_options *options, gn
     gnn_stream *s = *out = &t->base;
     *s = (gnn_stream){.name = name, .read = text_read, .place = text_place, .close = text_close};
     t->options = *options;
-    t->lines.name = name;
+    t->lines = (gnn_lines){.stream = s, .separator = options->separator, .comments = options->comments};
+    s->top = t->sample.top;
+    s->rewind = text_rewind;
+    s->use_header = use_header;
 
     gnn_status rc = open_text(t, err);
-    if (!rc) rc = read_shape(t, err);
+    if (!rc) rc = take_sample(t, err);
     if (rc) return rc;
-    s->counted = t->ended;
-    s->width = t->ended ? 0 : t->lines.width;
-    s->n_rows = s->width ? gnn_input_most_bytes(t->input) / s->width + 1 : 0;
+    t->most_bytes = gnn_input_most_bytes(t->input);
     s->file_bytes = gnn_input_file_bytes(t->input);
-    s->file_offset = 0;
-    close_text(t); /* Reading starts afresh, as blank lines before the first value may be labels. */
+    use_header(s, false);
     return GNN_OK;
 }

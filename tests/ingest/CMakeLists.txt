@@ -3,6 +3,8 @@ target_link_libraries(dump_store PRIVATE gnn_store)
 set_target_properties(dump_store PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 gnn_add_test(sort LIBRARIES gnn_ingest)
-foreach(name ingest_builder ingest_cap ingest_disk ingest_dtypes ingest_formats ingest_errors ingest_npz ingest_edge_files ingest_real_data generate)
+gnn_add_test(dictionary LIBRARIES gnn_ingest gnn_test_store)
+foreach(name ingest_builder ingest_cap ingest_disk ingest_dtypes ingest_formats ingest_errors ingest_npz ingest_edge_files
+    ingest_tables ingest_labels ingest_real_data generate)
   gnn_add_pytest(${name})
 endforeach()

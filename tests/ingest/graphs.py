@@ -13,7 +13,7 @@ from programs import BUILD, failure, summary
 SPLITS = ("train", "valid", "test")
 OGB_FILES = {"edges": "raw/edge", "features": "raw/node-feat", "labels": "raw/node-label"}
 OGB_FILES |= {name: f"split/time/{name}" for name in SPLITS}
-DTYPES = {"f32": "<f4", "f16": "<f2", "bf16": "<u2", "i32": "<i4", "u32": "<u4", "i64": "<i8"}
+DTYPES = {"u8": "u1", "f32": "<f4", "f16": "<f2", "bf16": "<u2", "i32": "<i4", "u32": "<u4", "i64": "<i8"}
 
 
 def random_graph(nodes=60, edges=400, dim=5, seed=0):
@@ -78,7 +78,7 @@ def read_store(store, report):
     arrays, offset = {}, 0
     for spec in specs:
         array = np.frombuffer(data, DTYPES[spec["dtype"]], spec["rows"] * spec["width"], offset)
-        arrays[spec["name"]] = array.reshape(-1, spec["width"]) if spec["name"] == "features" else array
+        arrays[spec["name"]] = array.reshape(-1, spec["width"]) if spec["name"] in ("features", "targets") else array
         offset += array.nbytes
     return arrays
 
@@ -93,6 +93,29 @@ def under_user_ids(arrays, user_ids=None):
     graph = {"edges": sorted_edges(np.stack([ids[arrays["sources"]], np.repeat(ids, np.diff(arrays["offsets"]))], 1))}
     graph |= {name: arrays[name][by_id] for name in ("features", "labels") if name in arrays}
     return graph | {name: np.sort(ids[arrays[name]]) for name in SPLITS if name in arrays}
+
+
+def texts(arrays, kind):
+    data, ends = arrays[f"{kind}_text"].tobytes(), arrays[f"{kind}_ends"].tolist()
+    return [data[start:end].decode() for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def as_words(arrays):
+    """The store in the user's words: sorted edges, and dicts by id of features, labels or targets, and splits."""
+    listed = texts(arrays, "id") if "id_ends" in arrays else None
+    ids = [listed[rank] if listed else str(rank) for rank in arrays["ids"].tolist()]
+    dsts = np.repeat(np.arange(len(ids)), np.diff(arrays["offsets"]))
+    graph = {
+        "ids": sorted(ids),
+        "edges": sorted((ids[u], ids[v]) for u, v in zip(arrays["sources"], dsts, strict=True)),
+    }
+    graph |= {
+        name: dict(zip(ids, arrays[name].tolist(), strict=True)) for name in ("features", "targets") if name in arrays
+    }
+    graph["names"] = names = texts(arrays, "label") if "label_ends" in arrays else None
+    labels = zip(ids, arrays["labels"].tolist(), strict=True) if "labels" in arrays else ()
+    graph["labels"] = {node: names[label] if names else label for node, label in labels if label >= 0}
+    return graph | {"splits": {ids[node]: name for name in SPLITS for node in arrays.get(name, ())}}
 
 
 def stored_edges(edges, undirected):

@@ -90,13 +90,11 @@ def test_splits_and_errors_use_the_users_ids(tmp_path):
 
 
 def test_row_i_of_a_table_is_node_i(tmp_path):
-    source, features, labels = tmp_path / "edges.txt", tmp_path / "features.csv", tmp_path / "labels.txt"
+    source, features = tmp_path / "edges.txt", tmp_path / "features.csv"
     features.write_text(as_text(GRAPH["features"]))
     write_edges(source, np.array([[1, 2], [2, 60]]))
     message = refusal(source, "--features", features)
     assert "line 4: node 60 is out of range" in message and "row i is node i" in message
-    labels.write_text(as_text(np.stack([np.arange(60), GRAPH["labels"]], 1)))
-    assert "one class and no id" in refusal(source, "--labels", labels)
     assert "for a graph that has none" in refusal(source, "--features", features, *RANDOM, status=2)
     graph = {name: GRAPH[name] for name in ("edges", "features")}
     assert_ingests_as(graph, write_edges(source, GRAPH["edges"]), tmp_path / "store", "--features", features)
@@ -105,13 +103,13 @@ def test_row_i_of_a_table_is_node_i(tmp_path):
 @pytest.mark.parametrize(
     "text, expected",
     [
-        ("1 2 0.5\n", "3 values, but an edge is a source and a destination; weights"),
+        ("1 2 0.5\n", "3 values, but an edge is a source and a destination; choose the columns"),
         ("1\n2\n", "1 value, but"),
         ("# nothing\n", "holds no edges"),
-        ("1 2\n3 9223372036854775808\n", "line 2, column 2: '9223372036854775808' is too large"),
         ("1 2\n3 9007199254740993.0\n", "line 2, column 2: '9007199254740993.0' is too large"),
         ("1.2e+07 2\n3 1.23457E+11\n", "line 2, column 2: '1.23457E+11' looks rounded"),
-        ("alice bob\nbob carol\n", "line 2, column 1: 'bob' is not a number"),
+        ("1 2\n" * 20 + "3 4x\n", "line 21, column 2: '4x' is not a number; if the ids are text, add --ids text"),
+        ("1 2\n3 #N/A\n", "line 2, column 2: '#N/A' is not a number"),
     ],
 )
 def test_a_bad_edge_file(tmp_path, text, expected):

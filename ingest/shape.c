@@ -1,0 +1,141 @@
+#include "ingest/shape.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const char separators[] = "\t;|,"; /* in order of preference */
+enum { SAMPLE_BYTES = 64 << 10, N_SEPARATORS = sizeof separators - 1 };
+
+bool gnn_preview_is_full(const gnn_preview *s)
+{
+    return s->n_rows >= 2 && s->bytes >= SAMPLE_BYTES;
+}
+
+gnn_status gnn_preview_add(gnn_preview *s, gnn_lines *from, gnn_error *err)
+{
+    const char *record = from->next;
+    int64_t line = from->line;
+    gnn_lines_skip(from);
+    size_t bytes = (size_t)(from->next - record);
+    if (!s->n_rows && memchr(record, '\0', bytes))
+        return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": holds NUL bytes, as UTF-16 and binary files do; save it as UTF-8",
+                        from->stream->name, line);
+    char *text = gnn_realloc(s->text, gnn_round_up(s->bytes + bytes + 1, SAMPLE_BYTES), 1);
+    if (!text) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", from->stream->name);
+    *(char *)mempcpy(text + s->bytes, record, bytes) = '\0';
+    s->text = text;
+    s->bytes += bytes;
+    if (s->n_rows < 2) s->top[s->n_rows].line = line;
+    s->n_rows++;
+    return GNN_OK;
+}
+
+/* Counts each separator outside quotes. A tab at an end of the line or beside another separator may be padding. */
+typedef struct tally {
+    int64_t counts[N_SEPARATORS];
+    bool has_tab;
+} tally;
+
+static tally count_separators(const gnn_lines *t)
+{
+    tally found = {0};
+    int64_t n_tabs = 0;
+    bool after_value = false;
+    for (const char *p = t->next; p < t->end && !gnn_ends_line(*p); p++) {
+        const char *separator = *p ? strchr(separators, *p) : NULL, *quoted = gnn_quoted_end(t, t->next, p);
+        found.has_tab |= *p == '\t';
+        n_tabs += *p == '\t' && after_value;
+        if (*p == ' ' || *p == '\t') continue;
+        if (separator) found.counts[separator - separators]++;
+        else found.counts[0] += n_tabs;
+        n_tabs = 0;
+        after_value = !separator;
+        if (quoted) p = quoted - 1;
+    }
+    return found;
+}
+
+/* One that the other row has as often goes first. Semicolons win over commas, so that a decimal comma is refused
+ * rather than read as two values. */
+static void choose_separator(const tally *own, const tally *other, gnn_shape *shape)
+{
+    for (int i = 0; i < N_SEPARATORS && shape->separator != '\t'; i++)
+        if (own->counts[i] && own->counts[i] == other->counts[i])
+            *(shape->separator ? &shape->rival : &shape->separator) = separators[i];
+    for (int i = 0; i < N_SEPARATORS && !shape->separator; i++)
+        if (own->counts[i]) shape->separator = separators[i];
+    if (!shape->separator) shape->separator = own->has_tab && other->counts[0] ? '\t' : ' ';
+}
+
+/* Takes `t` by value, to look through the rest of the sample. */
+static int64_t count_rows_of_width(gnn_lines t, int64_t width)
+{
+    int64_t n = 0;
+    for (bool trailing; t.next < t.end; gnn_lines_skip(&t))
+        n += gnn_lines_split(&t, NULL, &trailing) == width;
+    return n;
+}
+
+static bool all_words(const gnn_text_row *row)
+{
+    for (int64_t i = 0; i < row->n_fields; i++)
+        if (gnn_spell(row->fields[i]) != GNN_SPELLED_WORD) return false;
+    return true;
+}
+
+static gnn_status measure_row(gnn_preview *s, int k, gnn_lines t, const char *start, bool pairs, gnn_error *err)
+{
+    gnn_text_row *row = &s->top[k];
+    gnn_shape *shape = &s->shapes[k];
+    bool trailing;
+    t.separator = shape->separator;
+    row->n_fields = gnn_lines_split(&t, NULL, &trailing);
+    row->fields = gnn_calloc((size_t)row->n_fields, sizeof *row->fields);
+    t.copies = s->copies[k] = gnn_calloc(s->bytes + 1, 1);
+    if (!row->fields || !t.copies) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", t.stream->name);
+    gnn_lines_split(&t, row->fields, &trailing);
+
+    /* Uneven numbers of words are one column of names. */
+    gnn_lines all = t;
+    all.next = start;
+    bool names = t.separator == ' ' && !pairs && all_words(row) && count_rows_of_width(all, row->n_fields) < s->n_rows;
+    if (t.separator == ' ' && (names || row->n_fields == 1)) {
+        t.separator = shape->separator = '\n';
+        row->n_fields = gnn_lines_split(&t, row->fields, &trailing);
+    }
+    /* An empty last cell is a column if the header names it or another row fills it. */
+    bool widens = trailing && count_rows_of_width(all, row->n_fields + 1);
+    row->separator = t.separator;
+    shape->n_columns = row->n_fields + widens;
+    shape->trailing_separator = trailing && !widens;
+    return GNN_OK;
+}
+
+gnn_status gnn_preview_measure(gnn_preview *s, const gnn_lines *from, const gnn_stream_options *options, gnn_error *err)
+{
+    if (!s->n_rows) return GNN_OK;
+    gnn_lines rows[2] = {*from, *from};
+    for (int k = 0; k < 2; k++) {
+        rows[k].text = rows[k].next = s->text;
+        rows[k].end = s->text + s->bytes;
+    }
+    gnn_lines_skip(&rows[1]);
+    const tally tallies[2] = {count_separators(&rows[0]), count_separators(&rows[1])};
+    gnn_status rc = GNN_OK;
+    for (int k = 0; k < gnn_min(s->n_rows, 2) && !rc; k++) {
+        s->shapes[k].separator = options->separator;
+        if (!options->separator) choose_separator(&tallies[k], &tallies[1 - k], &s->shapes[k]);
+        rc = measure_row(s, k, rows[k], s->text, options->pairs, err);
+    }
+    if (s->n_rows == 1) s->shapes[1] = s->shapes[0];
+    return rc;
+}
+
+void gnn_preview_free(gnn_preview *s)
+{
+    gnn_free(s->text);
+    for (int k = 0; k < 2; k++) {
+        gnn_free(s->copies[k]);
+        gnn_free((void *)s->top[k].fields);
+    }
+}

@@ -1,0 +1,28 @@
+/* Finds a text table's separator and width from a sample of its first rows, both with a header and without. */
+#ifndef GNN_INGEST_SHAPE_H
+#define GNN_INGEST_SHAPE_H
+
+#include "ingest/lines.h"
+
+typedef struct gnn_shape {
+    char separator, rival; /* as in gnn_lines */
+    int64_t n_columns;
+    bool trailing_separator;
+} gnn_shape;
+
+/* The zero value is empty. */
+typedef struct gnn_preview {
+    char *text, *copies[2];
+    size_t bytes;
+    int64_t n_rows;
+    gnn_text_row top[2];
+    gnn_shape shapes[2]; /* if the rows start with top[0], and with top[1] */
+} gnn_preview;
+
+bool gnn_preview_is_full(const gnn_preview *s);
+/* Copies the next record, and moves past it. */
+gnn_status gnn_preview_add(gnn_preview *s, gnn_lines *from, gnn_error *err);
+gnn_status gnn_preview_measure(gnn_preview *s, const gnn_lines *from, const gnn_stream_options *options, gnn_error *err);
+void gnn_preview_free(gnn_preview *s);
+
+#endif
