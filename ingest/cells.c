@@ -47,8 +47,18 @@ gnn_spelling gnn_spell_number(double value)
     return value > 1 ? GNN_SPELLED_CLASS : (gnn_spelling)(GNN_SPELLED_ZERO + (int)value);
 }
 
+/* As in 1,200 or 1 200. */
+static bool has_thousands(const char *p)
+{
+    size_t n = strspn(p, "0123456789");
+    if (!n || n > 3 || !p[n]) return false;
+    for (p += n; (*p == ',' || *p == ' ') && strspn(p + 1, "0123456789") == 3;) p += 4;
+    return !*p;
+}
+
 static gnn_spelling spell_word(const char *text)
 {
+    if (has_thousands(text)) return GNN_SPELLED_REAL;
     if (!strcmp(text, "NA") || !strcasecmp(text, "N/A")) return GNN_SPELLED_NA;
     if (gnn_is_one_of(text, "true|false")) return GNN_SPELLED_BOOLEAN;
     return gnn_is_one_of(text, "none|null|<na>") || gnn_is_sheet_error(text) ? GNN_SPELLED_FAULT : GNN_SPELLED_WORD;
@@ -61,7 +71,8 @@ gnn_spelling gnn_spell(const char *text)
     gnn_decimal number = {0};
     const char *end = gnn_decimal_parse(text, &number), *digits = text + (*text == '-');
     if (*end || strpbrk(text, "xX")) return spell_word(text);
-    if (!number.is_integer && !isfinite(number.real) && !isdigit((unsigned char)*digits)) return gnn_spell_number(number.real);
+    if (!number.is_integer && !isfinite(number.real) && !isdigit((unsigned char)*digits))
+        return gnn_spell_number(number.real);
     bool whole = number.is_integer || number.real == floor(number.real);
     if (whole && gnn_is_respelled(text, end)) return GNN_SPELLED_PADDED;
     if (number.is_integer) return gnn_spell_number((double)number.integer);

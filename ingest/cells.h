@@ -26,7 +26,7 @@ typedef enum gnn_spelling {
     GNN_SPELLED_CLASS,   /* another whole number below GNN_MAX_CLASSES */
     GNN_SPELLED_INTEGER, /* any other, of any size */
     GNN_SPELLED_PADDED,  /* like 007 or +7 */
-    GNN_SPELLED_REAL,    /* a fraction, or a number that may have lost digits */
+    GNN_SPELLED_REAL,    /* a fraction, or a number that is formatted or may have lost digits */
     GNN_SPELLED_BOOLEAN,
     GNN_SPELLED_FAULT, /* what programs write in place of a value: None, null, inf, #REF! */
     GNN_SPELLED_WORD,

@@ -5,7 +5,7 @@
 
 #include "ingest/source.h"
 
-enum { PIECE_KEYS = 1 << 15, LEAST_WORD_SHARE = 10 }; /* Text ids have a word in every ten, or none. */
+enum { PIECE_KEYS = 1 << 15, LEAST_WORD_SHARE = 4 }; /* Text ids have a word in every four, or none. */
 
 typedef struct collection {
     gnn_id_collector *collector;
@@ -17,7 +17,8 @@ static gnn_status add_ids(void *context, const gnn_stream *s, int64_t first, int
     (void)first;
     collection *c = context;
     gnn_status rc = gnn_id_collector_add(c->collector, cells, n * s->width, err);
-    for (int64_t i = 0; s->keyed && i < n && !rc; i++) rc = gnn_append(&c->keys, (int64_t *)cells + i, sizeof(int64_t), err);
+    for (int64_t i = 0; s->keyed && i < n && !rc; i++)
+        rc = gnn_append(&c->keys, (int64_t *)cells + i, sizeof(int64_t), err);
     return rc;
 }
 
@@ -34,7 +35,8 @@ static gnn_status rank_keys(gnn_source *s, int64_t n_keys, gnn_error *err)
         if (!rc) rc = gnn_spill_read(s->ids.ranks, &unread, ids, (size_t)n * sizeof *ids, err);
         gnn_id_map_rank(&s->ids.map, ids, n, ids, s->job.n_threads);
         for (int64_t i = 0; i < n; i++) ranks[i] = (uint32_t)ids[i];
-        if (!rc) rc = gnn_spill_write(s->ids.ranks, first * (int64_t)sizeof *ranks, ranks, (size_t)n * sizeof *ranks, err);
+        if (!rc)
+            rc = gnn_spill_write(s->ids.ranks, first * (int64_t)sizeof *ranks, ranks, (size_t)n * sizeof *ranks, err);
     }
     gnn_buffer_free(&room);
     return rc ? rc : gnn_spill_settle(s->ids.ranks, err);
@@ -48,15 +50,20 @@ static gnn_status collect_integers(gnn_source *s, gnn_error *err)
     gnn_spill_destroy(ids->ranks);
     gnn_status rc = gnn_spill_create(&s->job, 0, &ids->ranks, err);
     if (!rc) rc = gnn_appender_open(&c.keys, ids->ranks, 0, PIECE_KEYS * sizeof(int64_t), err);
-    if (!rc) rc = gnn_id_collector_create(&ids->map, gnn_size_bytes(s->build.memory, 0), s->job.n_threads, &c.collector, err);
+    if (!rc)
+        rc =
+            gnn_id_collector_create(&ids->map, gnn_size_bytes(s->build.memory, 0), s->job.n_threads, &c.collector, err);
     for (gnn_part *p = s->parts; p < s->parts + GNN_ROLE_COUNT && !rc; p++) {
         gnn_ranking *ranking = &ids->rankings[p->role];
-        *ranking = (gnn_ranking){.n_cells = p->role == GNN_ROLE_EDGES ? 2 : gnn_part_is_keyed(p), .map = &ids->map, .n_threads = s->job.n_threads};
+        *ranking = (gnn_ranking){.n_cells = p->role == GNN_ROLE_EDGES ? 2 : gnn_part_is_keyed(p),
+                                 .map = &ids->map,
+                                 .n_threads = s->job.n_threads};
         if (!gnn_part_defines_nodes(p)) continue;
         rc = gnn_part_select(p, GNN_CELL_INTEGER, GNN_CELL_SKIP, err);
         if (!rc) rc = gnn_part_scan(p, "collecting ids", add_ids, &c, s->job.observer, err);
         if (p->role == GNN_ROLE_EDGES) continue;
-        *ranking = (gnn_ranking){.n_cells = 1, .ranks = ids->ranks, .offset = n_keys * (int64_t)sizeof(uint32_t), .n_rows = p->n_rows};
+        *ranking = (gnn_ranking){
+            .n_cells = 1, .ranks = ids->ranks, .offset = n_keys * (int64_t)sizeof(uint32_t), .n_rows = p->n_rows};
         n_keys += p->n_rows;
     }
     rc = gnn_appender_close(&c.keys, gnn_id_collector_finish(c.collector, rc, err), err);
@@ -96,14 +103,15 @@ static gnn_status retry_as_text(gnn_source *s, gnn_error *err)
     gnn_status rc = collect_texts(s, &pass, err);
     const int64_t *counts = pass.counts;
     int64_t total = 0, n_words = counts[GNN_SPELLED_WORD] + counts[GNN_SPELLED_BOOLEAN];
-    int64_t n_odd = counts[GNN_SPELLED_REAL] + counts[GNN_SPELLED_FAULT] + counts[GNN_SPELLED_NA] + counts[GNN_SPELLED_MISSING];
+    int64_t n_odd =
+        counts[GNN_SPELLED_REAL] + counts[GNN_SPELLED_FAULT] + counts[GNN_SPELLED_NA] + counts[GNN_SPELLED_MISSING];
     for (int i = 0; i < GNN_SPELLING_COUNT; i++) total += counts[i];
     if (rc) return rc;
     if (n_words ? n_words * LEAST_WORD_SHARE < total : n_odd)
         return gnn_fail(err, GNN_EINPUT, "%s; if the ids are text, add --ids text", first.message);
     if (!n_words && accept_headers(s)) rc = collect_texts(s, &pass, err);
     if (!rc && pass.doubted) rc = gnn_part_fail_doubt(pass.doubted, err);
-    if (!rc) gnn_note(s->job.observer, "the ids are read as text, since not all are 64-bit integers");
+    if (!rc) gnn_note(s->job.observer, "%s, so the ids are read as text", first.message);
     return rc;
 }
 
@@ -119,7 +127,8 @@ static gnn_status compare_spellings(gnn_source *s, const gnn_stream *respelled, 
         gnn_note(s->job.observer, "the ids are read as text, since some differ only as 007 and 7 do; see --ids");
         return GNN_OK;
     }
-    gnn_note(s->job.observer, "%s: ids written like 007 are read as numbers, like 7; --ids text keeps them as they are", respelled->name);
+    gnn_note(s->job.observer, "%s: ids written like 007 are read as numbers, like 7; --ids text keeps them as they are",
+             respelled->name);
     gnn_spill_destroy(s->ids.texts.spill);
     s->ids.texts = (gnn_text_list){0};
     s->ids.are_text = false;

@@ -41,11 +41,16 @@ static void compare_with_watched(reading *r, const char *const *texts, int64_t n
     }
 }
 
-static bool is_header_of_edges(const gnn_part *p, const char *const *ids, bool is_first)
+/* Under a title, or where files were joined. */
+static bool is_second_header(const gnn_part *p, const char *const *ids, bool is_first)
 {
-    if (p->role != GNN_ROLE_EDGES || !p->has_header) return false;
-    if (is_first && gnn_usual_use(ids[0], true) && gnn_usual_use(ids[1], true)) return true; /* under a title */
-    return p->names && !strcmp(ids[0], p->names[gnn_part_find(p, GNN_USE_SRC)]) && !strcmp(ids[1], p->names[gnn_part_find(p, GNN_USE_DST)]);
+    if (!p->has_header) return false;
+    if (p->role != GNN_ROLE_EDGES)
+        return (is_first || (p->names && !strcmp(*ids, p->names[gnn_part_find(p, GNN_USE_ID)]))) &&
+               gnn_usual_use(*ids, false) == GNN_USE_ID;
+    if (is_first && gnn_usual_use(ids[0], true) && gnn_usual_use(ids[1], true)) return true;
+    return p->names && !strcmp(ids[0], p->names[gnn_part_find(p, GNN_USE_SRC)]) &&
+           !strcmp(ids[1], p->names[gnn_part_find(p, GNN_USE_DST)]);
 }
 
 static gnn_status add_rows(void *context, const gnn_stream *s, int64_t first, int64_t n, void *cells, gnn_error *err)
@@ -58,12 +63,14 @@ static gnn_status add_rows(void *context, const gnn_stream *s, int64_t first, in
         const char *const *texts = gnn_row_at(s, cells, row);
         const bool in_doubt = !first && !row && r->part->header_in_doubt && !r->part->has_header;
         if (r->n_watched && !in_doubt) compare_with_watched(r, texts, s->width);
-        if (r->suspicious && is_header_of_edges(r->part, texts, !first && !row))
-            return gnn_fail_row(err, s, row, "%s", "looks like a second header; remove one or, if it is an edge, add --ids text");
+        if (r->suspicious && is_second_header(r->part, texts, !first && !row))
+            return gnn_fail_row(err, s, row, "%s",
+                                "looks like a second header; remove one or, if it is a row, add --ids text");
         for (int64_t i = 0; i < s->width && !rc; i++) {
             gnn_spelling spelling = gnn_spell(texts[i]);
             if (pass->of_ids && !*texts[i]) return gnn_fail_row(err, s, row, "%s", "an id is empty");
-            bool missing = spelling == GNN_SPELLED_MISSING || spelling == GNN_SPELLED_MINUS_ONE || (spelling == GNN_SPELLED_NA && !pass->keeps_na);
+            bool missing = spelling == GNN_SPELLED_MISSING || spelling == GNN_SPELLED_MINUS_ONE ||
+                           (spelling == GNN_SPELLED_NA && !pass->keeps_na);
             pass->counts[spelling] += defines && !in_doubt;
             rc = gnn_dictionary_add(r->dictionary, texts[i], defines && (pass->of_ids || !missing), err);
         }
@@ -79,29 +86,40 @@ static gnn_status read_parts(gnn_source *s, reading *r, gnn_spill *ranks, gnn_er
         gnn_part *p = pass->parts[role];
         if (!(r->part = p)) continue;
         p->stream->has_words = true;
-        rc = gnn_part_select(p, pass->of_ids ? GNN_CELL_TEXT : GNN_CELL_SKIP, pass->of_ids ? GNN_CELL_SKIP : GNN_CELL_TEXT, err);
-        if (!rc) rc = gnn_part_scan(p, pass->of_ids ? "collecting ids" : "collecting classes", add_rows, r, s->job.observer, err);
-        pass->rankings[role] = (gnn_ranking){.first_cell = !pass->of_ids && gnn_part_is_keyed(p), .n_cells = (int)p->stream->width,
-            .are_text = true, .ranks = ranks, .offset = offset, .n_rows = p->n_rows};
+        rc = gnn_part_select(p, pass->of_ids ? GNN_CELL_TEXT : GNN_CELL_SKIP,
+                             pass->of_ids ? GNN_CELL_SKIP : GNN_CELL_TEXT, err);
+        if (!rc)
+            rc = gnn_part_scan(p, pass->of_ids ? "collecting ids" : "collecting classes", add_rows, r, s->job.observer,
+                               err);
+        pass->rankings[role] = (gnn_ranking){.first_cell = !pass->of_ids && gnn_part_is_keyed(p),
+                                             .n_cells = (int)p->stream->width,
+                                             .are_text = true,
+                                             .ranks = ranks,
+                                             .offset = offset,
+                                             .n_rows = p->n_rows};
         offset += p->n_rows * p->stream->width * (int64_t)sizeof(uint32_t);
     }
     return rc;
 }
 
-gnn_status gnn_source_rank_words(gnn_source *s, gnn_word_pass *pass, gnn_spill **ranks, gnn_text_list *list, gnn_error *err)
+gnn_status gnn_source_rank_words(gnn_source *s, gnn_word_pass *pass, gnn_spill **ranks, gnn_text_list *list,
+                                 gnn_error *err)
 {
-    reading r = {pass, .suspicious = s->options->ids != GNN_IDS_TEXT};
+    reading r = {pass, .suspicious = pass->of_ids && s->options->ids != GNN_IDS_TEXT};
     for (int role = 0; role < GNN_ROLE_COUNT; role++)
-        if (pass->parts[role] && pass->parts[role]->header_in_doubt && (pass->of_ids || !gnn_part_is_keyed(pass->parts[role])))
+        if (pass->parts[role] && pass->parts[role]->header_in_doubt &&
+            (pass->of_ids || !gnn_part_is_keyed(pass->parts[role])))
             watch(&r, pass->parts[role]);
     gnn_spill_destroy(*ranks);
     gnn_spill_destroy(list->spill);
     *ranks = NULL;
     *list = (gnn_text_list){0};
-    int64_t room = (int64_t)gnn_size_bytes(s->build.memory, 0) - (int64_t)PASS_BYTES - (int64_t)(s->ids.map.ids.capacity + s->ids.map.starts.capacity);
+    int64_t room = (int64_t)gnn_size_bytes(s->build.memory, 0) - (int64_t)PASS_BYTES -
+                   (int64_t)(s->ids.map.ids.capacity + s->ids.map.starts.capacity);
     gnn_status rc = gnn_source_begin(s, err);
     if (!rc) rc = gnn_spill_create(&s->job, 0, ranks, err);
-    if (!rc) rc = gnn_dictionary_create(&s->job, (size_t)gnn_max(room - room / 8, LEAST_BYTES), *ranks, &r.dictionary, err);
+    if (!rc)
+        rc = gnn_dictionary_create(&s->job, (size_t)gnn_max(room - room / 8, LEAST_BYTES), *ranks, &r.dictionary, err);
     if (!rc) rc = read_parts(s, &r, *ranks, err);
     if (!rc) rc = gnn_dictionary_finish(r.dictionary, list, err);
     gnn_dictionary_destroy(r.dictionary);
@@ -113,6 +131,9 @@ gnn_status gnn_source_rank_words(gnn_source *s, gnn_word_pass *pass, gnn_spill *
 gnn_status gnn_part_fail_doubt(const gnn_part *p, gnn_error *err)
 {
     const gnn_text_row *row = p->stream->top;
-    return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ", which starts with '%s', may be a header or a row; add --header %s or --no-header %s",
-                    p->stream->name, row->line, gnn_excerpt_text(row->fields[0]).text, gnn_role_name(p->role), gnn_role_name(p->role));
+    return gnn_fail(err, GNN_EINPUT,
+                    "%s: line %" PRId64
+                    ", which starts with '%s', may be a header or a row; add --header %s or --no-header %s",
+                    p->stream->name, row->line, gnn_excerpt_text(row->fields[0]).text, gnn_role_name(p->role),
+                    gnn_role_name(p->role));
 }

@@ -95,6 +95,7 @@ def test_edge_tables(tmp_path, text, flags, edges):
         ("src,dst\na,b\nsrc,dst\nc,d\n", "line 3: looks like a second header"),
         ("My graph\nsource,target\n1,2\n", "line 2: looks like a second header"),
         ("src,dst\na,b\n#c,d\n", "line 3: '#c,d' may be a comment or a row; add --comments"),
+        ('1,"2,000"\n3,"2,000"\n', "if the ids are text, add --ids text"),
         ("a|b,c\nc,a|b\n", "choose with --separator"),
         ("src,dst\na,b\nc,\n", "line 3: an id is empty"),
         ('src,dst\na,b\n"c,d\ne,f\n', "line 3, column 1: '\"c' has a quote that does not close"),
@@ -163,6 +164,10 @@ def test_keyed_and_by_row_files_together(tmp_path):
     assert (found["labels"], found["splits"]) == ({"2": 7, "0": 4}, {"0": "train", "2": "test"})
     assert "node 3 is out of range" in refused(tmp_path, "0 1\n", features="1\n2\n3\n", labels="3 7\n")
     assert "give a list of ids" in refused(tmp_path, "5 9\n", labels="5 7\n9 8\n", split_file="train\ntest\n")
+
+
+def test_a_header_under_a_title_is_no_node(tmp_path):
+    assert "line 2: looks like a second header" in refused(tmp_path, "a,b\nb,c\n", labels="Roles\nid,label\na,x\n")
 
 
 def test_a_first_column_that_looks_like_ids_is_noted(tmp_path):
