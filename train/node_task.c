@@ -1,18 +1,37 @@
 #include "base/progress.h"
 #include "nn/layers.h"
+#include "store/names.h"
 #include "train/task.h"
+
+static gnn_status read_names(gnn_task *task, const gnn_data *d, gnn_error *err)
+{
+    if (!gnn_labels_are_named(d->store, 0)) return GNN_OK;
+    gnn_texts texts = {0};
+    gnn_status rc = gnn_label_names(d->reader, 0, 0, task->n_outputs, &texts, err);
+    task->names = json_array();
+    for (int32_t k = 0; k < task->n_outputs && !rc; k++)
+        if (json_array_append_new(task->names, json_string(gnn_text_at(&texts, k))))
+            rc = gnn_fail(err, GNN_ENOMEM, "out of memory");
+    gnn_texts_free(&texts);
+    return rc;
+}
+
+void gnn_task_close(gnn_task *task)
+{
+    json_decref(task->names);
+}
 
 gnn_status gnn_task_open(gnn_task *task, const gnn_data *d, const gnn_train_options *options, gnn_error *err)
 {
     *task = (gnn_task){.n_outputs = d->n_classes, .metric = options->metric ? options->metric : "accuracy"};
     task->lower_is_better = !strcmp(task->metric, "logloss");
-    if (task->lower_is_better || !strcmp(task->metric, "accuracy")) return GNN_OK;
+    if (task->lower_is_better || !strcmp(task->metric, "accuracy")) return read_names(task, d, err);
     return gnn_fail(err, GNN_EUSAGE, "--metric: expected accuracy or logloss, not '%s'", task->metric);
 }
 
 json_t *gnn_task_json(const gnn_task *task)
 {
-    return json_pack("{ss si}", "kind", "classes", "outputs", task->n_outputs);
+    return json_pack("{ss si sO?}", "kind", "classes", "outputs", task->n_outputs, "names", task->names);
 }
 
 gnn_var gnn_task_loss(gnn_tape *t, gnn_var output, const gnn_input *input)

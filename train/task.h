@@ -12,11 +12,14 @@ typedef struct gnn_task {
     int32_t n_outputs;
     const char *metric; /* the key of gnn_score_json that picks the best weights */
     bool lower_is_better;
+    json_t *names; /* of the outputs, or NULL if they are only numbered */
 } gnn_task;
 
 /* Fails with GNN_EUSAGE if the options do not suit the store's labels. */
 gnn_status gnn_task_open(gnn_task *task, const gnn_data *d, const gnn_train_options *options, gnn_error *err);
-/* What a saved model's outputs mean. */
+void gnn_task_close(gnn_task *task);
+/* What a saved model's outputs mean: {"kind": "classes", "multilabel" or "regression", "outputs": k, "names": k texts
+ * or null}. Regression adds k numbers each in "shift" and "scale": the user's value is shift + scale * output. */
 json_t *gnn_task_json(const gnn_task *task);
 
 /* Totals over the batches of an evaluation; start from the zero value. */

@@ -126,6 +126,7 @@ void gnn_trainer_close(gnn_trainer *t)
     for (int r = 0; r < t->devices.n && t->ranks[r].device; r++) close_rank(&t->ranks[r]);
     gnn_team_destroy(t->team);
     gnn_devices_close(&t->devices);
+    gnn_task_close(&t->task);
     gnn_data_close(&t->data);
     gnn_free(t);
 }

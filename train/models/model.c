@@ -31,25 +31,35 @@ static gnn_dropout dropout_at(const gnn_key *step_key, int layer, dropout_site s
     return gnn_dropout_make(gnn_key_fold(gnn_key_fold(*step_key, (uint64_t)layer), site), p);
 }
 
+static gnn_var treat_input(const gnn_model_config *c, gnn_tape *t, const gnn_block *block, gnn_var x,
+                           const gnn_key *dropout_key)
+{
+    if (c->normalize || c->input_dropout > 0) x = gnn_load(t, x, c->normalize);
+    if (c->input_dropout == 0) return x;
+    /* Also in evaluation, whose tensors then reuse training's buffers in the same order. */
+    gnn_dropout dropout = dropout_at(dropout_key, 0, AT_INPUT, c->input_dropout);
+    return gnn_activate(t, x, (gnn_ending){.dropout = dropout, .nodes = block->src_nodes});
+}
+
+gnn_var gnn_model_layer(const gnn_model *m, gnn_tape *t, int layer, const gnn_block *block, gnn_var h,
+                        const gnn_key *dropout_key)
+{
+    const gnn_model_config *c = &m->config;
+    const gnn_layer *l = &m->layers[layer];
+    if (layer == 0) h = treat_input(c, t, block, h, dropout_key);
+    gnn_layer_step step = {.block = block,
+                           .ending = {.bias = l->bias, .nodes = block->dst_nodes},
+                           .attention_dropout = dropout_at(dropout_key, layer, AT_ATTENTION, c->attention_dropout)};
+    if (layer + 1 == c->n_layers) return c->kind->forward(t, l, &step, h);
+    step.ending.activation = c->activation;
+    step.ending.dropout = dropout_at(dropout_key, layer, AT_OUTPUT, c->dropout);
+    return c->kind->forward(t, l, &step, h);
+}
+
 gnn_var gnn_model_forward(const gnn_model *m, gnn_tape *t, const gnn_block *blocks, gnn_tensor features,
                           const gnn_key *dropout_key)
 {
-    const gnn_model_config *c = &m->config;
     gnn_var h = gnn_tape_input(t, features);
-    if (c->normalize || c->input_dropout > 0) h = gnn_load(t, h, c->normalize);
-    if (c->input_dropout > 0) { /* Also in evaluation, whose tensors then reuse training's buffers in the same order. */
-        gnn_dropout dropout = dropout_at(dropout_key, 0, AT_INPUT, c->input_dropout);
-        h = gnn_activate(t, h, (gnn_ending){.dropout = dropout, .nodes = blocks[0].src_nodes});
-    }
-    for (int l = 0; l < c->n_layers; l++) {
-        gnn_layer_step step = {.block = &blocks[l],
-                               .ending = {.bias = m->layers[l].bias, .nodes = blocks[l].dst_nodes},
-                               .attention_dropout = dropout_at(dropout_key, l, AT_ATTENTION, c->attention_dropout)};
-        if (l + 1 < c->n_layers) {
-            step.ending.activation = c->activation;
-            step.ending.dropout = dropout_at(dropout_key, l, AT_OUTPUT, c->dropout);
-        }
-        h = c->kind->forward(t, &m->layers[l], &step, h);
-    }
+    for (int l = 0; l < m->config.n_layers; l++) h = gnn_model_layer(m, t, l, &blocks[l], h, dropout_key);
     return h;
 }

@@ -50,7 +50,11 @@ typedef struct gnn_model {
 
 void gnn_model_declare(gnn_model *m, const gnn_model_config *config, gnn_params *params);
 
-/* Returns (n_seeds, n_outputs). `dropout_key` is the step's, or NULL for evaluation. */
+/* One whole layer, with the input's treatment if it is the first. h has a row for each src of the block, and may be
+ * scattered rows in any layer. Returns a row for each dst. `dropout_key` is the step's, or NULL for evaluation. */
+gnn_var gnn_model_layer(const gnn_model *m, gnn_tape *t, int layer, const gnn_block *block, gnn_var h,
+                        const gnn_key *dropout_key);
+/* All layers in turn. Returns (n_seeds, n_outputs). */
 gnn_var gnn_model_forward(const gnn_model *m, gnn_tape *t, const gnn_block *blocks, gnn_tensor features,
                           const gnn_key *dropout_key);
 
