@@ -1,88 +1,37 @@
-/* The dense ops: cuBLAS for the products, and one pass for bias, activation and dropout together. */
-#include "cuda/sweep.cuh"
+/* The dense ops: cuBLAS for the products, and one pass over memory for each of the rest. */
+#include "cuda/ending.cuh"
 
 namespace
 {
 
 constexpr int linear_bias = 4, activate_bias = 1; /* which input it is */
 
-struct Ending {
-    gnn_activation activation;
-    gnn_dropout dropout;
-    const gnn_node *nodes;
-
-    explicit Ending(const gnn_op_args &args) : activation(args.activation), dropout(args.dropout), nodes(args.nodes)
-    {
-    }
-
-    __host__ __device__ bool changes_values() const
-    {
-        return activation != GNN_IDENTITY || dropout.threshold;
-    }
-
-    template <int N> __device__ Pack<N> factors(int64_t row, int64_t column) const
-    {
-        Pack<N> p;
-        gnn_key key = dropout.threshold ? gnn_key_fold(dropout.key, nodes[row]) : 0;
-        EACH_OF (i, N) p.at[i] = dropout.threshold ? gnn_dropout_factor(dropout, key, column + i) : 1;
-        return p;
-    }
-};
-
-template <int N> struct Finish {
-    Ending ending;
-    const float *in, *bias;
-    float *out; /* may be `in` */
+template <int N> struct Add {
+    const float *x, *y;
+    float *out;
     int64_t width;
 
     __device__ void operator()(int64_t row, int64_t column) const
     {
-        Pack<N> x = load<N>(in + row * width + column), factors = ending.factors<N>(row, column);
-        if (bias) add_scaled(x, 1, load<N>(bias + column));
-        EACH_OF (i, N) x.at[i] = gnn_finish(ending.activation, factors.at[i], x.at[i]);
-        store(out + row * width + column, x);
+        Pack<N> sum = load<N>(x + row * width + column);
+        add_scaled(sum, 1, load<N>(y + row * width + column));
+        store(out + row * width + column, sum);
     }
 };
 
-template <int N> struct Unfinish {
-    Ending ending;
-    const float *out, *grad_out;
-    float *grad_in; /* may be NULL, or grad_out */
+template <int N> struct Share {
+    const float *grad;
+    float *to_x, *to_y; /* either may be NULL */
     int64_t width;
-    bool add;
+    bool add_x, add_y;
 
-    __device__ Pack<N> operator()(int64_t row, int64_t column) const
+    __device__ void operator()(int64_t row, int64_t column) const
     {
-        Pack<N> grad = load<N>(grad_out + row * width + column);
-        if (ending.changes_values()) {
-            Pack<N> y = load<N>(out + row * width + column), factors = ending.factors<N>(row, column);
-            EACH_OF (i, N) grad.at[i] *= gnn_finish_slope(ending.activation, factors.at[i], y.at[i]);
-        }
-        if (grad_in) store(grad_in + row * width + column, grad, add);
-        return grad;
+        Pack<N> g = load<N>(grad + row * width + column);
+        if (to_x) store(to_x + row * width + column, g, add_x);
+        if (to_y) store(to_y + row * width + column, g, add_y);
     }
 };
-
-void finish(Gpu &gpu, const gnn_call &c, const float *in, int bias_input)
-{
-    const float *bias = c.in[bias_input].width ? c.in[bias_input].data : nullptr;
-    with_pack_size(c.out.width, {in, bias, c.out.data}, [&](auto size) {
-        constexpr int N = decltype(size)::value;
-        sweep<N>(gpu, c.out.n_rows, c.out.width, Finish<N>{Ending(c.args), in, bias, c.out.data, c.out.width});
-    });
-}
-
-/* The gradient before the ending goes to grad_in, and its column sums to the bias's gradient. */
-void unfinish(Gpu &gpu, const gnn_call &c, float *grad_in, bool add, int bias_input)
-{
-    float *grad_bias = c.grad_in[bias_input];
-    if (!grad_in && !grad_bias) return;
-    with_pack_size(c.out.width, {c.out.data, c.grad_out, grad_in, grad_bias}, [&](auto size) {
-        constexpr int N = decltype(size)::value;
-        Unfinish<N> visit = {Ending(c.args), c.out.data, c.grad_out, grad_in, c.out.width, add};
-        sweep_and_sum<N>(gpu, c.out.n_rows, c.out.width, visit, grad_bias, c.add[bias_input]);
-    });
-}
 
 /* A row-major matrix as one side of a product. */
 struct Factor {
@@ -151,4 +100,21 @@ void activate_forward(Gpu &gpu, const gnn_call &c)
 void activate_backward(Gpu &gpu, const gnn_call &c)
 {
     unfinish(gpu, c, c.grad_in[0], c.add[0], activate_bias);
+}
+
+void add_forward(Gpu &gpu, const gnn_call &c)
+{
+    with_pack_size(c.out.width, {c.in[0].data, c.in[1].data, c.out.data}, [&](auto size) {
+        constexpr int N = decltype(size)::value;
+        sweep<N>(gpu, c.out.n_rows, c.out.width, Add<N>{c.in[0].data, c.in[1].data, c.out.data, c.out.width});
+    });
+}
+
+void add_backward(Gpu &gpu, const gnn_call &c)
+{
+    with_pack_size(c.out.width, {c.grad_out, c.grad_in[0], c.grad_in[1]}, [&](auto size) {
+        constexpr int N = decltype(size)::value;
+        Share<N> visit = {c.grad_out, c.grad_in[0], c.grad_in[1], c.out.width, c.add[0], c.add[1]};
+        sweep<N>(gpu, c.out.n_rows, c.out.width, visit);
+    });
 }

@@ -33,6 +33,12 @@ template <int N> __device__ inline Pack<N> scaled(float scale, Pack<N> p)
     return p;
 }
 
+template <int N> __device__ inline Pack<N> times(Pack<N> a, Pack<N> b)
+{
+    EACH_OF (i, N) a.at[i] *= b.at[i];
+    return a;
+}
+
 template <int N> __device__ inline void store(float *to, Pack<N> p, bool add = false)
 {
     if (add) add_scaled(p, 1, load<N>(to));

@@ -1,5 +1,6 @@
-/* Cross-entropy. `saved` keeps what each row's softmax is made from. */
+/* Losses. Cross-entropy saves what each row's softmax is made from. */
 #include "cuda/sweep.cuh"
+#include "nn/loss.h"
 
 namespace
 {
@@ -9,69 +10,118 @@ struct Normalizer {
 };
 
 struct Logits {
-    const float *values;
+    const float *values, *class_weights;
     const int32_t *labels;
     Normalizer *normalizers;
-    int32_t n_classes;
+    int32_t width;
     float scale;
 
     explicit Logits(const gnn_call &c)
-        : values(c.in[0].data), labels(c.args.labels), normalizers(reinterpret_cast<Normalizer *>(c.saved.data)),
-          n_classes(c.in[0].width), scale(c.args.scale)
+        : values(c.in[0].data), class_weights(c.args.class_weights), labels(c.args.labels),
+          normalizers(reinterpret_cast<Normalizer *>(c.saved.data)), width(c.in[0].width), scale(c.args.scale)
     {
     }
 
     __device__ float at(int64_t row, int64_t k) const
     {
-        return values[row * n_classes + k];
+        return values[row * width + k];
+    }
+
+    /* The row's loss for its team's first thread, and 0 for the others. */
+    __device__ float operator()(int64_t row) const
+    {
+        float highest = -INFINITY, total = 0;
+        EACH_PACK (k, 1, width) highest = fmaxf(highest, at(row, k));
+        highest = team_reduce(highest, Larger());
+        EACH_PACK (k, 1, width) total += expf(at(row, k) - highest);
+        total = team_sum(total);
+        if (threadIdx.x) return 0;
+        normalizers[row] = {highest, total};
+        return scale * gnn_class_weight(class_weights, labels[row]) * (logf(total) + (highest - at(row, labels[row])));
+    }
+
+    __device__ float slope(int64_t row, int64_t k) const
+    {
+        Normalizer n = normalizers[row];
+        float excess = expf(at(row, k) - n.highest) / n.total - float(k == labels[row]);
+        return gnn_class_weight(class_weights, labels[row]) * excess;
     }
 };
 
-/* The row's loss for its team's first thread, and 0 for the others. */
-__device__ float row_loss(const Logits &x, int64_t row)
-{
-    float highest = -INFINITY, total = 0;
-    EACH_PACK (k, 1, x.n_classes) highest = fmaxf(highest, x.at(row, k));
-    highest = team_reduce(highest, Larger());
-    EACH_PACK (k, 1, x.n_classes) total += expf(x.at(row, k) - highest);
-    total = team_sum(total);
-    if (threadIdx.x) return 0;
-    x.normalizers[row] = {highest, total};
-    return x.scale * (logf(total) + (highest - x.at(row, x.labels[row])));
-}
+/* Outputs with a target each. */
+struct Estimates {
+    const float *values, *targets, *class_weights;
+    gnn_op op;
+    int32_t width;
+    float scale;
 
-__global__ void sum_losses(int64_t n_rows, Logits x, Sums sums)
-{
-    Pack<1> sum = {};
-    each_row_of_part(n_rows, [&](int64_t row) { sum.at[0] += row_loss(x, row); });
-    sums.finish(threadIdx.x, sum);
-}
+    explicit Estimates(const gnn_call &c)
+        : values(c.in[0].data), targets(c.args.targets), class_weights(c.args.class_weights), op(c.op),
+          width(c.in[0].width), scale(c.args.scale)
+    {
+    }
 
-struct LogitGrads {
-    Logits x;
+    __device__ float operator()(int64_t row) const
+    {
+        float loss = 0;
+        EACH_PACK (k, 1, width)
+            loss += gnn_target_loss(op, values[row * width + k], targets[row * width + k],
+                                    gnn_class_weight(class_weights, k));
+        return scale * loss;
+    }
+
+    __device__ float slope(int64_t row, int64_t k) const
+    {
+        return gnn_target_slope(op, values[row * width + k], targets[row * width + k],
+                                gnn_class_weight(class_weights, k));
+    }
+};
+
+template <class Loss> struct Grads {
+    Loss loss;
     const float *grad_loss;
     float *grads;
     bool add;
 
     __device__ void operator()(int64_t row, int64_t k) const
     {
-        Normalizer n = x.normalizers[row];
-        float excess = expf(x.at(row, k) - n.highest) / n.total - float(k == x.labels[row]);
-        store(grads + row * x.n_classes + k, Pack<1>{{*grad_loss * x.scale * excess}}, add);
+        store(grads + row * loss.width + k, Pack<1>{{*grad_loss * loss.scale * loss.slope(row, k)}}, add);
     }
 };
+
+template <class Loss> void backward(Gpu &gpu, const gnn_call &c)
+{
+    sweep<1>(gpu, c.in[0].n_rows, c.in[0].width, Grads<Loss>{Loss(c), c.grad_out, c.grad_in[0], c.add[0]});
+}
 
 } // namespace
 
 void cross_entropy_forward(Gpu &gpu, const gnn_call &c)
 {
-    dim3 block = teams_for(c.in[0].width, warp_threads);
-    Sums sums(gpu, c.out.data, 1, false);
-    dim3 grid = sums.grid(1, gnn_ceil_div(c.in[0].n_rows, block.y));
-    LAUNCH_ON(gpu, sum_losses, grid, block, c.in[0].n_rows, Logits(c), sums);
+    sum_all(gpu, c.in[0], Logits(c), c.out.data);
 }
 
 void cross_entropy_backward(Gpu &gpu, const gnn_call &c)
 {
-    sweep<1>(gpu, c.in[0].n_rows, c.in[0].width, LogitGrads{Logits(c), c.grad_out, c.grad_in[0], c.add[0]});
+    backward<Logits>(gpu, c);
+}
+
+void binary_cross_entropy_forward(Gpu &gpu, const gnn_call &c)
+{
+    sum_all(gpu, c.in[0], Estimates(c), c.out.data);
+}
+
+void binary_cross_entropy_backward(Gpu &gpu, const gnn_call &c)
+{
+    backward<Estimates>(gpu, c);
+}
+
+void squared_error_forward(Gpu &gpu, const gnn_call &c)
+{
+    sum_all(gpu, c.in[0], Estimates(c), c.out.data);
+}
+
+void squared_error_backward(Gpu &gpu, const gnn_call &c)
+{
+    backward<Estimates>(gpu, c);
 }

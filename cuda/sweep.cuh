@@ -100,4 +100,21 @@ void sweep_and_sum(Gpu &gpu, int64_t n_rows, int32_t width, Visitor visit, float
     LAUNCH_ON(gpu, (sum_columns<N, Visitor>), grid, block, n_rows, visit, sums);
 }
 
+template <class Visitor> static __global__ void sum_rows(int64_t n_rows, Visitor visit, Sums sums)
+{
+    Pack<1> sum = {};
+    each_row_of_part(n_rows, [&](int64_t row) { sum.at[0] += team_sum(visit(row)); });
+    sums.finish(threadIdx.x, sum);
+}
+
+/* Sets *out to one total for a whole matrix. Each thread of a row's team, which is at most a warp, calls visit(row) for
+ * its share. */
+template <class Visitor> void sum_all(Gpu &gpu, const gnn_tensor &shape, Visitor visit, float *out)
+{
+    dim3 block = teams_for(shape.width, warp_threads);
+    Sums sums(gpu, out, 1, false);
+    LAUNCH_ON(gpu, sum_rows<Visitor>, sums.grid(1, gnn_ceil_div(shape.n_rows, block.y)), block, shape.n_rows, visit,
+              sums);
+}
+
 #endif

@@ -1,5 +1,5 @@
 add_library(gnn_nn STATIC collective.c device.c devices.c op.c params.c tape.c
-  cpu/attention.c cpu/backend.c cpu/dense.c cpu/loss.c cpu/rows.c cpu/tiles.c)
+  cpu/attention.c cpu/backend.c cpu/dense.c cpu/loss.c cpu/norm.c cpu/rows.c cpu/tiles.c)
 target_link_libraries(gnn_nn PUBLIC gnn_base PRIVATE ${DNNL_LIBRARY} ${CMAKE_DL_LIBS})
 
 # The inner loops, compiled once for each instruction set.

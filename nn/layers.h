@@ -57,6 +57,18 @@ static inline gnn_var gnn_activate(gnn_tape *t, gnn_var x, gnn_ending end)
     return gnn_tape_apply(t, GNN_OP_activate, gnn_ending_args(end), GNN_INPUTS(x, gnn_tape_param(t, end.bias)));
 }
 
+/* The ending's bias is the norm's own. */
+static inline gnn_var gnn_layer_norm(gnn_tape *t, gnn_var x, const gnn_param *w, gnn_ending end)
+{
+    return gnn_tape_apply(t, GNN_OP_layer_norm, gnn_ending_args(end),
+                          GNN_INPUTS(x, gnn_tape_param(t, w), gnn_tape_param(t, end.bias)));
+}
+
+static inline gnn_var gnn_add(gnn_tape *t, gnn_var x, gnn_var y)
+{
+    return gnn_tape_apply(t, GNN_OP_add, (gnn_op_args){0}, GNN_INPUTS(x, y));
+}
+
 static inline gnn_var gnn_head_dot(gnn_tape *t, gnn_var z, const gnn_param *a, int32_t heads)
 {
     return gnn_tape_apply(t, GNN_OP_head_dot, (gnn_op_args){.heads = heads}, GNN_INPUTS(z, gnn_tape_param(t, a)));
@@ -69,9 +81,23 @@ static inline gnn_var gnn_attend(gnn_tape *t, const gnn_block *g, gnn_var z, gnn
     return gnn_tape_apply(t, GNN_OP_attend, args, GNN_INPUTS(z, src_score, dst_score));
 }
 
-static inline gnn_var gnn_cross_entropy(gnn_tape *t, gnn_var logits, const int32_t *labels, float scale)
+static inline gnn_var gnn_cross_entropy(gnn_tape *t, gnn_var logits, const int32_t *labels, const float *class_weights,
+                                        float scale)
 {
-    return gnn_tape_apply(t, GNN_OP_cross_entropy, (gnn_op_args){.labels = labels, .scale = scale}, GNN_INPUTS(logits));
+    gnn_op_args args = {.labels = labels, .class_weights = class_weights, .scale = scale};
+    return gnn_tape_apply(t, GNN_OP_cross_entropy, args, GNN_INPUTS(logits));
+}
+
+static inline gnn_var gnn_binary_cross_entropy(gnn_tape *t, gnn_var logits, const float *targets,
+                                               const float *class_weights, float scale)
+{
+    gnn_op_args args = {.targets = targets, .class_weights = class_weights, .scale = scale};
+    return gnn_tape_apply(t, GNN_OP_binary_cross_entropy, args, GNN_INPUTS(logits));
+}
+
+static inline gnn_var gnn_squared_error(gnn_tape *t, gnn_var x, const float *targets, float scale)
+{
+    return gnn_tape_apply(t, GNN_OP_squared_error, (gnn_op_args){.targets = targets, .scale = scale}, GNN_INPUTS(x));
 }
 
 #endif

@@ -59,6 +59,18 @@ static bool shape_activate(gnn_call *c)
     return !c->in[0].rows && is_bias(&c->in[1], c->in[0].width) && can_finish(c);
 }
 
+static bool shape_layer_norm(gnn_call *c)
+{
+    c->saved = shaped(c->in[0].n_rows, 2);
+    return shape_activate(c) && c->in[1].width && is_dense(&c->in[2], 1, c->in[0].width);
+}
+
+static bool shape_add(gnn_call *c)
+{
+    c->out = shaped(c->in[0].n_rows, c->in[0].width);
+    return !c->in[0].rows && is_dense(&c->in[1], c->out.n_rows, c->out.width);
+}
+
 static bool has_heads(const gnn_call *c)
 {
     return !c->in[0].rows && c->args.heads > 0 && c->in[0].width % c->args.heads == 0;
@@ -83,6 +95,24 @@ static bool shape_cross_entropy(gnn_call *c)
     c->out = shaped(1, 1);
     c->saved = shaped(c->in[0].n_rows, 2);
     return !c->in[0].rows && (c->args.labels || !c->in[0].n_rows);
+}
+
+static bool shape_squared_error(gnn_call *c)
+{
+    c->out = shaped(1, 1);
+    return !c->in[0].rows && (c->args.targets || !c->in[0].n_rows);
+}
+
+static bool shape_binary_cross_entropy(gnn_call *c)
+{
+    return shape_squared_error(c);
+}
+
+static bool shape_clip_norm(gnn_call *c)
+{
+    c->out = shaped(c->in[0].n_rows, c->in[0].width);
+    c->saved = shaped(1, 1);
+    return !c->in[0].rows;
 }
 
 static const struct {

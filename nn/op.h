@@ -13,6 +13,8 @@
 #define GNN_MAX_INPUTS 5
 #define GNN_ATTENTION_SLOPE 0.2f /* of attend's LeakyReLU, for scores that are not above 0 */
 #define GNN_MIN_ROW_NORM 1e-12f
+#define GNN_LAYER_NORM_EPSILON 1e-5f
+#define GNN_CLIP_EPSILON 1e-6f
 
 typedef enum gnn_op {
 #define GNN_OP(name, gradient, tolerance) GNN_OP_##name,
@@ -34,8 +36,10 @@ typedef struct gnn_tensor {
 /* What an op needs beside its inputs. The structs are in host memory, the arrays in the device's. */
 typedef struct gnn_op_args {
     const gnn_block *block;
-    const gnn_node *nodes; /* the node of each output row; needed only with dropout */
-    const int32_t *labels; /* in [0, classes) */
+    const gnn_node *nodes;      /* the node of each output row; needed only with dropout */
+    const int32_t *labels;      /* in [0, classes) */
+    const float *targets;       /* in the shape of input 0 */
+    const float *class_weights; /* one for each column of input 0, or NULL for ones */
     gnn_activation activation;
     gnn_dropout dropout;
     int32_t heads;

@@ -6,7 +6,7 @@
 
 enum { ALIGN_FLOATS = 64, N_ARRAYS = 4 };
 
-const gnn_param *gnn_params_add(gnn_params *p, gnn_shape shape, double bound, const char *name_format, ...)
+gnn_param *gnn_params_add(gnn_params *p, gnn_shape shape, double bound, const char *name_format, ...)
 {
     assert(p->n < GNN_MAX_PARAMS && !p->weights);
     gnn_param *param = &p->list[p->n++];
@@ -28,8 +28,9 @@ static void initialise(const gnn_params *p, uint64_t seed, float *weights)
     for (int k = 0; k < p->n; k++) {
         const gnn_param *param = &p->list[k];
         gnn_key key = gnn_key_fold(gnn_key_for(seed, GNN_FOR_WEIGHTS), (uint64_t)k);
-        for (int64_t i = 0; i < (int64_t)param->n_rows * param->width && param->bound > 0; i++)
-            weights[param->offset + i] = (float)(param->bound * (2 * gnn_unit(gnn_key_fold(key, (uint64_t)i)) - 1));
+        for (int64_t i = 0; i < (int64_t)param->n_rows * param->width; i++)
+            weights[param->offset + i] =
+                param->center + (float)(param->bound * (2 * gnn_unit(gnn_key_fold(key, (uint64_t)i)) - 1));
     }
 }
 
@@ -43,7 +44,7 @@ gnn_status gnn_params_place(gnn_params *p, uint64_t seed, gnn_error *err)
     gnn_device *d = p->device;
     gnn_buffer start = {0};
     gnn_status rc = gnn_buffer_alloc(&start, (size_t)p->n_floats, sizeof(float), err);
-    if (!rc) rc = d->backend->alloc(d, GNN_DEVICE_MEMORY, gnn_params_bytes(p), &p->memory, err);
+    if (!rc) rc = d->backend->alloc(d, GNN_DEVICE_MEMORY, gnn_params_bytes(p) + sizeof(float), &p->memory, err);
     float **arrays[N_ARRAYS] = {&p->grads, &p->mean, &p->square, &p->weights};
     for (int k = 0; k < N_ARRAYS && !rc; k++) {
         *arrays[k] = (float *)p->memory.data + k * p->n_floats;
@@ -57,6 +58,17 @@ gnn_status gnn_params_place(gnn_params *p, uint64_t seed, gnn_error *err)
 void gnn_params_release(gnn_params *p)
 {
     if (p->device) p->device->backend->release(p->device, GNN_DEVICE_MEMORY, &p->memory);
+}
+
+gnn_status gnn_params_clip(gnn_params *p, double max_norm, gnn_error *err)
+{
+    gnn_tensor grads = {.n_rows = (int32_t)(p->n_floats / ALIGN_FLOATS), .width = ALIGN_FLOATS, .data = p->grads};
+    gnn_call c = {.op = GNN_OP_clip_norm,
+                  .args.scale = (float)max_norm,
+                  .in = {grads},
+                  .out = grads,
+                  .saved = {.n_rows = 1, .width = 1, .data = (float *)p->memory.data + N_ARRAYS * p->n_floats}};
+    return p->device->backend->forward[c.op](p->device, &c, err);
 }
 
 gnn_status gnn_params_update(gnn_params *p, double learning_rate, double weight_decay, gnn_error *err)

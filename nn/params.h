@@ -17,7 +17,7 @@ typedef struct gnn_param {
     char name[64]; /* as PyTorch Geometric names it */
     gnn_shape shape;
     int32_t n_rows, width; /* as ops see it: a matrix keeps its shape, and anything else is one row */
-    float bound;           /* it starts uniform in (-bound, bound) */
+    float center, bound;   /* it starts uniform within `bound` of `center`, which is 0 unless set after adding it */
     int64_t offset;        /* in the flat arrays */
 } gnn_param;
 
@@ -28,12 +28,12 @@ typedef struct gnn_params {
     int64_t n_floats; /* with the padding that aligns each, which stays 0 */
 
     gnn_device *device;
-    gnn_buffer memory;
+    gnn_buffer memory; /* the four arrays, then one float for clipping */
     float *weights, *grads, *mean, *square;
     int64_t n_updates;
 } gnn_params;
 
-const gnn_param *gnn_params_add(gnn_params *p, gnn_shape shape, double bound, const char *name_format, ...)
+gnn_param *gnn_params_add(gnn_params *p, gnn_shape shape, double bound, const char *name_format, ...)
     __attribute__((format(printf, 4, 5)));
 
 /* Allocates them on the device, with starting values that depend only on the seed. */
@@ -41,6 +41,8 @@ gnn_status gnn_params_place(gnn_params *p, uint64_t seed, gnn_error *err);
 size_t gnn_params_bytes(const gnn_params *p);
 void gnn_params_release(gnn_params *p);
 
+/* Queues the scaling that brings the norm of all gradients together down to max_norm, if it is above. */
+gnn_status gnn_params_clip(gnn_params *p, double max_norm, gnn_error *err);
 /* Queues one step of Adam. */
 gnn_status gnn_params_update(gnn_params *p, double learning_rate, double weight_decay, gnn_error *err);
 

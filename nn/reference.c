@@ -66,6 +66,22 @@ static double ref_activate(const gnn_call *c, double *const *in, int64_t i, int6
     return finish(c, i, j, in[0][i * c->out.width + j] + (in[1] ? in[1][j] : 0));
 }
 
+static double ref_layer_norm(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    int32_t d = c->out.width;
+    const double *x = in[0] + i * d;
+    double sum = 0, squares = 0;
+    for (int32_t k = 0; k < d; k++) sum += x[k];
+    double mean = sum / d;
+    for (int32_t k = 0; k < d; k++) squares += (x[k] - mean) * (x[k] - mean);
+    return finish(c, i, j, (x[j] - mean) / sqrt(squares / d + 1e-5) * in[1][j] + in[2][j]);
+}
+
+static double ref_add(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    return in[0][i * c->out.width + j] + in[1][i * c->out.width + j];
+}
+
 static double ref_head_dot(const gnn_call *c, double *const *in, int64_t i, int64_t j)
 {
     int64_t d = c->in[0].width / c->args.heads;
@@ -87,6 +103,11 @@ static double ref_attend(const gnn_call *c, double *const *in, int64_t i, int64_
     return total > 0 ? sum / total : 0;
 }
 
+static double class_weight(const gnn_call *c, int64_t k)
+{
+    return c->args.class_weights ? c->args.class_weights[k] : 1;
+}
+
 static double ref_cross_entropy(const gnn_call *c, double *const *in, int64_t i, int64_t j)
 {
     (void)i, (void)j;
@@ -95,9 +116,39 @@ static double ref_cross_entropy(const gnn_call *c, double *const *in, int64_t i,
         const double *logits = in[0] + row * c->in[0].width;
         double total = 0;
         for (int32_t k = 0; k < c->in[0].width; k++) total += exp(logits[k]);
-        loss += log(total) - logits[c->args.labels[row]];
+        loss += class_weight(c, c->args.labels[row]) * (log(total) - logits[c->args.labels[row]]);
     }
     return loss * c->args.scale;
+}
+
+static int64_t n_inputs(const gnn_call *c)
+{
+    return (int64_t)c->in[0].n_rows * c->in[0].width;
+}
+
+static double ref_binary_cross_entropy(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    (void)i, (void)j;
+    double loss = 0;
+    for (int64_t k = 0; k < n_inputs(c); k++) {
+        double x = in[0][k], y = c->args.targets[k], w = class_weight(c, k % c->in[0].width);
+        if (!isnan(y)) loss -= w * y * log(1 / (1 + exp(-x))) + (1 - y) * log(1 / (1 + exp(x)));
+    }
+    return loss * c->args.scale;
+}
+
+static double ref_squared_error(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    (void)i, (void)j;
+    double loss = 0;
+    for (int64_t k = 0; k < n_inputs(c); k++)
+        if (!isnan(c->args.targets[k])) loss += pow(in[0][k] - c->args.targets[k], 2);
+    return loss * c->args.scale;
+}
+
+static double ref_clip_norm(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    return in[0][i * c->out.width + j] * fmin(1, c->args.scale / (sqrt(dot(in[0], in[0], n_inputs(c))) + 1e-6));
 }
 
 void gnn_reference(const gnn_call *c, double *const *in, double *out)

@@ -4,7 +4,7 @@ add_library(gnn_train STATIC
 
   page.c page_advice.c page_charts.c page_costs.c page_log.c
 
-  node_task.c
+  metrics.c node_task.c ranking.c split.c
   models/gat.c models/gcn.c models/model.c models/sage.c)
 target_link_libraries(gnn_train PUBLIC gnn_sampler gnn_nn PRIVATE PkgConfig::xxhash)
 

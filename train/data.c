@@ -2,6 +2,8 @@
 
 #include <inttypes.h>
 
+#include "store/names.h"
+
 static const char *const part_names[GNN_N_PARTS] = {GNN_TRAIN, GNN_VALID, GNN_TEST};
 
 static const gnn_array *node_array(const gnn_data *d, const char *name)
@@ -14,24 +16,29 @@ static const gnn_array *edge_array(const gnn_data *d, const char *name)
     return gnn_store_array(d->store, GNN_OF_RELATION, 0, name);
 }
 
+static const gnn_array *label_array(const gnn_data *d)
+{
+    return node_array(d, d->label_kind == GNN_LABELS_CLASSES ? GNN_LABELS : GNN_TARGETS);
+}
+
 static gnn_status read_schema(gnn_data *d, gnn_error *err)
 {
     const char *path = gnn_store_path(d->store);
     if (gnn_store_n_types(d->store) != 1 || gnn_store_n_relations(d->store) != 1)
         return gnn_fail(err, GNN_EINPUT, "%s: these models need one node type and one relation", path);
     d->feature_array = node_array(d, GNN_FEATURES);
+    d->label_kind = gnn_store_type(d->store, 0)->label_kind;
     const gnn_array *train = node_array(d, GNN_TRAIN);
     const char *lacking = !d->feature_array                              ? "features"
-                          : !node_array(d, GNN_LABELS)                   ? "labels"
+                          : !label_array(d)                              ? "labels"
                           : !train || !gnn_array_describe(train)->n_rows ? "training nodes"
                                                                          : NULL;
-    if (lacking)
-        return gnn_fail(err, GNN_EINPUT, "%s: the store has no %s, which node classification needs", path, lacking);
+    if (lacking) return gnn_fail(err, GNN_EINPUT, "%s: the store has no %s, which training needs", path, lacking);
     d->graph.path = path;
     d->graph.source_array = edge_array(d, GNN_SOURCES);
     d->graph.n_nodes = gnn_store_type(d->store, 0)->n_nodes;
     d->graph.n_edges = gnn_store_relation(d->store, 0)->n_edges;
-    d->n_classes = gnn_store_type(d->store, 0)->n_classes;
+    d->n_classes = gnn_label_count(d->store, 0);
     d->dtype = gnn_array_describe(d->feature_array)->dtype;
     d->n_features = gnn_array_describe(d->feature_array)->width;
     d->row_bytes = gnn_array_row_bytes(d->feature_array);
@@ -41,11 +48,12 @@ static gnn_status read_schema(gnn_data *d, gnn_error *err)
 static gnn_status read_split(gnn_data *d, gnn_part part, gnn_error *err)
 {
     const gnn_array *array = node_array(d, part_names[part]);
-    if (!array) return GNN_OK;
     gnn_split *s = &d->splits[part];
+    *s = (gnn_split){.kind = d->label_kind, .width = gnn_array_describe(label_array(d))->width};
+    if (!array) return GNN_OK;
     s->n = gnn_array_describe(array)->n_rows;
     gnn_status rc = gnn_buffer_alloc(&s->nodes, (size_t)s->n, sizeof(gnn_node), err);
-    if (!rc) rc = gnn_buffer_alloc(&s->labels, (size_t)s->n, sizeof(int32_t), err);
+    if (!rc) rc = gnn_split_reserve(s, err);
     if (!rc) rc = gnn_array_load(d->reader, array, 0, s->n, s->nodes.data, err);
     const gnn_node *nodes = s->nodes.data;
     for (int64_t i = 0; i < s->n && !rc; i++)
@@ -66,14 +74,13 @@ static gnn_status pick_labels(void *context, int64_t first, int64_t n, const voi
     label_scan *scan = context;
     gnn_data *d = scan->data;
     for (int part = 0; part < GNN_N_PARTS; part++) {
-        const gnn_node *nodes = d->splits[part].nodes.data;
-        int32_t *labels = d->splits[part].labels.data;
-        for (int64_t *i = &scan->next[part]; *i < d->splits[part].n && nodes[*i] < first + n; ++*i) {
-            labels[*i] = ((const int32_t *)rows)[nodes[*i] - first];
-            if (labels[*i] < 0 || labels[*i] >= d->n_classes)
-                return gnn_fail(err, GNN_EINPUT, "%s: a node of the %s split has no label", d->graph.path,
-                                part_names[part]);
-        }
+        gnn_split *s = &d->splits[part];
+        const gnn_node *nodes = s->nodes.data;
+        for (int64_t *i = &scan->next[part]; *i < s->n && nodes[*i] < first + n; ++*i)
+            if (!gnn_split_set(s, *i, (const char *)rows + (nodes[*i] - first) * s->width * GNN_LABEL_BYTES,
+                               d->n_classes))
+                return gnn_fail(err, GNN_EINPUT, "%s: a node of the %s split has no label, or an invalid one",
+                                d->graph.path, part_names[part]);
     }
     return GNN_OK;
 }
@@ -94,7 +101,7 @@ gnn_status gnn_data_open(gnn_data *d, const char *path, gnn_engine engine, const
     if (!rc) rc = gnn_reader_open(d->store, engine, observer, &d->reader, err);
     for (gnn_part part = 0; part < GNN_N_PARTS && !rc; part++) rc = read_split(d, part, err);
     label_scan scan = {.data = d};
-    if (!rc) rc = gnn_array_scan(d->reader, node_array(d, GNN_LABELS), 0, d->graph.n_nodes, pick_labels, &scan, err);
+    if (!rc) rc = gnn_array_scan(d->reader, label_array(d), 0, d->graph.n_nodes, pick_labels, &scan, err);
     if (!rc) rc = gnn_reader_measure(d->reader, d->feature_array, &d->costs, err);
     return rc ? rc : gnn_data_place(d, (gnn_placement){.offsets_on_disk = true}, observer, err);
 }

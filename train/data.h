@@ -1,16 +1,11 @@
-/* A store as node classification sees it: one graph, its features, and three lists of labelled nodes. */
+/* A store as training sees it: one graph, its features, and three lists of labelled nodes. */
 #ifndef GNN_TRAIN_DATA_H
 #define GNN_TRAIN_DATA_H
 
 #include "sampler/sampler.h"
+#include "train/split.h"
 
 typedef enum gnn_part { GNN_PART_TRAIN, GNN_PART_VALID, GNN_PART_TEST, GNN_N_PARTS } gnn_part;
-
-typedef struct gnn_split {
-    int64_t n;
-    gnn_buffer nodes;  /* gnn_node, ascending */
-    gnn_buffer labels; /* int32_t */
-} gnn_split;
 
 /* Which rows are held where. Nodes are numbered hot first, so each tier is one range. */
 typedef struct gnn_placement {
@@ -27,7 +22,9 @@ typedef struct gnn_data {
     const gnn_array *feature_array;
     gnn_table *features;
     gnn_dtype dtype;
-    int32_t n_features, n_classes;
+    int32_t n_features;
+    gnn_label_kind label_kind;
+    int32_t n_classes; /* or targets */
     size_t row_bytes;
     gnn_split splits[GNN_N_PARTS];
     gnn_placement placement;

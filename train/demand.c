@@ -120,11 +120,10 @@ static size_t rehearse_step(const gnn_trainer *t, gnn_tape *tape, gnn_input shap
     static const void *const unread[1]; /* Shape rules ask that arrays exist, and nothing reads them. */
     for (gnn_block *g = shape.blocks; g < shape.blocks + GNN_MAX_LAYERS; g++) g->coefficients = (const float *)unread;
     shape.features = (gnn_tensor){shape.blocks[0].n_src, t->data.n_features, NULL, unread, t->data.dtype};
-    shape.labels = (const int32_t *)unread;
-    shape.n_batch_seeds = shape.n_seeds;
+    shape.labels = unread;
     gnn_tape_begin_rehearsal(tape, reserve);
     gnn_var output = gnn_model_forward(&t->model, tape, shape.blocks, shape.features, NULL);
-    gnn_tape_backward(tape, gnn_task_loss(tape, output, &shape));
+    gnn_tape_backward(tape, gnn_task_loss(&t->task, tape, output, &shape, NULL, 1));
     return gnn_tape_end_rehearsal(tape);
 }
 
@@ -143,6 +142,8 @@ gnn_status gnn_demand_measure(gnn_trainer *t, size_t room_bytes, gnn_demand *d, 
     widen(d, 1 + MIN_MARGIN + MARGIN_PER_SPREAD * (p.most - p.least) / p.most);
     d->shape.n_seeds = d->shape.blocks[t->model.config.n_layers - 1].n_dst;
     d->step_bytes = rehearse_step(t, t->ranks[0].tape, d->shape, false);
+    d->output_bytes = (size_t)d->shape.n_seeds * (size_t)t->task.n_outputs * sizeof(float);
+    d->target_bytes = t->task.kind == GNN_LABELS_CLASSES ? 0 : d->output_bytes;
     d->batch_bytes = gnn_batch_bytes(&t->settings.sampling, d->shape.blocks);
     d->sampler_bytes = gnn_sampler_bytes(d->n_nodes, &t->settings.sampling, d->shape.blocks);
     return gnn_tape_status(t->ranks[0].tape, err);

@@ -47,7 +47,7 @@ static const void *pack(packer *p, const void *array, size_t bytes)
     return (const char *)p->stage->on_device.data + at;
 }
 
-static const void *pack_words(packer *p, const void *array, int32_t n)
+static const void *pack_words(packer *p, const void *array, int64_t n)
 {
     return array ? pack(p, array, (size_t)n * 4) : NULL;
 }
@@ -74,7 +74,7 @@ static size_t pack_arrays(const gnn_feed_stage *into, const gnn_share *share, gn
 {
     packer p = {into, 0};
     pack_blocks(&p, &share->sample.batch, input->blocks); /* It has no layers if the GPU sampled. */
-    input->labels = pack_words(&p, share->sample.labels.data, input->n_seeds);
+    input->labels = pack_words(&p, share->sample.labels.data, share->sample.n_labels);
     return p.used;
 }
 

@@ -9,10 +9,10 @@
 
 /* A share whose arrays are in the device's memory. */
 typedef struct gnn_input {
-    int32_t n_seeds, n_batch_seeds;
+    int32_t n_seeds;
     gnn_block blocks[GNN_MAX_LAYERS];
     gnn_tensor features; /* of the first block's src nodes */
-    const int32_t *labels;
+    const void *labels;  /* as in gnn_sample */
 } gnn_input;
 
 typedef struct gnn_feed_stage {
@@ -34,7 +34,7 @@ typedef struct gnn_feed {
 gnn_status gnn_feed_reserve(gnn_feed *f, size_t stage_bytes, int32_t n_input_nodes, gnn_error *err);
 void gnn_feed_close(gnn_feed *f);
 
-/* Fills all of `input` but n_batch_seeds. The step that last used this stage must be over. A GPU has no more use for
+/* Fills `input`. The step that last used this stage must be over. A GPU has no more use for
  * the share's rows once this returns. */
 gnn_status gnn_feed_send(gnn_feed *f, const gnn_share *share, int stage, gnn_input *input, gnn_error *err);
 

@@ -16,13 +16,16 @@ const gnn_option gnn_train_option_table[] = {
     {"init", GNN_OPT_TEXT, AT(init), "FILE", "start from the weights in a .safetensors file", 0, 0},
     {"checkpoint-every", GNN_OPT_TIME, AT(checkpoint_every), "TIME", "as well as after each epoch (default 5m)", 0, 0},
     {"model", GNN_OPT_TEXT, AT(model), "sage|gcn|gat", "default sage", 0, 0},
-    {"task", GNN_OPT_CHOICE, AT(task), "node", "node classification", 0, 0},
+    {"task", GNN_OPT_CHOICE, AT(task), "node", "predict the nodes' labels: a class, many labels or numbers", 0, 0},
     {"fanout", GNN_OPT_TEXT, AT(fanout), "15,10,5", "neighbours a layer, from the seeds outwards; -1 is all", 0, 0},
     {"hidden", GNN_OPT_INT, AT(hidden), "N", "width of hidden layers, over all heads (default 256)", 1, 1 << 16},
     {"heads", GNN_OPT_INT, AT(heads), "N", "attention heads in hidden layers (gat; default 4)", 1, 1 << 10},
     {"activation", GNN_OPT_CHOICE, AT(activation), "auto|relu|elu", "auto is elu for gat, else relu", 0, 0},
     {"self-loops", GNN_OPT_CHOICE, AT(self_loops), "auto|on|off", "auto is on for gcn and gat", 0, 0},
     {"normalize", GNN_OPT_FLAG, AT(normalize), "", "scale each feature row so that its magnitudes sum to 1", 0, 0},
+    {"layer-norm", GNN_OPT_FLAG, AT(layer_norm), "", "normalise each row of a hidden layer before its activation", 0,
+     0},
+    {"residual", GNN_OPT_FLAG, AT(residual), "", "add a hidden layer's input to its output, if as wide", 0, 0},
     {"dropout", GNN_OPT_REAL, AT(dropout), "P", "after hidden layers (default 0.5)", 0, MAX_DROPOUT},
     {"input-dropout", GNN_OPT_REAL, AT(input_dropout), "P", "on the features (default 0)", 0, MAX_DROPOUT},
     {"attention-dropout", GNN_OPT_REAL, AT(attention_dropout), "P", "on attention (gat; default 0)", 0, MAX_DROPOUT},
@@ -32,13 +35,17 @@ const gnn_option gnn_train_option_table[] = {
      1, 1e9},
     {"lr-factor", GNN_OPT_REAL, AT(lr_factor), "X", "what a cut multiplies the rate by (default 0.5)", 0, 1},
     {"weight-decay", GNN_OPT_REAL, AT(weight_decay), "X", "L2 penalty (default 0.2 / training nodes)", 0, 3e38},
+    {"clip", GNN_OPT_REAL, AT(clip), "X", "scale the gradient down to this norm when it is larger", 0, 3e38},
+    {"class-weights", GNN_OPT_TEXT, AT(class_weights), "balanced|W0,W1,...", "of classes, or of each label's positives",
+     0, 0},
     {"batch-size", GNN_OPT_INT, AT(batch_size), "N", "seeds a step, over all devices (default 1024)", 1, 1 << 30},
     {"epochs", GNN_OPT_INT, AT(epochs), "N", "default: 20 or 200 steps, unless validation stops improving", 1, 1e9},
     {"max-steps", GNN_OPT_INT, AT(max_steps), "N", "stop after this many steps", 1, 1e15},
     {"patience", GNN_OPT_INT, AT(patience), "N", "stop after this many validations without gain", 1, 1e9},
     {"target", GNN_OPT_REAL, AT(target), "X", "stop once validation reaches this score", -1e300, 1e300},
     {"time-limit", GNN_OPT_TIME, AT(time_limit), "TIME", "stop training after, say, 90s, 30m or 2h", 0, 0},
-    {"metric", GNN_OPT_TEXT, AT(metric), "NAME", "the validation score that picks the best weights", 0, 0},
+    {"metric", GNN_OPT_TEXT, AT(metric), "NAME",
+     "picks the best weights: accuracy, logloss, auc, ap, f1, micro_f1, rmse, mae or r2", 0, 0},
     {"eval-every", GNN_OPT_INT, AT(eval_every), "N", "validate every N steps (default: after each epoch)", 1, 1e15},
     {"eval-fanout", GNN_OPT_TEXT, AT(eval_fanout), "20,20,20", "for validation and the test (default: --fanout)", 0, 0},
     {"no-eval", GNN_OPT_FLAG, AT(no_eval), "", "neither validate nor test", 0, 0},
@@ -96,6 +103,8 @@ static gnn_status resolve_model(const gnn_train_options *o, gnn_model_config *m,
         .input_dropout = gnn_real_or(o->input_dropout, 0),
         .attention_dropout = gnn_real_or(o->attention_dropout, 0),
         .normalize = o->normalize,
+        .layer_norm = o->layer_norm,
+        .residual = o->residual,
     };
     if (m->hidden % m->heads == 0) return GNN_OK;
     return gnn_fail(err, GNN_EUSAGE, "--hidden %d is the width over all heads, so it must be a multiple of --heads %d",
@@ -130,6 +139,8 @@ gnn_status gnn_settings_resolve(const gnn_train_options *options, gnn_settings *
     if (!rc && o->eval_fanout) rc = resolve_eval_fanout(o->eval_fanout, &out->sampling, err);
     if (!rc && !o->lr_schedule && (o->lr_every || o->lr_factor.set))
         rc = gnn_fail(err, GNN_EUSAGE, "--lr-every and --lr-factor need --lr-schedule step or plateau");
+    if (!rc && o->clip.set && (float)o->clip.value == 0)
+        rc = gnn_fail(err, GNN_EUSAGE, "--clip must be above 0; leave it out for no clipping");
     if (rc) return rc;
     const gnn_model_kind *kind = out->model.kind;
     out->model.n_layers = out->sampling.n_layers;

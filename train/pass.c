@@ -35,9 +35,11 @@ gnn_status gnn_pass_request(const gnn_pass *pass, int64_t index, int share, int 
     int64_t n_all = gnn_pass_seeds(pass, index), skipped = n_all * share / n_shares;
     int64_t first = (pass->n_skipped + index) * pass->batch_size + skipped;
     int32_t n = out->n_seeds = (int32_t)(n_all * (share + 1) / n_shares - skipped);
+    size_t label_bytes = (size_t)split->width * GNN_LABEL_BYTES;
     gnn_status rc = gnn_buffer_reserve(&out->seeds, (size_t)n, sizeof(gnn_node), err);
-    if (!rc) rc = gnn_buffer_reserve(&out->labels, (size_t)n, sizeof(int32_t), err);
+    if (!rc) rc = gnn_buffer_reserve(&out->labels, (size_t)n, label_bytes, err);
     if (rc) return rc;
+    out->n_labels = (int64_t)n * split->width;
 
     /* The seeds start as positions in the split, which ascend as its nodes do. */
     gnn_node *seeds = out->seeds.data;
@@ -45,7 +47,7 @@ gnn_status gnn_pass_request(const gnn_pass *pass, int64_t index, int share, int 
     for (int32_t i = 0; i < n; i++) seeds[i] = (gnn_node)gnn_shuffled(shuffle, split->n, first + i);
     qsort(seeds, (size_t)n, sizeof *seeds, ascending);
     for (int32_t i = 0; i < n; i++) {
-        ((int32_t *)out->labels.data)[i] = ((const int32_t *)split->labels.data)[seeds[i]];
+        gnn_split_get(split, seeds[i], (char *)out->labels.data + (size_t)i * label_bytes);
         seeds[i] = ((const gnn_node *)split->nodes.data)[seeds[i]];
     }
     *request = (gnn_request){seeds, n, gnn_pass_key(pass, GNN_FOR_SAMPLING, index), &out->batch};

@@ -24,7 +24,8 @@ gnn_key gnn_pass_key(const gnn_pass *pass, gnn_purpose purpose, int64_t index);
 /* One batch, or one device's share of it, with its seeds. Start from the zero value, and reuse it. */
 typedef struct gnn_sample {
     int32_t n_seeds;
-    gnn_buffer seeds, labels; /* gnn_node, ascending; int32_t */
+    int64_t n_labels;         /* the split's width of labels for each seed */
+    gnn_buffer seeds, labels; /* gnn_node, ascending; as gnn_split_get gives them */
     gnn_batch batch;
 } gnn_sample;
 

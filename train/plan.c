@@ -90,6 +90,7 @@ static gnn_plan lay_out(const problem *p, choice c, int64_t n_host_rows)
     size_t slot_bytes =
         gpus_sample(p) ? gnn_with_headroom(n_inputs * sizeof(gnn_node)) : (size_t)p->n_ranks * p->demand.batch_bytes;
     if (p->n_ranks > 1) slot_bytes += (size_t)missed_rows(p, n_host_rows) * sizeof(gnn_node);
+    slot_bytes += (size_t)p->n_ranks * gnn_with_headroom(p->demand.target_bytes);
     plan.working_bytes = p->base_bytes + p->gpu.host_bytes;
     if (!gpus_sample(p))
         plan.working_bytes += (size_t)plan.pipeline.n_samplers * (p->demand.sampler_bytes + GNN_READER_BYTES);
@@ -251,6 +252,10 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
         rc = gnn_demand_measure(
             t, (size_t)gnn_max(0, (int64_t)room_bytes - (int64_t)gnn_rss_bytes() - (int64_t)PROBE_SLACK_BYTES),
             &p->demand, err);
+    /* Each step in flight has pinned room for an evaluation's outputs, and on a GPU for its targets. */
+    size_t flight_bytes = (o->no_eval ? 0 : p->demand.output_bytes) + (p->is_host ? 0 : p->demand.target_bytes);
+    p->base_bytes +=
+        gnn_scorer_bytes(&t->scorer) + n_ranks * (size_t)gnn_trainer_depth(t) * gnn_with_headroom(flight_bytes);
     if (p->is_host) p->base_bytes += n_ranks * p->demand.step_bytes + (2 * n_ranks - 1) * params_bytes;
     return rc || p->is_host ? rc : gnn_gpu_plan_survey(&t->devices, &p->gpu, err);
 }

@@ -31,10 +31,10 @@ static json_t *model_json(const gnn_trainer *t)
     const gnn_sampling *how = &t->settings.sampling;
     json_t *fanout = json_array();
     for (int hop = 0; hop < how->n_layers; hop++) json_array_append_new(fanout, INTEGER(how->fanout[hop]));
-    return json_pack("{ss so si si si si ss sb sb}", "name", m->kind->name, "fanout", fanout, "features", m->n_inputs,
-                     "hidden", m->hidden, "classes", m->n_outputs, "heads", m->heads, "activation",
+    return json_pack("{ss so si si si si ss sb sb sb sb}", "name", m->kind->name, "fanout", fanout, "features",
+                     m->n_inputs, "hidden", m->hidden, "classes", m->n_outputs, "heads", m->heads, "activation",
                      m->activation == GNN_ELU ? "elu" : "relu", "self_loops", how->self_loops, "normalize",
-                     m->normalize);
+                     m->normalize, "layer_norm", m->layer_norm, "residual", m->residual);
 }
 
 static json_t *plan_json(const gnn_trainer *t)
@@ -127,6 +127,7 @@ gnn_status gnn_report_start(const gnn_trainer *t, gnn_error *err)
     put(event, "edges", INTEGER(t->data.graph.n_edges));
     put(event, "train_nodes", INTEGER(t->data.splits[GNN_PART_TRAIN].n));
     put(event, "model", model_json(t));
+    put(event, "label_kind", json_string(gnn_label_kind_name(t->task.kind)));
     put(event, "metric", json_string(t->task.metric));
     put(event, "plan", plan_json(t));
     put(event, "steps", INTEGER(t->n_steps));
@@ -164,6 +165,9 @@ gnn_status gnn_report_summary(const gnn_trainer *t, const gnn_history *h, const 
     const char *ended_by = outcome->ended_by;
     put(summary, "valid", h->best_score ? json_incref(h->best_score) : json_null());
     put(summary, "test", gnn_score_json(&outcome->test.score));
+    put(summary, "test_classes",
+        outcome->test.score.n ? gnn_scorer_classes_json(&t->scorer, t->task.names) : json_null());
+    put(summary, "label_kind", json_string(gnn_label_kind_name(t->task.kind)));
     put(summary, "metric", json_string(t->task.metric));
     put(summary, "loss", gnn_json_number(total->last_loss));
     put(summary, "steps", INTEGER(h->n_steps));

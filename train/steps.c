@@ -12,6 +12,7 @@ typedef struct stepping {
     int depth;
     const gnn_share *shares[GNN_MAX_IN_FLIGHT]; /* step i's are at i % depth, as are its stages, results and fence */
     int64_t n_queued, n_finished, end;
+    double batch_weight;   /* of the step being queued: what its summed loss is divided by */
     bool stopped;          /* by the observer */
     bool queues, finishes; /* what this round does */
 } stepping;
@@ -53,7 +54,7 @@ static gnn_status queue_step(const stepping *s, int r, gnn_error *err)
     gnn_rank *rank = &t->ranks[r];
     int flight = (int)(s->n_queued % s->depth);
     const gnn_share *share = &s->shares[flight][r];
-    gnn_input input = {.n_batch_seeds = gnn_pass_seeds(s->pass, s->n_queued)};
+    gnn_input input;
     gnn_status rc = gnn_feed_send(&rank->feed, share, flight, &input, err);
     if (rc) return rc;
     rank->n_peer_rows += gnn_gpu_cache_count_peer_rows(&t->gpu_cache, r, share->input_nodes, share->n_on_device);
@@ -67,8 +68,9 @@ static gnn_status queue_step(const stepping *s, int r, gnn_error *err)
     rc = gnn_tape_status(rank->tape, err);
     if (!rc && s->pass->training) {
         next_phase(rank, "backward");
-        result = gnn_task_loss(rank->tape, result, &input);
+        result = gnn_task_loss(&t->task, rank->tape, result, &input, rank->class_weights.data, s->batch_weight);
         rc = backward(t, r, result, err);
+        if (!rc && t->options->clip.set) rc = gnn_params_clip(&rank->params, t->options->clip.value, err);
         if (!rc) rc = gnn_params_update(&rank->params, t->learning_rate, t->settings.weight_decay, err);
     }
     return rc ? rc : send_result(rank, result, flight, err);
@@ -101,15 +103,17 @@ static gnn_status record_step(stepping *s, gnn_error *err)
     r->n_seeds += n_seeds;
     r->n_gpu_steps += t->devices.backend->is_host ? 0 : t->devices.n;
     r->last_loss = 0;
+    bool is_finite = true;
     for (int k = 0; k < t->devices.n; k++) {
         const float *result = t->ranks[k].results[flight].data;
+        const gnn_sample *sample = &s->shares[flight][k].sample;
         if (s->pass->training) r->last_loss += *result;
-        else gnn_task_score(&r->score, result, t->model.config.n_outputs, &s->shares[flight][k].sample);
+        else is_finite &= gnn_scorer_add(&t->scorer, result, sample->labels.data, sample->n_seeds);
     }
     r->loss_sum += r->last_loss * n_seeds;
     t->n_steps += s->pass->training;
     gnn_pipeline_release(t->pipeline);
-    if (!isfinite(r->last_loss + r->score.log_loss))
+    if (!is_finite || !isfinite(r->last_loss))
         return gnn_fail(err, GNN_ENUMERIC,
                         "the loss became NaN or infinite at step %" PRId64
                         "; try a lower --lr than %g, or --normalize if the features are large",
@@ -125,6 +129,9 @@ static gnn_status run_round(stepping *s, gnn_error *err)
     if (rc == GNN_ESTOPPED) s->stopped = true, s->end = s->n_queued, rc = GNN_OK;
     s->queues = s->n_queued < s->end;
     s->finishes = s->queues ? s->n_queued + 1 - s->n_finished == s->depth : s->n_finished < s->n_queued;
+    s->batch_weight = 0;
+    for (int r = 0; r < t->devices.n && !rc && s->queues && s->pass->training; r++)
+        s->batch_weight += gnn_task_weigh(&t->task, &s->shares[s->n_queued % s->depth][r].sample);
     if (!rc) rc = gnn_team_run(t->team, play_round, raise_alarm, s, err);
     s->n_queued += s->queues;
     return rc || !s->finishes ? rc : record_step(s, err);
@@ -149,6 +156,7 @@ void gnn_trainer_start(gnn_trainer *t, const gnn_pass *pass, const char *stage)
     t->pass = *pass;
     t->n_batches_done = 0;
     take_counts(t, &(gnn_pass_result){0});
+    if (!pass->training) gnn_scorer_reset(&t->scorer);
     gnn_pipeline_watch(t->pipeline, t->observer, stage);
     gnn_pipeline_start(t->pipeline, pass);
 }
@@ -171,6 +179,7 @@ gnn_status gnn_trainer_continue(gnn_trainer *t, double until, gnn_pass_result *r
     }
     t->n_batches_done = s.n_finished;
     take_counts(t, result);
+    if (!rc && !t->pass.training && s.n_finished == t->pass.n_batches) result->score = gnn_scorer_finish(&t->scorer);
     result->seconds = gnn_seconds() - started;
     result->counts = gnn_pipeline_take_counts(t->pipeline);
     return rc || !s.stopped ? rc : gnn_fail(err, GNN_ESTOPPED, "interrupted");

@@ -12,14 +12,14 @@
 
 /* The zero value of a field is its default. gnn_train_option_table describes each. */
 typedef struct gnn_train_options {
-    const char *out, *init, *scratch, *model, *fanout, *eval_fanout, *metric, *devices;
+    const char *out, *init, *scratch, *model, *fanout, *eval_fanout, *metric, *class_weights, *devices;
     /* Positions among the table's choices. */
     int task, activation, self_loops, lr_schedule, io, parallel, collective, sampler, precision;
     int64_t hidden, heads, batch_size, epochs, max_steps, patience, lr_every, eval_every, seed, threads, log_every;
-    gnn_real dropout, input_dropout, attention_dropout, lr, lr_factor, weight_decay;
+    gnn_real dropout, input_dropout, attention_dropout, lr, lr_factor, weight_decay, clip;
     gnn_real target, time_limit, checkpoint_every;
     gnn_size memory, host_cache, gpu_cache;
-    bool normalize, no_eval, force, resume;
+    bool normalize, layer_norm, residual, no_eval, force, resume;
 } gnn_train_options;
 
 extern const gnn_option gnn_train_option_table[];

@@ -7,6 +7,25 @@
  * regularises a few dozen labels firmly, and all but vanishes for a large training set. */
 #define DECAY_PER_LABEL 0.2
 
+static gnn_status open_task(gnn_trainer *t, gnn_error *err)
+{
+    const gnn_task *task = &t->task;
+    gnn_status rc = gnn_task_open(&t->task, &t->data, t->options, err);
+    t->scorer = (gnn_scorer){.kind = task->kind, .n_outputs = task->n_outputs, .scale = task->scale};
+    if (task->is_ranked && !t->options->no_eval)
+        t->scorer.n_ranked = gnn_max(t->data.splits[GNN_PART_VALID].n, t->data.splits[GNN_PART_TEST].n);
+    return rc;
+}
+
+static gnn_status place_rank(gnn_trainer *t, gnn_rank *rank, gnn_error *err)
+{
+    gnn_status rc = gnn_params_place(&rank->params, t->settings.seed, err);
+    if (rc || !t->task.class_weights) return rc;
+    size_t bytes = (size_t)t->task.n_outputs * sizeof(float);
+    rc = rank->device->backend->alloc(rank->device, GNN_DEVICE_MEMORY, bytes, &rank->class_weights, err);
+    return rc ? rc : gnn_device_write(rank->device, rank->class_weights.data, t->task.class_weights, bytes, err);
+}
+
 static gnn_status build_model(gnn_trainer *t, gnn_error *err)
 {
     double n_labels = (double)t->data.splits[GNN_PART_TRAIN].n;
@@ -47,7 +66,9 @@ static gnn_status prepare_gpus(gnn_trainer *t, gnn_error *err)
     gnn_status rc = GNN_OK;
     for (int r = 0; r < t->devices.n && !rc; r++) {
         rc = gnn_demand_reserve(t, r, &t->demand, err);
-        if (!rc) rc = gnn_feed_reserve(&t->ranks[r].feed, plan->stage_bytes, t->demand.shape.blocks[0].n_src, err);
+        if (!rc)
+            rc = gnn_feed_reserve(&t->ranks[r].feed, plan->stage_bytes + t->demand.target_bytes,
+                                  t->demand.shape.blocks[0].n_src, err);
     }
     if (!rc)
         rc = gnn_gpu_cache_open(&t->gpu_cache, &t->data, &t->devices, &plan->shards, plan->n_replicated, t->observer,
@@ -64,14 +85,15 @@ static gnn_status open_parts(gnn_trainer *t, const char *store_path, gnn_error *
     gnn_status rc = gnn_settings_resolve(t->options, &t->settings, err);
     if (!rc) rc = open_devices(t, err);
     if (!rc) rc = gnn_data_open(&t->data, store_path, s->engine, t->observer, err);
-    if (!rc) rc = gnn_task_open(&t->task, &t->data, t->options, err);
+    if (!rc) rc = open_task(t, err);
     if (!rc) rc = build_model(t, err);
     if (!rc)
         rc = gnn_collective_create(&t->devices, t->team, (gnn_transport)t->options->collective,
                                    t->ranks[0].params.n_floats, t->observer, &t->collective, err);
     if (!rc && t->options->out) rc = gnn_make_folders(t->options->out, err); /* The plan may put scratch files there. */
     if (!rc) rc = gnn_plan_make(t, &t->plan, err);
-    for (int r = 0; r < t->devices.n && !rc; r++) rc = gnn_params_place(&t->ranks[r].params, s->seed, err);
+    for (int r = 0; r < t->devices.n && !rc; r++) rc = place_rank(t, &t->ranks[r], err);
+    if (!rc) rc = gnn_scorer_open(&t->scorer, err);
     if (!rc) rc = gnn_data_place(&t->data, t->plan.placement, t->observer, err);
     if (!rc && !t->devices.backend->is_host) rc = prepare_gpus(t, err);
     return rc ? rc : gnn_pipeline_create(&t->data, &s->sampling, t->plan.pipeline, &t->pipeline, err);
@@ -111,6 +133,7 @@ static void close_rank(gnn_rank *rank)
     gnn_feed_close(&rank->feed);
     gnn_tape_destroy(rank->tape);
     gnn_params_release(&rank->params);
+    rank->device->backend->release(rank->device, GNN_DEVICE_MEMORY, &rank->class_weights);
     for (int k = 0; k < GNN_MAX_IN_FLIGHT; k++)
         rank->device->backend->release(rank->device, GNN_PINNED_MEMORY, &rank->results[k]);
 }
@@ -126,6 +149,7 @@ void gnn_trainer_close(gnn_trainer *t)
     for (int r = 0; r < t->devices.n && t->ranks[r].device; r++) close_rank(&t->ranks[r]);
     gnn_team_destroy(t->team);
     gnn_devices_close(&t->devices);
+    gnn_scorer_close(&t->scorer);
     gnn_task_close(&t->task);
     gnn_data_close(&t->data);
     gnn_free(t);

@@ -16,6 +16,7 @@ typedef struct gnn_rank {
     gnn_params params;
     gnn_tape *tape;
     gnn_feed feed;
+    gnn_buffer class_weights; /* on the device; empty without any */
     /* Pinned, for each step in flight: its part of the loss in training, its output in evaluation. */
     gnn_buffer results[GNN_MAX_IN_FLIGHT];
     int64_t n_peer_rows, counted[GNN_N_COUNTS]; /* not yet in a result; of the device's counts, those that are */
@@ -27,6 +28,7 @@ typedef struct gnn_trainer {
     gnn_settings settings;
     gnn_data data;
     gnn_task task;
+    gnn_scorer scorer; /* of the latest evaluation */
     gnn_model model;
     gnn_devices devices;
     gnn_team *team;
@@ -50,7 +52,7 @@ typedef struct gnn_trainer {
 typedef struct gnn_pass_result {
     int64_t n_seeds;
     double loss_sum, last_loss; /* in training; the sum is over seeds */
-    gnn_score score;            /* in evaluation */
+    gnn_score score;            /* of a whole evaluation, in the stretch that ends it */
     double seconds;
     gnn_pipeline_counts counts;
     int64_t n_gpu_steps, n_peer_rows, device_counts[GNN_N_COUNTS]; /* over all ranks */

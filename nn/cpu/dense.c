@@ -137,3 +137,34 @@ gnn_status gnn_cpu_activate_backward(gnn_device *d, const gnn_call *c, gnn_error
     if (!rc && c->grad_in[1]) job.cpu->vector->axpy(c->grad_in[1], 1, sums, c->out.width, c->add[1]);
     return rc;
 }
+
+static void add_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
+{
+    (void)partial;
+    const gnn_call *c = job->call;
+    int64_t at = first * c->out.width, n = end * c->out.width - at;
+    for (int k = 0; k < 2; k++) job->cpu->vector->axpy(c->out.data + at, 1, c->in[k].data + at, n, k > 0);
+}
+
+gnn_status gnn_cpu_add(gnn_device *d, const gnn_call *c, gnn_error *err)
+{
+    (void)err;
+    gnn_cpu_map(&(gnn_cpu_job){(gnn_cpu *)d, c, NULL}, c->out.n_rows, add_tile);
+    return GNN_OK;
+}
+
+static void add_backward_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
+{
+    (void)partial;
+    const gnn_call *c = job->call;
+    int64_t at = first * c->out.width, n = end * c->out.width - at;
+    for (int k = 0; k < 2; k++)
+        if (c->grad_in[k]) job->cpu->vector->axpy(c->grad_in[k] + at, 1, c->grad_out + at, n, c->add[k]);
+}
+
+gnn_status gnn_cpu_add_backward(gnn_device *d, const gnn_call *c, gnn_error *err)
+{
+    (void)err;
+    gnn_cpu_map(&(gnn_cpu_job){(gnn_cpu *)d, c, NULL}, c->out.n_rows, add_backward_tile);
+    return GNN_OK;
+}

@@ -164,16 +164,63 @@ static void unfinish(const gnn_call *c, float *bias_grad, int64_t first, int64_t
     else unfinish_rows(c, GNN_IDENTITY, bias_grad, first, end);
 }
 
-static float dot(const float *a, const float *b, int32_t n)
+/* Of a[j] (b[j] - shift), or without b, of a[j]. */
+SPECIALISED float sum_terms(const float *a, bool has_b, const float *b, float shift, int32_t n)
 {
     float lanes[DOT_LANES] = {0}, total = 0;
     int32_t at = 0;
     for (; at + DOT_LANES <= n; at += DOT_LANES)
-        for (int j = 0; j < DOT_LANES; j++) lanes[j] += a[at + j] * b[at + j];
-    for (; at < n; at++) total += a[at] * b[at];
+        for (int j = 0; j < DOT_LANES; j++) lanes[j] += has_b ? a[at + j] * (b[at + j] - shift) : a[at + j];
+    for (; at < n; at++) total += has_b ? a[at] * (b[at] - shift) : a[at];
     for (int half = DOT_LANES / 2; half; half /= 2)
         for (int j = 0; j < half; j++) lanes[j] += lanes[j + half];
     return total + lanes[0];
+}
+
+static float dot(const float *a, const float *b, int32_t n)
+{
+    return sum_terms(a, true, b, 0, n);
+}
+
+static float mean_of(const float *a, int32_t n)
+{
+    return sum_terms(a, false, NULL, 0, n) / (float)n;
+}
+
+static void normalize(const gnn_call *c, int64_t first, int64_t end)
+{
+    int32_t width = c->out.width;
+    const float *restrict weight = c->in[1].data;
+    for (int64_t i = first; i < end; i++) {
+        const float *restrict x = c->in[0].data + i * width;
+        float *restrict out = c->out.data + i * width, mean = mean_of(x, width);
+        for (int32_t j = 0; j < width; j++) out[j] = x[j] - mean;
+        float inverse = 1 / sqrtf(dot(out, out, width) / (float)width + GNN_LAYER_NORM_EPSILON);
+        for (int32_t j = 0; j < width; j++) out[j] *= inverse * weight[j];
+        c->saved.data[2 * i] = mean;
+        c->saved.data[2 * i + 1] = inverse;
+    }
+}
+
+/* With z the normalised row and g its gradient, that of x is (g - mean(g) - z mean(g z)) / deviation. */
+static void unnormalize(const gnn_call *c, float *restrict weight_grad, int64_t first, int64_t end)
+{
+    int32_t width = c->out.width;
+    const float *restrict weight = c->in[1].data;
+    bool add = c->add[0];
+    for (int64_t i = first; i < end; i++) {
+        const float *restrict x = c->in[0].data + i * width;
+        float *restrict g = c->grad_out + i * width, mean = c->saved.data[2 * i], inverse = c->saved.data[2 * i + 1];
+        for (int32_t j = 0; j < width; j++) {
+            weight_grad[j] += g[j] * (x[j] - mean) * inverse;
+            g[j] *= weight[j];
+        }
+        if (!c->grad_in[0]) continue;
+        float *restrict out = c->grad_in[0] + i * width, g_mean = mean_of(g, width);
+        float slope = sum_terms(g, true, x, mean, width) / (float)width * inverse * inverse;
+        for (int32_t j = 0; j < width; j++)
+            out[j] = (add ? out[j] : 0) + (g[j] - g_mean - (x[j] - mean) * slope) * inverse;
+    }
 }
 
 static void axpy(float *restrict y, float a, const float *restrict x, int64_t n, bool add)
@@ -190,5 +237,6 @@ static void adam(const gnn_adam_step *shared, int64_t first, int64_t end)
 #define TEXT(word) #word
 #define EXPANDED_TEXT(word) TEXT(word)
 const gnn_vector_kernels GNN_FOR_ISA(gnn_vector) = {
-    EXPANDED_TEXT(GNN_ISA), sum, finish, unfinish, GNN_FOR_ISA(gnn_sparse_product), dot, axpy, adam,
+    EXPANDED_TEXT(GNN_ISA),          sum, finish, unfinish, normalize, unnormalize,
+    GNN_FOR_ISA(gnn_sparse_product), dot, axpy,   adam,
 };

@@ -44,6 +44,10 @@ typedef struct gnn_vector_kernels {
     void (*finish)(const gnn_call *c, const float *x, const float *bias, int64_t first, int64_t end);
     /* Takes those rows of c->grad_out back through finish, in place, and adds them to bias_grad unless it is NULL. */
     void (*unfinish)(const gnn_call *c, float *bias_grad, int64_t first, int64_t end);
+    /* layer_norm without its bias and finish, for those rows. It saves each one's mean and 1 / deviation. */
+    void (*normalize)(const gnn_call *c, int64_t first, int64_t end);
+    /* Takes c->grad_out back through that, overwriting it, into c->grad_in[0] if wanted; and adds to weight_grad. */
+    void (*unnormalize)(const gnn_call *c, float *weight_grad, int64_t first, int64_t end);
     /* For an a that is mostly 0. It writes whole vectors, so c_stride is a multiple of GNN_WIDEST_VECTOR. */
     void (*sparse_product)(const gnn_product *p);
     float (*dot)(const float *a, const float *b, int32_t n);

@@ -167,6 +167,20 @@ static bool example_activate(const test_case *tc, int variant, example *x)
     return set_ending(variant, x);
 }
 
+static bool example_layer_norm(const test_case *tc, int variant, example *x)
+{
+    for (int i = 0; i < 3; i++) set_input(x, i, i ? 1 : tc->n_src, tc->width);
+    x->no_grad[0] = variant == 2;
+    if (variant == 3) x->spread = 0x1p-8; /* The variance is then below epsilon. */
+    return set_ending(variant, x);
+}
+
+static bool example_add(const test_case *tc, int variant, example *x)
+{
+    for (int i = 0; i < 2; i++) set_input(x, i, tc->n_src, tc->width), x->no_grad[i] = variant == i + 1;
+    return variant < 3;
+}
+
 static bool example_head_dot(const test_case *tc, int variant, example *x)
 {
     set_input(x, 0, tc->n_src, tc->width);
@@ -186,15 +200,53 @@ static bool example_attend(const test_case *tc, int variant, example *x)
     return variant < 4;
 }
 
-static bool example_cross_entropy(const test_case *tc, int variant, example *x)
+/* Plain, with large inputs, and with class weights, of which some are 0. */
+static bool set_loss(const test_case *tc, int variant, example *x)
 {
     set_input(x, 0, tc->n_src, tc->width);
+    x->call.args.scale = 1.0f / (float)(tc->n_src + 1);
+    if (variant == 1) x->spread = 100;
+    float *weights = case_memory((size_t)tc->width, sizeof *weights);
+    for (int32_t k = 0; k < tc->width; k++) weights[k] = (float)draw(5, k, 7) / 2;
+    if (variant == 2) x->call.args.class_weights = weights;
+    return variant < 3;
+}
+
+static bool example_cross_entropy(const test_case *tc, int variant, example *x)
+{
     int32_t *labels = case_memory((size_t)tc->n_src, sizeof *labels);
     for (int32_t i = 0; i < tc->n_src; i++) labels[i] = draw(4, i, tc->width);
     x->call.args.labels = labels;
-    x->call.args.scale = 1.0f / (float)(tc->n_src + 1);
-    if (variant == 1) x->spread = 100;
-    return variant < 2;
+    return set_loss(tc, variant, x);
+}
+
+/* Each is a whole number from 0 to `most`, or missing. */
+static const float *make_targets(const test_case *tc, int32_t most)
+{
+    float *targets = case_memory((size_t)tc->n_src * (size_t)tc->width, sizeof *targets);
+    for (int32_t i = 0; i < tc->n_src * tc->width; i++) targets[i] = draw(6, i, 4) ? (float)draw(7, i, most + 1) : NAN;
+    return targets;
+}
+
+static bool example_binary_cross_entropy(const test_case *tc, int variant, example *x)
+{
+    x->call.args.targets = make_targets(tc, 1);
+    return set_loss(tc, variant, x);
+}
+
+static bool example_squared_error(const test_case *tc, int variant, example *x)
+{
+    x->call.args.targets = make_targets(tc, 3);
+    return variant < 1 && set_loss(tc, variant, x);
+}
+
+/* Above the limit, below it, and so small that epsilon counts. Narrow, as the reference sums anew for each value. */
+static bool example_clip_norm(const test_case *tc, int variant, example *x)
+{
+    set_input(x, 0, tc->n_src, tc->n_src < 30 ? tc->width : tc->heads);
+    x->call.args.scale = variant == 0 ? 0.5f : variant == 1 ? 1e4f : 1e-3f;
+    if (variant == 2) x->spread = 0x1p-9;
+    return variant < 3;
 }
 
 bool make_example(gnn_op op, const test_case *tc, const gnn_block *g, int variant, example *out)

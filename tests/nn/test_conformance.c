@@ -109,6 +109,8 @@ static gnn_call place_call(const example *x, double *const *in)
     c.args.block = place_block(x->call.args.block, place_words);
     c.args.nodes = place_words(x->call.args.nodes, c.in[0].n_rows);
     c.args.labels = place_words(x->call.args.labels, c.in[0].n_rows);
+    c.args.targets = place_words(x->call.args.targets, c.in[0].n_rows * c.in[0].width);
+    c.args.class_weights = place_words(x->call.args.class_weights, c.in[0].width);
     for (int i = 0; i < GNN_MAX_INPUTS; i++) {
         size_t n = size_of(&c.in[i]);
         if (i == 0 && x->scattered) c.in[i].rows = place_scattered(&c.in[i], in[i]);

@@ -55,7 +55,7 @@ static gnn_var queue_gradients(const step *s)
 {
     gnn_tape_reset(tape);
     gnn_var logits = gnn_model_forward(&model, tape, s->blocks, s->features, &(gnn_key){7});
-    gnn_var loss = gnn_cross_entropy(tape, logits, s->labels, 1.0f / 2048);
+    gnn_var loss = gnn_cross_entropy(tape, logits, s->labels, NULL, 1.0f / 2048);
     gnn_tape_backward(tape, loss);
     assert_ok(gnn_tape_status(tape, &err));
     return loss;

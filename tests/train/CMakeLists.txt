@@ -6,10 +6,15 @@ gnn_add_pytest(page)
 gnn_add_test(pipeline LIBRARIES gnn_train gnn_test_store)
 gnn_add_test(models LIBRARIES gnn_train gnn_test_store)
 target_compile_definitions(test_models PRIVATE PYG_VALUES="${CMAKE_CURRENT_SOURCE_DIR}/pyg_values.json")
+gnn_add_run(models_ranks COMMAND test_models cpu,cpu,cpu,cpu,cpu,cpu,cpu) # One more than there are seeds.
+gnn_add_test(tasks LIBRARIES gnn_train gnn_test_store)
+gnn_add_test(metrics LIBRARIES gnn_train)
+target_compile_definitions(test_metrics PRIVATE SKLEARN_VALUES="${CMAKE_CURRENT_SOURCE_DIR}/sklearn_values.json")
 
 gnn_add_pytest(runs)
 gnn_add_pytest(schedules)
-foreach(name budget training training_errors training_on_gpu several_devices real_data real_data_on_gpu)
+foreach(name budget training training_errors training_on_gpu several_devices real_data real_data_on_gpu
+             score_budget)
   gnn_add_pytest(${name})
 endforeach()
 
@@ -27,6 +32,9 @@ endif()
 gnn_add_run(models_sim COMMAND test_models cuda:0 ENVIRONMENT GNN_CUDA_PLUGIN=$<TARGET_FILE:gnn-cuda-sim>)
 if(NOT GNN_SANITIZE)
   gnn_add_run(models_checker COMMAND test_models cuda:0 ENVIRONMENT GNN_CUDA_PLUGIN=$<TARGET_FILE:gnn-cuda-check>)
+  gnn_add_run(models_ranks_checker COMMAND test_models cuda:0,cuda:1,cuda:2,cuda:3
+    ENVIRONMENT GNN_CUDA_PLUGIN=$<TARGET_FILE:gnn-cuda-check> GNN_NCCL_LIBRARY=$<TARGET_FILE:gnn-simulator>
+                GNN_SIM_DEVICES=4 GNN_SIM_ORDER=random)
 endif()
 
 function(add_simulated_ranks name n_gpus order peers)

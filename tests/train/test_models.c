@@ -1,17 +1,18 @@
-/* Holds each model to what PyTorch Geometric computed (record_pyg.py): test_models cpu|cuda:N. The path is the
+/* Holds each model to what PyTorch Geometric computed (record_pyg.py): test_models DEVICES. The path is the
  * trainer's own, from the store through the sampler and the feed. */
 #include <stdio.h>
 
 #include "tests/check.h"
 #include "tests/store/fixture.h"
+#include "tests/train/recorded.h"
 #include "train/trainer.h"
 
-enum { MAX_VALUES = 2048 };
+enum { MAX_VALUES = 2048, MAX_TESTS = 32 };
 
 static gnn_error err;
 static const char *device;
 static json_t *recording;
-static gnn_test_path folder, store;
+static gnn_test_path folder, stores[GNN_LABELS_REGRESSION + 1];
 
 static double number_at(const json_t *array, size_t i)
 {
@@ -23,7 +24,7 @@ static int write_store(void **state)
 {
     (void)state;
     gnn_test_edge edges[MAX_VALUES];
-    float features[MAX_VALUES];
+    float features[MAX_VALUES], targets[MAX_VALUES];
     int32_t labels[MAX_VALUES];
     gnn_node seeds[MAX_VALUES];
     gnn_test_graph g = {.edges = edges, .features = features, .labels = labels, .train = seeds, .valid = seeds};
@@ -33,7 +34,7 @@ static int write_store(void **state)
         edges[g.n_edges++] = (gnn_test_edge){(gnn_node)number_at(item, 0), (gnn_node)number_at(item, 1)};
     json_array_foreach (json_object_get(recording, "seeds"), i, item)
         seeds[g.n_train++] = (gnn_node)json_integer_value(item);
-    json_array_foreach (json_object_get(recording, "labels"), i, item) {
+    json_array_foreach (json_object_get(json_object_get(recording, "labels"), "classes"), i, item) {
         labels[g.n_nodes++] = (int32_t)json_integer_value(item);
         g.n_classes = (int32_t)gnn_max(g.n_classes, labels[i] + 1);
     }
@@ -42,8 +43,15 @@ static int write_store(void **state)
     g.dim = (int32_t)((int64_t)i / g.n_nodes);
     g.n_valid = g.n_train;
     folder = gnn_test_folder_create();
-    store = gnn_test_join(folder.text, "store");
-    gnn_test_store_write(store.text, &g);
+    for (; g.label_kind <= GNN_LABELS_REGRESSION; g.label_kind++) {
+        const char *kind = gnn_label_kind_name(g.label_kind);
+        json_array_foreach (json_object_get(json_object_get(recording, "labels"), kind), i, item)
+            targets[i] = recorded_float(item);
+        if (g.label_kind)
+            g.labels = NULL, g.n_classes = 0, g.targets = targets, g.n_targets = (int32_t)((int64_t)i / g.n_nodes);
+        stores[g.label_kind] = gnn_test_join(folder.text, kind);
+        gnn_test_store_write(stores[g.label_kind].text, &g);
+    }
     return 0;
 }
 
@@ -106,14 +114,17 @@ static void model_matches_pyg(void **state)
         assert_ok(gnn_option_set(option, json_string_value(value), &options, &err));
     }
     gnn_trainer *t;
-    assert_ok(gnn_trainer_open(store.text, &options, NULL, &t, &err));
+    assert_ok(gnn_trainer_open(stores[recorded_kind(expected)].text, &options, NULL, &t, &err));
     set_weights(t, expected);
 
     gnn_pass_result valid = run_pass(t, GNN_PART_VALID, 0);
-    expect_values("logits", t->ranks[0].results[0].data, json_object_get(expected, "logits"),
-                  (size_t)(valid.n_seeds * t->data.n_classes));
+    if (t->devices.n == 1)
+        expect_values("logits", t->ranks[0].results[0].data, json_object_get(expected, "logits"),
+                      (size_t)(valid.n_seeds * t->data.n_classes));
     const json_t *losses = json_object_get(expected, "losses");
-    assert_float_equal(valid.score.log_loss / (double)valid.n_seeds, number_at(losses, 0), 1e-5);
+    json_t *score = gnn_score_json(&valid.score);
+    expect_same_object(score, json_object_get(expected, "score"), 2e-6);
+    json_decref(score);
     for (size_t step = 0; step < json_array_size(losses); step++) {
         assert_float_equal(run_pass(t, GNN_PART_TRAIN, (int64_t)step).last_loss, number_at(losses, step), 1e-4);
         if (step == 0) expect_gradients(t, json_object_get(expected, "gradients"));
@@ -121,12 +132,12 @@ static void model_matches_pyg(void **state)
     gnn_trainer_close(t);
 }
 
-static void a_steady_run_allocates_nothing(void **state)
+static void expect_steady(gnn_label_kind kind, gnn_train_options options)
 {
-    gnn_train_options options = {
-        .devices = device, .model = *state, .hidden = 8, .batch_size = 2, .host_cache.set = true, .threads = 1};
+    options.devices = device, options.hidden = 8, options.batch_size = 2, options.host_cache.set = true,
+    options.threads = 1;
     gnn_trainer *t;
-    assert_ok(gnn_trainer_open(store.text, &options, NULL, &t, &err));
+    assert_ok(gnn_trainer_open(stores[kind].text, &options, NULL, &t, &err));
     int64_t before = 0;
     for (int epoch = 0; epoch < 6; epoch++) {
         if (epoch == 3) before = gnn_allocation_count();
@@ -137,22 +148,29 @@ static void a_steady_run_allocates_nothing(void **state)
     gnn_trainer_close(t);
 }
 
+static void a_steady_run_allocates_nothing(void **state)
+{
+    (void)state;
+    if (strchr(device, ',')) skip();
+    expect_steady(GNN_LABELS_CLASSES, (gnn_train_options){.model = "sage"});
+    expect_steady(GNN_LABELS_CLASSES, (gnn_train_options){.model = "gcn"});
+    expect_steady(GNN_LABELS_CLASSES, (gnn_train_options){.model = "gat"});
+    expect_steady(GNN_LABELS_MULTILABEL, (gnn_train_options){.class_weights = "balanced", .clip = {true, 1}});
+    expect_steady(GNN_LABELS_REGRESSION, (gnn_train_options){.layer_norm = true, .residual = true});
+}
+
 int main(int argc, char **argv)
 {
     device = argc > 1 ? argv[1] : "cpu";
     recording = json_load_file(PYG_VALUES, 0, NULL);
-    json_t *cases = json_object_get(recording, "cases");
-    const struct CMUnitTest tests[] = {
-        {"sage", model_matches_pyg, NULL, NULL, json_array_get(cases, 0)},
-        {"sage with ELU and normalised rows", model_matches_pyg, NULL, NULL, json_array_get(cases, 1)},
-        {"gcn", model_matches_pyg, NULL, NULL, json_array_get(cases, 2)},
-        {"gat", model_matches_pyg, NULL, NULL, json_array_get(cases, 3)},
-        {"gat without self-loops", model_matches_pyg, NULL, NULL, json_array_get(cases, 4)},
-        cmocka_unit_test_prestate(a_steady_run_allocates_nothing, "sage"),
-        cmocka_unit_test_prestate(a_steady_run_allocates_nothing, "gcn"),
-        cmocka_unit_test_prestate(a_steady_run_allocates_nothing, "gat"),
-    };
-    int status = cmocka_run_group_tests(tests, write_store, remove_store);
+    struct CMUnitTest tests[MAX_TESTS] = {cmocka_unit_test(a_steady_run_allocates_nothing)};
+    size_t n_cases = json_array_size(json_object_get(recording, "cases")), i;
+    if (!n_cases || n_cases >= MAX_TESTS) return 1;
+    json_t *item;
+    json_array_foreach (json_object_get(recording, "cases"), i, item)
+        tests[i + 1] =
+            (struct CMUnitTest){json_string_value(json_object_get(item, "name")), model_matches_pyg, NULL, NULL, item};
+    int status = _cmocka_run_group_tests("models", tests, n_cases + 1, write_store, remove_store);
     json_decref(recording);
     return status;
 }

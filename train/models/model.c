@@ -11,6 +11,14 @@ const gnn_model_kind *gnn_model_kind_find(const char *name)
     return NULL;
 }
 
+static void declare_norm(gnn_layer *l, gnn_params *p)
+{
+    gnn_param *weight = gnn_params_add(p, GNN_SHAPE(l->n_outputs), 0, "norms.%d.weight", l->index);
+    weight->center = 1;
+    l->norm_weight = weight;
+    l->norm_bias = gnn_params_add(p, GNN_SHAPE(l->n_outputs), 0, "norms.%d.bias", l->index);
+}
+
 void gnn_model_declare(gnn_model *m, const gnn_model_config *config, gnn_params *params)
 {
     m->config = *config;
@@ -21,6 +29,7 @@ void gnn_model_declare(gnn_model *m, const gnn_model_config *config, gnn_params 
                                    .n_outputs = is_last ? config->n_outputs : config->hidden,
                                    .heads = is_last ? 1 : config->heads};
         config->kind->declare(&m->layers[l], params);
+        if (config->layer_norm && !is_last) declare_norm(&m->layers[l], params);
         m->layers[l].end = params->n_floats;
     }
 }
@@ -51,9 +60,17 @@ gnn_var gnn_model_layer(const gnn_model *m, gnn_tape *t, int layer, const gnn_bl
                            .ending = {.bias = l->bias, .nodes = block->dst_nodes},
                            .attention_dropout = dropout_at(dropout_key, layer, AT_ATTENTION, c->attention_dropout)};
     if (layer + 1 == c->n_layers) return c->kind->forward(t, l, &step, h);
-    step.ending.activation = c->activation;
-    step.ending.dropout = dropout_at(dropout_key, layer, AT_OUTPUT, c->dropout);
-    return c->kind->forward(t, l, &step, h);
+
+    /* Taken first, so that its gradient is added to the convolution's and h's needs no clearing. */
+    gnn_var skip = c->residual && l->n_inputs == l->n_outputs ? gnn_dst_rows(t, block, h) : (gnn_var){0};
+    gnn_ending ending = {.bias = c->layer_norm ? l->norm_bias : l->bias,
+                         .activation = c->activation,
+                         .dropout = dropout_at(dropout_key, layer, AT_OUTPUT, c->dropout),
+                         .nodes = block->dst_nodes};
+    if (!c->layer_norm) step.ending = ending;
+    h = c->kind->forward(t, l, &step, h);
+    if (c->layer_norm) h = gnn_layer_norm(t, h, l->norm_weight, ending);
+    return skip.id ? gnn_add(t, h, skip) : h;
 }
 
 gnn_var gnn_model_forward(const gnn_model *m, gnn_tape *t, const gnn_block *blocks, gnn_tensor features,

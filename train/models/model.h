@@ -12,12 +12,13 @@ typedef struct gnn_layer {
     int32_t n_inputs, n_outputs, heads;
     int64_t end;                                      /* of its parameters, in the flat arrays */
     const gnn_param *bias, *params[GNN_LAYER_PARAMS]; /* for `declare` to fill */
+    const gnn_param *norm_weight, *norm_bias;         /* or NULL */
 } gnn_layer;
 
 /* What a layer is given for one batch. */
 typedef struct gnn_layer_step {
     const gnn_block *block;
-    gnn_ending ending; /* its bias, and for a hidden layer the activation and dropout */
+    gnn_ending ending; /* its bias, and for a hidden layer without a norm the activation and dropout */
     gnn_dropout attention_dropout;
 } gnn_layer_step;
 
@@ -40,7 +41,7 @@ typedef struct gnn_model_config {
     int32_t n_inputs, hidden, n_outputs, heads;
     gnn_activation activation;
     double dropout, input_dropout, attention_dropout;
-    bool normalize;
+    bool normalize, layer_norm, residual;
 } gnn_model_config;
 
 typedef struct gnn_model {
