@@ -5,8 +5,8 @@ from training import SANITIZED, least_budget, train
 
 
 def test_ranking_many_classes_keeps_the_budget(tmp_path):
-    store, n_classes = tmp_path / "store", 1500
-    summary("gnn-bench", "generate", "--store", store, "--nodes", 60_000, "--dims", 4, "--classes", n_classes)
+    store, n_classes = tmp_path / "store", 1000
+    summary("gnn-bench", "generate", "--store", store, "--nodes", 80_000, "--dims", 4, "--classes", n_classes)
     flags = ["--hidden", 8, "--fanout", 1, "--max-steps", 1, "--threads", 1]
     plain, ranked = (least_budget(store, *flags, "--metric", metric) for metric in ("f1", "auc"))
     assert ranked > plain + (48 << 20)
