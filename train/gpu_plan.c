@@ -43,8 +43,8 @@ static size_t stage_bytes(const gnn_trainer *t, const gnn_demand *demand, const 
 {
     size_t blocks_bytes =
         plan->sampler == GNN_SAMPLER_CPU ? demand->batch_bytes + (size_t)demand->shape.blocks[0].n_src * 4 : 0;
-    return blocks_bytes + (size_t)demand->shape.n_seeds * sizeof(int32_t) + 16 * GNN_KIB /* alignment */ +
-           (size_t)gnn_demand_misses(demand, plan->n_rows) * t->data.row_bytes;
+    return blocks_bytes + demand->target_bytes + (size_t)demand->shape.n_seeds * sizeof(int32_t) +
+           16 * GNN_KIB /* alignment */ + (size_t)gnn_demand_misses(demand, plan->n_rows) * t->data.row_bytes;
 }
 
 /* A rank's memory but for the cache. */

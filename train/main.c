@@ -64,7 +64,7 @@ static void print_epoch(const json_t *e)
 {
     const json_t *stages = json_object_get(e, "stage_seconds");
     printf("epoch %3.0f  loss %.4f", gnn_event_number(e, "epoch"), gnn_event_number(e, "loss"));
-    if (!isnan(score(e, "valid"))) printf("  valid %.4f", score(e, "valid"));
+    if (!isnan(score(e, "valid"))) printf("  valid %#.4g", score(e, "valid"));
     if (!isnan(gnn_event_number(e, "train_seconds")))
         printf("  %.2f s (sample %.2f, read %.2f, compute %.2f, wait %.2f)", gnn_event_number(e, "train_seconds"),
                gnn_event_number(stages, "sample"), gnn_event_number(stages, "read"),
@@ -83,8 +83,8 @@ static void print_summary(const json_t *e)
     printf("\n");
     print_traffic(e);
     if (!isnan(score(e, "valid")))
-        printf("Validation %s %.4f, at epoch %.0f\n", metric, score(e, "valid"), gnn_event_number(e, "best_epoch"));
-    if (!isnan(score(e, "test"))) printf("Test %s %.4f\n", metric, score(e, "test"));
+        printf("Validation %s %#.4g, at epoch %.0f\n", metric, score(e, "valid"), gnn_event_number(e, "best_epoch"));
+    if (!isnan(score(e, "test"))) printf("Test %s %#.4g\n", metric, score(e, "test"));
 }
 
 static void print(const json_t *e)
@@ -93,7 +93,8 @@ static void print(const json_t *e)
     if (!strcmp(kind, "start")) print_start(e);
     else if (!strcmp(kind, "step"))
         printf("step %.0f  loss %.6f\n", gnn_event_number(e, "step"), gnn_event_number(e, "loss"));
-    else if (!strcmp(kind, "valid")) printf("step %.0f  valid %.4f\n", gnn_event_number(e, "steps"), score(e, "valid"));
+    else if (!strcmp(kind, "valid"))
+        printf("step %.0f  valid %#.4g\n", gnn_event_number(e, "steps"), score(e, "valid"));
     else if (!strcmp(kind, "epoch")) print_epoch(e);
     else print_summary(e);
 }

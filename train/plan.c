@@ -252,8 +252,8 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
         rc = gnn_demand_measure(
             t, (size_t)gnn_max(0, (int64_t)room_bytes - (int64_t)gnn_rss_bytes() - (int64_t)PROBE_SLACK_BYTES),
             &p->demand, err);
-    /* Each step in flight has pinned room for an evaluation's outputs, and on a GPU for its targets. */
-    size_t flight_bytes = (o->no_eval ? 0 : p->demand.output_bytes) + (p->is_host ? 0 : p->demand.target_bytes);
+    /* Each step in flight has pinned room for an evaluation's outputs. */
+    size_t flight_bytes = o->no_eval ? 0 : p->demand.output_bytes;
     p->base_bytes +=
         gnn_scorer_bytes(&t->scorer) + n_ranks * (size_t)gnn_trainer_depth(t) * gnn_with_headroom(flight_bytes);
     if (p->is_host) p->base_bytes += n_ranks * p->demand.step_bytes + (2 * n_ranks - 1) * params_bytes;

@@ -66,9 +66,7 @@ static gnn_status prepare_gpus(gnn_trainer *t, gnn_error *err)
     gnn_status rc = GNN_OK;
     for (int r = 0; r < t->devices.n && !rc; r++) {
         rc = gnn_demand_reserve(t, r, &t->demand, err);
-        if (!rc)
-            rc = gnn_feed_reserve(&t->ranks[r].feed, plan->stage_bytes + t->demand.target_bytes,
-                                  t->demand.shape.blocks[0].n_src, err);
+        if (!rc) rc = gnn_feed_reserve(&t->ranks[r].feed, plan->stage_bytes, t->demand.shape.blocks[0].n_src, err);
     }
     if (!rc)
         rc = gnn_gpu_cache_open(&t->gpu_cache, &t->data, &t->devices, &plan->shards, plan->n_replicated, t->observer,
