@@ -47,7 +47,7 @@ typedef struct search {
 static int by_id(const void *left, const void *right)
 {
     const search *a = left, *b = right;
-    return a->text ? strcmp(a->text, b->text) : (a->id > b->id) - (a->id < b->id);
+    return a->text && b->text ? strcmp(a->text, b->text) : (a->id > b->id) - (a->id < b->id);
 }
 
 static uint32_t midpoint(const search *s)
