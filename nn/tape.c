@@ -23,6 +23,8 @@ struct gnn_tape {
     int n_buffers;
     bool rehearsing, reserving;
     size_t step_bytes;
+    gnn_divert_fn *divert;
+    void *divert_context;
     gnn_status status;
     gnn_error error;
 };
@@ -114,6 +116,18 @@ const gnn_tensor *gnn_tape_value(const gnn_tape *t, gnn_var v)
     return &t->vars[v.id].call.out;
 }
 
+void gnn_tape_divert(gnn_tape *t, gnn_divert_fn *divert, void *context)
+{
+    t->divert = divert;
+    t->divert_context = context;
+}
+
+static gnn_status run_forward(gnn_tape *t, const gnn_call *c)
+{
+    if (t->divert && c->args.block && c->op != GNN_OP_dst_rows) return t->divert(t->divert_context, c, &t->error);
+    return t->rehearsing ? GNN_OK : t->device->backend->forward[c->op](t->device, c, &t->error);
+}
+
 gnn_var gnn_tape_apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var in[GNN_MAX_INPUTS])
 {
     if (t->status) return (gnn_var){0};
@@ -128,7 +142,7 @@ gnn_var gnn_tape_apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var i
         t->status = gnn_fail(&t->error, GNN_EUSAGE, "the model gives %s inputs that do not fit it", gnn_op_name(op));
     c->out.data = take_buffer(t, &c->out);
     c->saved.data = take_buffer(t, &c->saved);
-    if (!t->status && !t->rehearsing) t->status = t->device->backend->forward[op](t->device, c, &t->error);
+    if (!t->status) t->status = run_forward(t, c);
     return t->status ? (gnn_var){0} : push(t, &result);
 }
 

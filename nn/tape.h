@@ -31,6 +31,10 @@ const gnn_tensor *gnn_tape_value(const gnn_tape *t, gnn_var v);
 /* Runs an op of ops.def on up to GNN_MAX_INPUTS inputs. Models use the wrappers of layers.h. */
 gnn_var gnn_tape_apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var in[GNN_MAX_INPUTS]);
 
+/* Hands each op that follows a block's edges to `divert` in place of its kernel, in a rehearsal too. NULL ends that. */
+typedef gnn_status gnn_divert_fn(void *context, const gnn_call *c, gnn_error *err);
+void gnn_tape_divert(gnn_tape *t, gnn_divert_fn *divert, void *context);
+
 /* Overwrites the gradient of every parameter that the (1, 1) tensor `loss` depends on. */
 void gnn_tape_backward(gnn_tape *t, gnn_var loss);
 /* Goes only as far as the parameters from this offset on need. A later call goes on from there. */
