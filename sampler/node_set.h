@@ -3,6 +3,8 @@
 #ifndef GNN_SAMPLER_NODE_SET_H
 #define GNN_SAMPLER_NODE_SET_H
 
+#include <stdbool.h>
+
 #include "base/dtype.h"
 #include "base/memory.h"
 
@@ -25,6 +27,12 @@ gnn_status gnn_node_set_create(gnn_node_set *s, int64_t n_nodes, gnn_error *err)
 void gnn_node_set_destroy(gnn_node_set *s);
 
 void gnn_node_set_add(gnn_node_set *s, const gnn_node *nodes, int64_t n);
+
+static inline bool gnn_node_set_has(const gnn_node_set *s, gnn_node node)
+{
+    return node < s->n_lines * GNN_SET_LINE_NODES && s->words[node / 32].bits >> node % 32 & 1;
+}
+
 /* Returns the number of members. */
 int32_t gnn_node_set_list(gnn_node_set *s, gnn_node *out);
 /* After listing: the members' positions in the list. `ranks` may be `members`. */

@@ -77,6 +77,6 @@ gnn_var gnn_model_forward(const gnn_model *m, gnn_tape *t, const gnn_block *bloc
                           const gnn_key *dropout_key)
 {
     gnn_var h = gnn_tape_input(t, features);
-    for (int l = 0; l < m->config.n_layers; l++) h = gnn_model_layer(m, t, l, &blocks[l], h, dropout_key);
+    for (int l = 0; l < m->config.n_layers - m->headless; l++) h = gnn_model_layer(m, t, l, &blocks[l], h, dropout_key);
     return h;
 }

@@ -47,6 +47,7 @@ typedef struct gnn_model_config {
 typedef struct gnn_model {
     gnn_model_config config;
     gnn_layer layers[GNN_MAX_LAYERS];
+    bool headless; /* the forward pass stops before the last layer, and gives a row for each of its src */
 } gnn_model;
 
 void gnn_model_declare(gnn_model *m, const gnn_model_config *config, gnn_params *params);
