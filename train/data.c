@@ -28,12 +28,8 @@ static gnn_status read_schema(gnn_data *d, gnn_error *err)
         return gnn_fail(err, GNN_EINPUT, "%s: these models need one node type and one relation", path);
     d->feature_array = node_array(d, GNN_FEATURES);
     d->label_kind = gnn_store_type(d->store, 0)->label_kind;
-    const gnn_array *train = node_array(d, GNN_TRAIN);
-    const char *lacking = !d->feature_array                              ? "features"
-                          : !label_array(d)                              ? "labels"
-                          : !train || !gnn_array_describe(train)->n_rows ? "training nodes"
-                                                                         : NULL;
-    if (lacking) return gnn_fail(err, GNN_EINPUT, "%s: the store has no %s, which training needs", path, lacking);
+    if (!d->feature_array)
+        return gnn_fail(err, GNN_EINPUT, "%s: the store has no features, which these models need", path);
     d->graph.path = path;
     d->graph.source_array = edge_array(d, GNN_SOURCES);
     d->graph.n_nodes = gnn_store_type(d->store, 0)->n_nodes;
@@ -93,17 +89,33 @@ static gnn_status reopen_table(gnn_data *d, const gnn_array *a, int64_t first, i
     return a ? gnn_table_open(d->reader, a, first, n_cached, observer, table, err) : GNN_OK;
 }
 
-gnn_status gnn_data_open(gnn_data *d, const char *path, gnn_engine engine, const gnn_observer *observer, gnn_error *err)
+static gnn_status read_labels(gnn_data *d, gnn_error *err)
+{
+    const gnn_array *train = node_array(d, GNN_TRAIN);
+    if (!label_array(d) || !train || !gnn_array_describe(train)->n_rows)
+        return gnn_fail(err, GNN_EINPUT, "%s: the store has no %s, which training needs", d->graph.path,
+                        label_array(d) ? "training nodes" : "labels");
+    gnn_status rc = GNN_OK;
+    for (gnn_part part = 0; part < GNN_N_PARTS && !rc; part++) rc = read_split(d, part, err);
+    label_scan scan = {.data = d};
+    return rc ? rc : gnn_array_scan(d->reader, label_array(d), 0, d->graph.n_nodes, pick_labels, &scan, err);
+}
+
+gnn_status gnn_data_open_unlabelled(gnn_data *d, const char *path, gnn_engine engine, const gnn_observer *observer,
+                                    gnn_error *err)
 {
     *d = (gnn_data){0};
     gnn_status rc = gnn_store_open(path, &d->store, err);
     if (!rc) rc = read_schema(d, err);
     if (!rc) rc = gnn_reader_open(d->store, engine, observer, &d->reader, err);
-    for (gnn_part part = 0; part < GNN_N_PARTS && !rc; part++) rc = read_split(d, part, err);
-    label_scan scan = {.data = d};
-    if (!rc) rc = gnn_array_scan(d->reader, label_array(d), 0, d->graph.n_nodes, pick_labels, &scan, err);
     if (!rc) rc = gnn_reader_measure(d->reader, d->feature_array, &d->costs, err);
     return rc ? rc : gnn_data_place(d, (gnn_placement){.offsets_on_disk = true}, observer, err);
+}
+
+gnn_status gnn_data_open(gnn_data *d, const char *path, gnn_engine engine, const gnn_observer *observer, gnn_error *err)
+{
+    gnn_status rc = gnn_data_open_unlabelled(d, path, engine, observer, err);
+    return rc ? rc : read_labels(d, err);
 }
 
 gnn_status gnn_data_place(gnn_data *d, gnn_placement placement, const gnn_observer *observer, gnn_error *err)

@@ -35,6 +35,9 @@ typedef struct gnn_data {
  * GNN_EINPUT if the store lacks what the task needs. */
 gnn_status gnn_data_open(gnn_data *d, const char *path, gnn_engine engine, const gnn_observer *observer,
                          gnn_error *err);
+/* The same without labels or splits, which the store need not have. */
+gnn_status gnn_data_open_unlabelled(gnn_data *d, const char *path, gnn_engine engine, const gnn_observer *observer,
+                                    gnn_error *err);
 /* Fills the host's caches. No sampler may be running. */
 gnn_status gnn_data_place(gnn_data *d, gnn_placement placement, const gnn_observer *observer, gnn_error *err);
 void gnn_data_close(gnn_data *d);

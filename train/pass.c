@@ -47,7 +47,7 @@ gnn_status gnn_pass_request(const gnn_pass *pass, int64_t index, int share, int 
     for (int32_t i = 0; i < n; i++) seeds[i] = (gnn_node)gnn_shuffled(shuffle, split->n, first + i);
     qsort(seeds, (size_t)n, sizeof *seeds, ascending);
     for (int32_t i = 0; i < n; i++) {
-        gnn_split_get(split, seeds[i], (char *)out->labels.data + (size_t)i * label_bytes);
+        if (label_bytes) gnn_split_get(split, seeds[i], (char *)out->labels.data + (size_t)i * label_bytes);
         seeds[i] = ((const gnn_node *)split->nodes.data)[seeds[i]];
     }
     *request = (gnn_request){seeds, n, gnn_pass_key(pass, GNN_FOR_SAMPLING, index), &out->batch};
