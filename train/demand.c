@@ -14,8 +14,8 @@ typedef struct probing {
     gnn_sampling how;
     gnn_sampler *sampler;
     int n;
-    gnn_pass passes[N_PROBES + GNN_N_PARTS]; /* N_PROBES in training, then each other split that will be used */
-    double least, most;                      /* input nodes, in training */
+    gnn_pass passes[N_PROBES + GNN_N_PARTS]; /* N_PROBES usual ones, then each other split that will be used */
+    double least, most;                      /* input nodes, of the usual ones */
 } probing;
 
 /* Completes the counts of a batch that was too large to sample with the most that they can be. */
@@ -33,7 +33,7 @@ static void bound_counts(const gnn_trainer *t, const gnn_sampling *how, int32_t 
     }
 }
 
-static void include(probing *p, const gnn_sample *sample, bool training)
+static void include(probing *p, const gnn_sample *sample, bool is_usual)
 {
     gnn_demand *d = p->demand;
     gnn_block blocks[GNN_MAX_LAYERS];
@@ -45,7 +45,7 @@ static void include(probing *p, const gnn_sample *sample, bool training)
         most->n_edges = (int32_t)gnn_max(most->n_edges, blocks[l].n_edges);
     }
     const gnn_block *g = blocks;
-    if (training) p->least = fmin(p->least, g->n_src), p->most = fmax(p->most, g->n_src);
+    if (is_usual) p->least = fmin(p->least, g->n_src), p->most = fmax(p->most, g->n_src);
     for (int64_t bin = 0, i = 0; bin < GNN_DEMAND_BINS; bin++) {
         int64_t first = bin * d->n_nodes / GNN_DEMAND_BINS;
         while (g->src_nodes && i < g->n_src && g->src_nodes[i] < first) i++;
@@ -66,7 +66,7 @@ static gnn_status probe(probing *p, int first, int n, size_t room_bytes, gnn_err
     if (!rc) rc = gnn_sampler_sample_window(p->sampler, requests, n, false, err);
     if (rc == GNN_ENOMEM && n == 1 && requests[0].batch) rc = GNN_OK;
     for (int k = 0; k < n; k++) {
-        if (!rc) include(p, &samples[k], p->passes[first + k].training);
+        if (!rc) include(p, &samples[k], first + k < N_PROBES);
         gnn_sample_free(&samples[k]);
     }
     return rc;
@@ -88,8 +88,10 @@ static gnn_status probe_all(probing *p, size_t room_bytes, gnn_error *err)
 {
     gnn_trainer *t = p->trainer;
     const gnn_settings *s = &t->settings;
-    for (; p->n < N_PROBES; p->n++)
-        p->passes[p->n] = gnn_pass_over(&t->data, GNN_PART_TRAIN, s->seed, p->n, s->batch_size);
+    for (gnn_pass *pass = p->passes; p->n < N_PROBES; pass++, p->n++) {
+        *pass = gnn_pass_over(&t->data, t->inference ? GNN_PART_TEST : GNN_PART_TRAIN, s->seed, p->n, s->batch_size);
+        if (t->inference) pass->n_skipped = p->n % gnn_max(1, pass->split->n / s->batch_size); /* It has no epochs. */
+    }
     for (gnn_part part = GNN_PART_VALID; part < GNN_N_PARTS && !t->options->no_eval; part++)
         if (t->data.splits[part].n) p->passes[p->n++] = gnn_pass_over(&t->data, part, s->seed, 0, s->batch_size);
     p->how = s->sampling;
@@ -123,7 +125,7 @@ static size_t rehearse_step(const gnn_trainer *t, gnn_tape *tape, gnn_input shap
     shape.labels = unread;
     gnn_tape_begin_rehearsal(tape, reserve);
     gnn_var output = gnn_model_forward(&t->model, tape, shape.blocks, shape.features, NULL);
-    gnn_tape_backward(tape, gnn_task_loss(&t->task, tape, output, &shape, NULL, 1));
+    if (!t->inference) gnn_tape_backward(tape, gnn_task_loss(&t->task, tape, output, &shape, NULL, 1));
     return gnn_tape_end_rehearsal(tape);
 }
 
@@ -142,7 +144,8 @@ gnn_status gnn_demand_measure(gnn_trainer *t, size_t room_bytes, gnn_demand *d, 
     widen(d, 1 + MIN_MARGIN + MARGIN_PER_SPREAD * (p.most - p.least) / p.most);
     d->shape.n_seeds = d->shape.blocks[t->model.config.n_layers - 1].n_dst;
     d->step_bytes = rehearse_step(t, t->ranks[0].tape, d->shape, false);
-    d->output_bytes = (size_t)d->shape.n_seeds * (size_t)t->task.n_outputs * sizeof(float);
+    int32_t width = t->model.headless ? t->model.config.hidden : t->task.n_outputs;
+    d->output_bytes = (size_t)d->shape.n_seeds * (size_t)width * sizeof(float);
     d->target_bytes = t->task.kind == GNN_LABELS_CLASSES ? 0 : d->output_bytes;
     d->batch_bytes = gnn_batch_bytes(&t->settings.sampling, d->shape.blocks);
     d->sampler_bytes = gnn_sampler_bytes(d->n_nodes, &t->settings.sampling, d->shape.blocks);

@@ -277,9 +277,9 @@ gnn_status gnn_plan_make(gnn_trainer *t, gnn_plan *plan, gnn_error *err)
             "%s of memory is too little for this run: give it --memory %zuM, or lower --batch-size, --fanout or %s",
             gnn_size_text(p.budget_bytes).text,
             (s.least_bytes + s.least_bytes / (PAGE_TABLE_SHARE - 1) + ADVICE_MARGIN_BYTES) / GNN_MIB,
-            t->options->host_cache.set                                         ? "--host-cache"
-            : (size_t)t->settings.n_threads * THREAD_BYTES > s.least_bytes / 4 ? "--threads"
-                                                                               : "--hidden");
+            t->options->host_cache.set                                                         ? "--host-cache"
+            : t->inference || (size_t)t->settings.n_threads * THREAD_BYTES > s.least_bytes / 4 ? "--threads"
+                                                                                               : "--hidden");
     if (p.features_mapped && feature_bytes(p.data) > p.budget_bytes)
         gnn_note(t->observer,
                  "--io mmap is slow for features that exceed the memory, and only a cgroup limits the pages it maps");

@@ -104,10 +104,12 @@ static gnn_status record_step(stepping *s, gnn_error *err)
     r->n_gpu_steps += t->devices.backend->is_host ? 0 : t->devices.n;
     r->last_loss = 0;
     bool is_finite = true;
-    for (int k = 0; k < t->devices.n; k++) {
+    gnn_status rc = GNN_OK;
+    for (int k = 0; k < t->devices.n && !rc; k++) {
         const float *result = t->ranks[k].results[flight].data;
         const gnn_sample *sample = &s->shares[flight][k].sample;
         if (s->pass->training) r->last_loss += *result;
+        else if (t->inference) rc = t->inference->sink(t->inference->context, sample, result, err);
         else is_finite &= gnn_scorer_add(&t->scorer, result, sample->labels.data, sample->n_seeds);
     }
     r->loss_sum += r->last_loss * n_seeds;
@@ -118,7 +120,7 @@ static gnn_status record_step(stepping *s, gnn_error *err)
                         "the loss became NaN or infinite at step %" PRId64
                         "; try a lower --lr than %g, or --normalize if the features are large",
                         t->n_steps, t->learning_rate);
-    return s->pass->training ? gnn_report_step(t, r->last_loss, err) : GNN_OK;
+    return s->pass->training ? gnn_report_step(t, r->last_loss, err) : rc;
 }
 
 static gnn_status run_round(stepping *s, gnn_error *err)

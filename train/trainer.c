@@ -7,10 +7,15 @@
  * regularises a few dozen labels firmly, and all but vanishes for a large training set. */
 #define DECAY_PER_LABEL 0.2
 
-static gnn_status open_task(gnn_trainer *t, gnn_error *err)
+static gnn_status open_task(gnn_trainer *t, const char *store_path, gnn_error *err)
 {
+    if (t->inference) {
+        t->task.n_outputs = t->inference->n_outputs;
+        return gnn_data_open_unlabelled(&t->data, store_path, t->settings.engine, t->observer, err);
+    }
     const gnn_task *task = &t->task;
-    gnn_status rc = gnn_task_open(&t->task, &t->data, t->options, err);
+    gnn_status rc = gnn_data_open(&t->data, store_path, t->settings.engine, t->observer, err);
+    if (!rc) rc = gnn_task_open(&t->task, &t->data, t->options, err);
     t->scorer = (gnn_scorer){.kind = task->kind, .n_outputs = task->n_outputs, .scale = task->scale};
     if (task->is_ranked && !t->options->no_eval)
         t->scorer.n_ranked = gnn_max(t->data.splits[GNN_PART_VALID].n, t->data.splits[GNN_PART_TEST].n);
@@ -55,7 +60,7 @@ static gnn_status open_devices(gnn_trainer *t, gnn_error *err)
     gnn_status rc = gnn_devices_open(&t->devices, t->settings.device, t->settings.n_threads, t->observer, err);
     if (rc) return rc;
     if (t->devices.backend->is_host && (o->precision || o->sampler > GNN_SAMPLER_CPU))
-        gnn_note(t->observer, "training on the CPU, so %s is ignored", o->precision ? "--precision" : "--sampler");
+        gnn_note(t->observer, "running on the CPU, so %s is ignored", o->precision ? "--precision" : "--sampler");
     return gnn_team_create(t->devices.n, &t->team, err);
 }
 
@@ -77,15 +82,11 @@ static gnn_status prepare_gpus(gnn_trainer *t, gnn_error *err)
                               t->demand.shape.blocks, t->observer, err);
 }
 
-static gnn_status open_parts(gnn_trainer *t, const char *store_path, gnn_error *err)
+gnn_status gnn_trainer_prepare(gnn_trainer *t, gnn_error *err)
 {
     const gnn_settings *s = &t->settings;
-    gnn_status rc = gnn_settings_resolve(t->options, &t->settings, err);
-    if (!rc) rc = open_devices(t, err);
-    if (!rc) rc = gnn_data_open(&t->data, store_path, s->engine, t->observer, err);
-    if (!rc) rc = open_task(t, err);
-    if (!rc) rc = build_model(t, err);
-    if (!rc)
+    gnn_status rc = GNN_OK;
+    if (!t->inference)
         rc = gnn_collective_create(&t->devices, t->team, (gnn_transport)t->options->collective,
                                    t->ranks[0].params.n_floats, t->observer, &t->collective, err);
     if (!rc && t->options->out) rc = gnn_make_folders(t->options->out, err); /* The plan may put scratch files there. */
@@ -97,19 +98,35 @@ static gnn_status open_parts(gnn_trainer *t, const char *store_path, gnn_error *
     return rc ? rc : gnn_pipeline_create(&t->data, &s->sampling, t->plan.pipeline, &t->pipeline, err);
 }
 
+static gnn_status keep_if_open(gnn_trainer *t, gnn_status rc, gnn_trainer **out, const gnn_error *err)
+{
+    if (rc == GNN_EDEVICE) gnn_trainer_abandon(t, err);
+    if (rc) gnn_trainer_close(t);
+    *out = rc ? NULL : t;
+    return rc;
+}
+
+gnn_status gnn_trainer_open_model(const char *store_path, const gnn_train_options *options,
+                                  const gnn_inference *inference, const gnn_observer *observer, gnn_trainer **out,
+                                  gnn_error *err)
+{
+    gnn_trainer *t = *out = gnn_calloc(1, sizeof *t);
+    if (!t) return gnn_fail(err, GNN_ENOMEM, "out of memory");
+    t->options = options;
+    t->inference = inference;
+    t->observer = observer;
+    gnn_status rc = gnn_settings_resolve(options, &t->settings, err);
+    if (!rc) rc = open_devices(t, err);
+    if (!rc) rc = open_task(t, store_path, err);
+    if (!rc) rc = build_model(t, err);
+    return keep_if_open(t, rc, out, err);
+}
+
 gnn_status gnn_trainer_open(const char *store_path, const gnn_train_options *options, const gnn_observer *observer,
                             gnn_trainer **out, gnn_error *err)
 {
-    *out = NULL;
-    gnn_trainer *t = gnn_calloc(1, sizeof *t);
-    if (!t) return gnn_fail(err, GNN_ENOMEM, "out of memory");
-    t->options = options;
-    t->observer = observer;
-    gnn_status rc = open_parts(t, store_path, err);
-    if (rc == GNN_EDEVICE) gnn_trainer_abandon(t, err);
-    if (rc) gnn_trainer_close(t);
-    else *out = t;
-    return rc;
+    gnn_status rc = gnn_trainer_open_model(store_path, options, NULL, observer, out, err);
+    return rc ? rc : keep_if_open(*out, gnn_trainer_prepare(*out, err), out, err);
 }
 
 gnn_status gnn_trainer_cut_short(gnn_trainer *t, gnn_error *err)

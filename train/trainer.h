@@ -22,8 +22,17 @@ typedef struct gnn_rank {
     int64_t n_peer_rows, counted[GNN_N_COUNTS]; /* not yet in a result; of the device's counts, those that are */
 } gnn_rank;
 
+/* What a trainer that only predicts has in place of labels and a task. Its nodes are its test split. */
+typedef struct gnn_inference {
+    int32_t n_outputs;
+    /* Gets a row of outputs for each seed of every share, in order, on the thread that runs the pass. */
+    gnn_status (*sink)(void *context, const gnn_sample *sample, const float *outputs, gnn_error *err);
+    void *context;
+} gnn_inference;
+
 typedef struct gnn_trainer {
     const gnn_train_options *options;
+    const gnn_inference *inference; /* or NULL */
     const gnn_observer *observer;
     gnn_settings settings;
     gnn_data data;
@@ -61,6 +70,12 @@ typedef struct gnn_pass_result {
 /* Borrows the options and the observer. */
 gnn_status gnn_trainer_open(const char *store_path, const gnn_train_options *options, const gnn_observer *observer,
                             gnn_trainer **out, gnn_error *err);
+/* The same in two steps. The first opens the devices, the data and the model's declaration, and borrows `inference`
+ * too, which may be NULL. The second plans, and allocates the parameters and all that passes need. */
+gnn_status gnn_trainer_open_model(const char *store_path, const gnn_train_options *options,
+                                  const gnn_inference *inference, const gnn_observer *observer, gnn_trainer **out,
+                                  gnn_error *err);
+gnn_status gnn_trainer_prepare(gnn_trainer *t, gnn_error *err);
 /* Call before closing a trainer that has failed. It frees the threads that wait for a GPU, which may itself be waiting
  * for one that failed, and warns the observer. */
 void gnn_trainer_abandon(gnn_trainer *t, const gnn_error *cause);
