@@ -9,3 +9,4 @@ add_library(gnn_train STATIC
 target_link_libraries(gnn_train PUBLIC gnn_sampler gnn_nn PRIVATE PkgConfig::xxhash)
 
 gnn_add_program(gnn-train SOURCES main.c LIBRARIES gnn_train)
+add_subdirectory(predict)

@@ -1,0 +1,3 @@
+foreach(name predict_values predict_files predict_errors predict_budget predict_on_gpu predict_pyg)
+  gnn_add_pytest(${name})
+endforeach()

@@ -1,0 +1,44 @@
+/* Private to train/predict/: what one prediction holds, and its steps. */
+#ifndef GNN_TRAIN_PREDICT_JOB_H
+#define GNN_TRAIN_PREDICT_JOB_H
+
+#include "train/predict/columns.h"
+#include "train/predict/selection.h"
+#include "train/predict/sheet.h"
+
+typedef struct gnn_prediction {
+    const gnn_observer *observer;
+    gnn_saved saved;
+    gnn_train_options options; /* the run's, on this machine */
+    gnn_inference inference;
+    gnn_trainer *trainer; /* It is closed before the export, and leaves its store and reader. */
+    gnn_store *store;
+    gnn_reader *reader;
+    size_t budget_bytes;
+    int n_threads;
+    gnn_selection selection;
+    gnn_columns columns;
+
+    gnn_sheet *results;
+    gnn_buffer places; /* int32_t: the row of each selected node, by rank; empty if that is its rank */
+    int32_t n_placed;
+    bool scratch_checked;
+} gnn_prediction;
+
+/* What the budget leaves beside the resident memory, the kernel's page tables and this much slack. May be negative. */
+int64_t gnn_prediction_room(const gnn_prediction *p, size_t slack_bytes);
+/* A sheet in the scratch folder. Tells the observer, once, if that folder's files take memory. */
+gnn_status gnn_prediction_sheet(gnn_prediction *p, int64_t n_rows, int32_t width, size_t memory_bytes, gnn_sheet **out,
+                                gnn_error *err);
+/* Tells the observer that the plan fits and the work begins. */
+void gnn_prediction_announce(const gnn_prediction *p, const char *mode);
+
+/* Both fill `results`, given a trainer whose model is open. */
+gnn_status gnn_predict_sampled(gnn_prediction *p, gnn_error *err);
+gnn_status gnn_predict_exact(gnn_prediction *p, gnn_error *err);
+
+/* Writes each selected row to every file, in that file's format. */
+gnn_status gnn_export(gnn_prediction *p, gnn_outfile *files, const gnn_row_format *formats, int n_files,
+                      gnn_error *err);
+
+#endif

@@ -1,0 +1,61 @@
+#include <string.h>
+
+#include "base/parallel.h"
+#include "train/predict/predict.h"
+
+#define AT(field) offsetof(gnn_predict_options, field)
+
+const gnn_option gnn_predict_option_table[] = {
+    {"out", GNN_OPT_TEXT, AT(out), "F.csv|F.npy", "the result (required); F.npy comes with F.ids.csv", 0, 0},
+    {"force", GNN_OPT_FLAG, AT(force), "", "replace those files", 0, 0},
+    {"store", GNN_OPT_TEXT, AT(store), "STORE", "any store with the same features (default: the run's)", 0, 0},
+    {"last", GNN_OPT_FLAG, AT(last), "", "use the latest checkpoint's weights, not the best", 0, 0},
+    {"nodes", GNN_OPT_TEXT, AT(nodes), "FILE", "the ids to predict, as text or .npy; rows follow their order", 0, 0},
+    {"header", GNN_OPT_CHOICE, AT(header), "auto|yes|no", "whether that file starts with a header", 0, 0},
+    {"split", GNN_OPT_CHOICE, AT(split), "all|train|valid|test", "without --nodes: by ascending id (default all)", 0,
+     0},
+    {"embeddings", GNN_OPT_FLAG, AT(embeddings), "", "write the last hidden layer's output", 0, 0},
+    {"logits", GNN_OPT_FLAG, AT(logits), "", "write the model's raw outputs", 0, 0},
+    {"top", GNN_OPT_TEXT, AT(top), "K|all", "labels in a CSV row (default: all, or the best 5 of over 256)", 0, 0},
+    {"mode", GNN_OPT_CHOICE, AT(mode), "sampled|exact", "as in validation, or over all neighbours", 0, 0},
+    {"exact", GNN_OPT_FLAG, AT(exact), "", "the same as --mode exact", 0, 0},
+    {"fanout", GNN_OPT_TEXT, AT(fanout), "20,20,20", "sampled: neighbours a layer (default: as in validation)", 0, 0},
+    {"batch-size", GNN_OPT_INT, AT(batch_size), "N", "sampled: nodes a step (default: the run's)", 1, 1 << 30},
+    {"devices", GNN_OPT_TEXT, AT(machine.devices), "auto|cpu|cuda:N,...", "auto takes every GPU, or else the CPU", 0,
+     0},
+    {"sampler", GNN_OPT_CHOICE, AT(machine.sampler), "auto|cpu|gpu|pinned", "sampled: as for gnn-train", 0, 0},
+    {"precision", GNN_OPT_CHOICE, AT(machine.precision), "fp32|tf32|bf16", "of matrix products on GPUs (default fp32)",
+     0, 0},
+    {"threads", GNN_OPT_INT, AT(machine.threads), "N", "default: every CPU", 1, GNN_MAX_THREADS},
+    {"memory", GNN_OPT_SIZE, AT(machine.memory), "SIZE", "all host memory (default: what is available)", 0, 0},
+    {"host-cache", GNN_OPT_CACHE, AT(machine.host_cache), "SIZE|N%", "sampled: features kept in RAM", 0, 0},
+    {"gpu-cache", GNN_OPT_CACHE, AT(machine.gpu_cache), "SIZE|N%", "sampled: features kept on each GPU", 0, 0},
+    {"scratch", GNN_OPT_TEXT, AT(machine.scratch), "FOLDER", "for rows that memory cannot hold (default: --out's)", 0,
+     0},
+    {"io", GNN_OPT_CHOICE, AT(machine.io), "auto|uring|pread|mmap", "how the store is read", 0, 0},
+    {0},
+};
+
+static const char *first_for_sampling(const gnn_predict_options *o)
+{
+    return o->fanout                   ? "fanout"
+           : o->batch_size             ? "batch-size"
+           : o->machine.sampler        ? "sampler"
+           : o->machine.host_cache.set ? "host-cache"
+           : o->machine.gpu_cache.set  ? "gpu-cache"
+                                       : NULL;
+}
+
+gnn_status gnn_predict_check_options(const gnn_predict_options *o, gnn_error *err)
+{
+    if (!o->out) return gnn_fail(err, GNN_EUSAGE, "--out is required: it names a .csv or .npy file for the result");
+    if (o->nodes && o->split) return gnn_fail(err, GNN_EUSAGE, "--nodes and --split both choose the nodes; give one");
+    if (o->header && !o->nodes) return gnn_fail(err, GNN_EUSAGE, "--header describes the file of --nodes");
+    if (o->embeddings && o->logits)
+        return gnn_fail(err, GNN_EUSAGE, "--embeddings and --logits both choose the columns; give one");
+    if (o->machine.scratch && !strcmp(o->machine.scratch, "none"))
+        return gnn_fail(err, GNN_EUSAGE, "--scratch: results that memory cannot hold need a folder, not none");
+    if ((o->exact || o->mode == GNN_MODE_EXACT) && first_for_sampling(o))
+        return gnn_fail(err, GNN_EUSAGE, "--%s applies only to --mode sampled", first_for_sampling(o));
+    return GNN_OK;
+}

@@ -1,0 +1,182 @@
+#include "train/predict/predict.h"
+
+#include <strings.h>
+
+#include "base/budget.h"
+#include "base/io.h"
+#include "store/spool.h"
+#include "train/predict/job.h"
+#include "train/recall.h"
+
+enum { PAGE_TABLE_SHARE = 256, MAX_FILES = 2 };
+
+typedef struct destination {
+    gnn_outfile files[MAX_FILES];
+    gnn_row_format formats[MAX_FILES];
+    int n_files;
+} destination;
+
+int64_t gnn_prediction_room(const gnn_prediction *p, size_t slack_bytes)
+{
+    return (int64_t)(p->budget_bytes - p->budget_bytes / PAGE_TABLE_SHARE) - (int64_t)(gnn_rss_bytes() + slack_bytes);
+}
+
+gnn_status gnn_prediction_sheet(gnn_prediction *p, int64_t n_rows, int32_t width, size_t memory_bytes, gnn_sheet **out,
+                                gnn_error *err)
+{
+    const char *folder = p->options.scratch;
+    gnn_status rc = gnn_sheet_create(folder, n_rows, width, memory_bytes, out, err);
+    if (rc || p->scratch_checked || !gnn_sheet_has_file(*out)) return rc;
+    p->scratch_checked = true;
+    if (!gnn_spool_capacity(folder))
+        gnn_note(p->observer, "scratch files in %s may take memory beyond --memory; give a --scratch on a local disk",
+                 folder);
+    return GNN_OK;
+}
+
+void gnn_prediction_announce(const gnn_prediction *p, const char *mode)
+{
+    const gnn_trainer *t = p->trainer;
+    gnn_event(p->observer,
+              json_pack("{ss ss ss ss si sI sI}", "event", "start", "mode", mode, "model", t->model.config.kind->name,
+                        "device", t->devices.name, "ranks", t->devices.n, "nodes", (json_int_t)p->selection.n_nodes,
+                        "memory_bytes", (json_int_t)p->budget_bytes));
+}
+
+static gnn_status choose_formats(destination *to, const char *path, gnn_error *err)
+{
+    const char *ending = strrchr(path, '.');
+    if (ending && !strcasecmp(ending, ".csv")) *to = (destination){.formats = {GNN_FORMAT_CSV}, .n_files = 1};
+    else if (ending && !strcasecmp(ending, ".npy"))
+        *to = (destination){.formats = {GNN_FORMAT_NPY, GNN_FORMAT_IDS}, .n_files = 2};
+    else return gnn_fail(err, GNN_EUSAGE, "--out: expected a name that ends in .csv or .npy, not '%s'", path);
+    return GNN_OK;
+}
+
+static gnn_status open_files(destination *to, const gnn_predict_options *o, gnn_error *err)
+{
+    gnn_status rc = gnn_outfile_open(&to->files[0], o->out, o->force, err);
+    if (rc || to->n_files == 1) return rc;
+    char *path = gnn_format("%.*s.ids.csv", (int)(strrchr(o->out, '.') - o->out), o->out);
+    rc = path ? gnn_outfile_open(&to->files[1], path, o->force, err) : gnn_fail(err, GNN_ENOMEM, "out of memory");
+    gnn_free(path);
+    return rc;
+}
+
+/* The run's options, with the evaluation's fan-out as the only one. */
+static gnn_status settle_options(gnn_prediction *p, const gnn_predict_options *o, gnn_settings *settings,
+                                 gnn_error *err)
+{
+    gnn_train_options *run = &p->options;
+    *run = o->machine;
+    gnn_status rc = gnn_recall_options(&p->saved.file, run, err);
+    if (!rc) rc = gnn_settings_resolve(run, settings, err);
+    gnn_sampling asked = {0};
+    if (!rc && o->fanout) rc = gnn_parse_fanout("fanout", o->fanout, &asked, err);
+    if (rc) return rc;
+    int n_layers = settings->model.n_layers;
+    if (o->fanout && asked.n_layers != n_layers)
+        return gnn_fail(err, GNN_EUSAGE, "--fanout: expected a number for each of the %d layers, not '%s'", n_layers,
+                        o->fanout);
+    if (o->embeddings && n_layers == 1)
+        return gnn_fail(err, GNN_EUSAGE, "--embeddings: the model has one layer, and so no hidden one; try --logits");
+    run->fanout = o->fanout ? o->fanout : run->eval_fanout ? run->eval_fanout : run->fanout;
+    run->eval_fanout = NULL;
+    if (o->batch_size) run->batch_size = o->batch_size;
+    run->input_dropout = (gnn_real){0}; /* It would cost a copy of the features. */
+    run->no_eval = false;
+    p->n_threads = settings->n_threads;
+    return GNN_OK;
+}
+
+static gnn_status open_model(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err)
+{
+    const char *path = o->store;
+    gnn_status rc = path ? GNN_OK : gnn_saved_store(&p->saved, &path, err);
+    p->inference.n_outputs = p->saved.n_outputs;
+    if (!rc) rc = gnn_trainer_open_model(path, &p->options, &p->inference, p->observer, &p->trainer, err);
+    if (rc) return rc;
+    p->trainer->model.headless = o->embeddings;
+    if (p->trainer->data.n_features == p->saved.n_features) return GNN_OK;
+    return gnn_fail(err, GNN_EINPUT, "%s: its nodes have %d features, but %s was trained on %d", path,
+                    p->trainer->data.n_features, p->saved.file.path, p->saved.n_features);
+}
+
+static gnn_status settle_machine(gnn_prediction *p, const destination *to, gnn_error *err)
+{
+    gnn_train_options *run = &p->options;
+    p->budget_bytes = gnn_budget_bytes(run->memory, p->observer);
+    run->memory = (gnn_size){.set = true, .value = (double)p->budget_bytes};
+    if (!run->scratch) run->scratch = to->files[0].folder;
+    return gnn_make_folders(run->scratch, err);
+}
+
+static gnn_status select_nodes(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err)
+{
+    static const char *const splits[] = {NULL, GNN_TRAIN, GNN_VALID, GNN_TEST};
+    const gnn_data *d = &p->trainer->data;
+    gnn_id_file file = {o->nodes, p->options.scratch, (gnn_id_header)o->header};
+    if (o->nodes) return gnn_select_listed(&p->selection, d, &file, p->observer, err);
+    return gnn_select_split(&p->selection, d, splits[o->split], err);
+}
+
+static gnn_status prepare(gnn_prediction *p, const char *run_folder, const gnn_predict_options *o, destination *to,
+                          gnn_error *err)
+{
+    gnn_settings settings;
+    gnn_status rc = gnn_predict_check_options(o, err);
+    if (!rc) rc = choose_formats(to, o->out, err);
+    if (!rc) rc = gnn_saved_open(&p->saved, run_folder, o->last, err);
+    if (!rc) rc = settle_options(p, o, &settings, err);
+    if (!rc) rc = gnn_columns_choose(&p->columns, &p->saved, o, settings.model.hidden, to->formats[0], err);
+    if (!rc) rc = open_files(to, o, err);
+    if (!rc) rc = settle_machine(p, to, err);
+    if (!rc) rc = open_model(p, o, err);
+    return rc ? rc : select_nodes(p, o, err);
+}
+
+/* Gives the export the trainer's memory. */
+static void retire_trainer(gnn_prediction *p)
+{
+    gnn_data *d = &p->trainer->data;
+    p->store = d->store, p->reader = d->reader;
+    d->store = NULL, d->reader = NULL;
+    gnn_trainer_close(p->trainer);
+    p->trainer = NULL;
+}
+
+static gnn_status summarize(const gnn_prediction *p, bool exact, const destination *to, json_t *summary, gnn_error *err)
+{
+    const gnn_saved *s = &p->saved;
+    json_t *facts = json_pack("{ss ss? ss sI sI si so? so? sI}", "mode", exact ? "exact" : "sampled", "fanout",
+                              exact ? NULL : p->options.fanout, "task", gnn_label_kind_name(s->kind), "nodes",
+                              (json_int_t)p->selection.n_nodes, "rows", (json_int_t)p->selection.n_rows, "width",
+                              p->columns.width, "out", json_string(to->files[0].path), "ids",
+                              json_string(to->files[1].path), "disk_read_bytes", (json_int_t)gnn_disk_read_bytes());
+    return json_object_update_new(summary, facts) ? gnn_fail(err, GNN_ENOMEM, "out of memory") : GNN_OK;
+}
+
+gnn_status gnn_predict(const char *run_folder, const gnn_predict_options *options, const gnn_observer *observer,
+                       json_t *summary, gnn_error *err)
+{
+    gnn_prediction p = {.observer = observer};
+    destination to = {0};
+    bool exact = options->exact || options->mode == GNN_MODE_EXACT;
+    gnn_status rc = prepare(&p, run_folder, options, &to, err);
+    if (!rc) rc = exact ? gnn_predict_exact(&p, err) : gnn_predict_sampled(&p, err);
+    if (rc && rc != GNN_ESTOPPED) gnn_trainer_abandon(p.trainer, err);
+    if (!rc) retire_trainer(&p);
+    if (!rc) rc = gnn_export(&p, to.files, to.formats, to.n_files, err);
+    if (!rc) rc = summarize(&p, exact, &to, summary, err);
+    if (!rc) rc = gnn_outfiles_publish(to.files, to.n_files, err);
+
+    gnn_trainer_close(p.trainer);
+    for (int k = 0; k < MAX_FILES; k++) gnn_outfile_close(&to.files[k]);
+    gnn_sheet_destroy(p.results);
+    gnn_buffer_free(&p.places);
+    gnn_selection_free(&p.selection);
+    gnn_reader_close(p.reader);
+    gnn_store_close(p.store);
+    gnn_saved_close(&p.saved);
+    return rc;
+}

@@ -1,0 +1,69 @@
+#include "train/predict/saved.h"
+
+#include <unistd.h>
+
+#include "train/recall.h"
+
+static bool holds(const char *folder, const char *name)
+{
+    return access(gnn_run_file(folder, name).text, F_OK) == 0;
+}
+
+static bool has_each(const gnn_saved *s, const json_t *list, bool of_texts)
+{
+    bool fits = json_array_size(list) == (size_t)s->n_outputs;
+    for (size_t i = 0; i < json_array_size(list); i++)
+        fits &= of_texts ? json_is_string(json_array_get(list, i)) : json_is_number(json_array_get(list, i));
+    return fits;
+}
+
+static gnn_status read_task(gnn_saved *s, gnn_error *err)
+{
+    const char *kind;
+    json_t *names = NULL, *shift = NULL, *scale = NULL;
+    bool sound = !json_unpack(s->file.about, "{si s{ss si s?o s?o s?o}}", "features", &s->n_features, "task", "kind",
+                              &kind, "outputs", &s->n_outputs, "names", &names, "shift", &shift, "scale", &scale);
+    s->names = json_is_null(names) ? NULL : names;
+    s->shift = shift, s->scale = scale;
+    sound = sound && s->n_outputs > 0 && (!s->names || has_each(s, names, true));
+    for (s->kind = GNN_LABELS_CLASSES; sound && s->kind <= GNN_LABELS_REGRESSION; s->kind++)
+        if (!strcmp(kind, gnn_label_kind_name(s->kind)) &&
+            (s->kind != GNN_LABELS_REGRESSION || (has_each(s, shift, false) && has_each(s, scale, false))))
+            return GNN_OK;
+    return gnn_fail(err, GNN_ECORRUPT, "%s: the file does not say what its model's outputs mean", s->file.path);
+}
+
+gnn_status gnn_saved_open(gnn_saved *s, const char *run_folder, bool last, gnn_error *err)
+{
+    *s = (gnn_saved){0};
+    const char *name = last ? GNN_CHECKPOINT_FILE : GNN_WEIGHTS_FILE;
+    /* A run that was killed between two renames has only the previous checkpoint. */
+    if (last && !holds(run_folder, name) && holds(run_folder, GNN_PREVIOUS_FILE)) name = GNN_PREVIOUS_FILE;
+    gnn_status rc = gnn_run_read(run_folder, name, &s->file, err);
+    return rc ? rc : read_task(s, err);
+}
+
+void gnn_saved_close(gnn_saved *s)
+{
+    gnn_weights_close(&s->file);
+}
+
+gnn_status gnn_saved_store(const gnn_saved *s, const char **path, gnn_error *err)
+{
+    *path = json_string_value(json_object_get(s->file.about, "store"));
+    if (!*path) return gnn_fail(err, GNN_EINPUT, "%s: the run's store is not recorded; give --store", s->file.path);
+    gnn_error cause;
+    gnn_status rc = gnn_recall_check_store(&s->file, *path, &cause);
+    return rc ? gnn_fail(err, rc, "%s; --store can name any store with the same features", cause.message) : GNN_OK;
+}
+
+gnn_status gnn_saved_load(const gnn_saved *s, gnn_trainer *t, gnn_error *err)
+{
+    const gnn_params *params = &t->ranks[0].params;
+    gnn_buffer weights = {0};
+    gnn_status rc = gnn_buffer_alloc(&weights, (size_t)params->n_floats, sizeof(float), err);
+    if (!rc) rc = gnn_weights_read(&s->file, params, (gnn_weight_set){"", weights.data}, err);
+    if (!rc) rc = gnn_trainer_set_weights(t, weights.data, err);
+    gnn_buffer_free(&weights);
+    return rc;
+}

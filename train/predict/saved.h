@@ -1,0 +1,24 @@
+/* A trained model, as one file of its run records it. */
+#ifndef GNN_TRAIN_PREDICT_SAVED_H
+#define GNN_TRAIN_PREDICT_SAVED_H
+
+#include "train/trainer.h"
+
+typedef struct gnn_saved {
+    gnn_weights_file file;
+    gnn_label_kind kind;
+    int32_t n_features, n_outputs;
+    const json_t *names;         /* n_outputs texts, or NULL */
+    const json_t *shift, *scale; /* n_outputs numbers each, for regression */
+} gnn_saved;
+
+/* Opens the run's best weights, or with `last` its latest checkpoint. Close `s` after a failure too. */
+gnn_status gnn_saved_open(gnn_saved *s, const char *run_folder, bool last, gnn_error *err);
+void gnn_saved_close(gnn_saved *s);
+
+/* The store that it was trained on, which must be there and unchanged. */
+gnn_status gnn_saved_store(const gnn_saved *s, const char **path, gnn_error *err);
+/* For a trainer whose parameters are placed. */
+gnn_status gnn_saved_load(const gnn_saved *s, gnn_trainer *t, gnn_error *err);
+
+#endif
