@@ -13,7 +13,7 @@ build=$(realpath "$1")
 source=$(realpath "$(dirname "$0")/../..")
 archive=$build/gnnstream-gpu.tar.gz
 limit_mib=40
-programs=("$build"/bin/gnn-{train,ingest,info,bench} "$build"/tests/test_{conformance,precision,step})
+programs=("$build"/bin/gnn-{train,predict,ingest,info,bench} "$build"/tests/test_{conformance,precision,step})
 plugin=$build/lib/libgnn-cuda.so
 
 [[ -f $plugin ]] || die "$plugin is not built; it needs the CUDA toolkit"

@@ -141,6 +141,30 @@ losses_agree() {
     done
 }
 
+# predictions_agree MODEL DEVICES MODE
+predictions_agree() {
+    local device files=() batch_size=64
+    train small cpu "$1" 2 --hidden 32 --fanout 5,5 >/dev/null || return
+    seq 0 19 >"$scratch/ids.txt"
+    for device in cpu "$2"; do
+        files+=("$scratch/$device.csv")
+        program gnn-predict "$scratch/run" --out "${files[-1]}" --force --nodes "$scratch/ids.txt" --logits \
+            --mode "$3" --devices "$device" || return
+    done
+    # From the third column on, since a near tie may change the label.
+    awk -F , 'NR == FNR { cpu[FNR] = $0; next }
+        FNR > 1 { split(cpu[FNR], a); for (i = 3; i <= NF; i++) if ((a[i] - $i) ^ 2 > 1e-6) wrong++ }
+        END { print wrong + 0, "logits differ in", FNR - 1, "rows"; exit wrong || FNR != 21 }' "${files[@]}"
+}
+
+check_predictions() {
+    local model mode
+    for mode in sampled exact; do
+        for model in sage gcn gat; do check "predict-$mode-$model" predictions_agree $model cuda:0 $mode; done
+        check "predict-$mode-auto" predictions_agree sage auto $mode
+    done
+}
+
 # packed_test LOG TEST ARGUMENTS...: for a test that the build may have lacked.
 packed_test() {
     if [[ -x $root/bin/$2 ]]; then check "$1" program "${@:2}"; else left_out+=("$1 ($2 was not built)"); fi
@@ -229,6 +253,7 @@ generate small || die "cannot go on without a graph"
 for model in sage gcn gat; do check "loss-$model" losses_agree $model cuda:0; done
 check_samplers
 check_ranks
+check_predictions
 time_kernels
 if ((simulated)); then
     left_out+=("the benchmarks (the simulator's speed means nothing)")
