@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "ingest/input.h"
+#include "ingest/arrays.h"
 #include "ingest/source.h"
 
 #define FEATURE_ADVICE "--feature-columns chooses the columns"
@@ -17,7 +17,7 @@ static const gnn_layout *const layouts[GNN_LAYOUT_COUNT] = {
 static gnn_status choose_layout(gnn_source *s, gnn_error *err)
 {
     struct stat info;
-    if (!gnn_npz_key(s->path) && stat(s->path, &info)) return gnn_fail_errno(err, "%s: cannot open", s->path);
+    if (!gnn_is_array_name(s->path) && stat(s->path, &info)) return gnn_fail_errno(err, "%s: cannot open", s->path);
     s->layout = layouts[s->options->format];
     for (int i = GNN_LAYOUT_AUTO + 1; s->options->format == GNN_LAYOUT_AUTO && i < GNN_LAYOUT_COUNT; i++) {
         if (!layouts[i]->recognises(s->path)) continue;

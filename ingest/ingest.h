@@ -1,7 +1,8 @@
 /* ingest/ turns a user's files into a store, within a memory budget.
  *
  *   layout (layout.h)     knows which file of a folder plays which role
- *   input (input.h)       unpacks the bytes of a file, or of an array in a .npz
+ *   input (input.h)       unpacks the bytes of a text file
+ *   arrays (arrays.h)     finds the values of a NumPy, PyTorch or headerless array
  *   stream (stream.h)     reads one file, of any format, as rows of typed cells
  *   part (part.h)         is a stream with a use for each column
  *   source (source.h)     looks through the parts for the nodes' ids and the labels' kind and names

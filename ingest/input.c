@@ -1,12 +1,10 @@
-/* libarchive reads zip and Zstandard. gzip goes to zlib's inflate, because libarchive would not check its CRC, and
+/* libarchive reads Zstandard. gzip goes to zlib's inflate, because libarchive would not check its CRC, and
  * gzread would take a damaged second member for the end of the file. */
 #include "ingest/input.h"
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -21,7 +19,6 @@ enum { READ_BYTES = 128 << 10, MAX_DEFLATE_RATIO = 1032, MAX_ZSTD_RATIO = 32768,
 struct gnn_input {
     const char *name;
     struct archive *archive;
-    const char *format; /* of `archive`, for messages */
     int64_t file_bytes, most_bytes;
 
     /* Without `archive`: */
@@ -32,27 +29,16 @@ struct gnn_input {
     bool within_member;
 };
 
-typedef struct member {
-    char key[NAME_MAX + 1];
-    int64_t bytes;
-} member;
-
 bool gnn_name_ends(const char *name, const char *suffix)
 {
     return strlen(name) >= strlen(suffix) && !strcasecmp(name + strlen(name) - strlen(suffix), suffix);
-}
-
-const char *gnn_npz_key(const char *name)
-{
-    const char *colon = strrchr(name, ':');
-    return colon && colon - name >= 4 && !strncasecmp(colon - 4, ".npz", 4) ? colon + 1 : NULL;
 }
 
 static gnn_status fail_archive(const gnn_input *in, gnn_error *err)
 {
     const char *cause = archive_error_string(in->archive);
     if (!cause) cause = "it ends early";
-    return gnn_fail(err, GNN_EINPUT, "%s: the %s data is cut short or corrupt: %.*s", in->name, in->format,
+    return gnn_fail(err, GNN_EINPUT, "%s: the Zstandard data is cut short or corrupt: %.*s", in->name,
                     (int)strcspn(cause, "\n"), cause);
 }
 
@@ -64,54 +50,15 @@ static gnn_status measure_file(gnn_input *in, const char *path, gnn_error *err)
     return S_ISREG(info.st_mode) ? GNN_OK : gnn_fail(err, GNN_EINPUT, "%s: not a regular file", path);
 }
 
-/* The seekable zip reader goes by the archive's directory, so it jumps over members and misses no cut. */
-static gnn_status open_archive(gnn_input *in, const char *path, bool zip, gnn_error *err)
-{
-    gnn_status rc = measure_file(in, path, err);
-    if (rc) return rc;
-    in->format = zip ? "zip" : "Zstandard";
-    in->archive = archive_read_new();
-    if (!in->archive) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", path);
-    int code =
-        zip ? archive_read_support_format_zip_seekable(in->archive) : archive_read_support_format_raw(in->archive);
-    if (!code && !zip) code = archive_read_support_filter_zstd(in->archive);
-    if (!code) code = archive_read_open_filename(in->archive, path, READ_BYTES);
-    return code ? fail_archive(in, err) : GNN_OK;
-}
-
-static gnn_status next_member(gnn_input *in, member *m, bool *found, gnn_error *err)
-{
-    struct archive_entry *entry;
-    int code = archive_read_next_header(in->archive, &entry);
-    *found = code == ARCHIVE_OK || code == ARCHIVE_WARN; /* The warning is of a name outside ASCII. */
-    if (!*found) return code == ARCHIVE_EOF ? GNN_OK : fail_archive(in, err);
-    const char *name = archive_entry_pathname(entry);
-    if (!name) name = "?";
-    snprintf(m->key, sizeof m->key, "%.*s", (int)strlen(name) - (gnn_name_ends(name, ".npy") ? 4 : 0), name);
-    m->bytes = archive_entry_size(entry);
-    return GNN_OK;
-}
-
-static gnn_status open_member(gnn_input *in, const char *key, gnn_error *err)
-{
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%.*s", (int)(key - 1 - in->name), in->name);
-    gnn_status rc = open_archive(in, path, true, err);
-    member m;
-    for (bool found; !rc;) {
-        rc = next_member(in, &m, &found, err);
-        if (rc) break;
-        if (!found) return gnn_fail(err, GNN_EINPUT, "%s: holds no array named '%s'", path, key);
-        in->most_bytes = m.bytes;
-        if (!strcmp(m.key, key)) break;
-    }
-    return rc;
-}
-
 static gnn_status open_zstd(gnn_input *in, gnn_error *err)
 {
-    gnn_status rc = open_archive(in, in->name, false, err);
+    gnn_status rc = measure_file(in, in->name, err);
     if (rc) return rc;
+    in->archive = archive_read_new();
+    if (!in->archive) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", in->name);
+    if (archive_read_support_format_raw(in->archive) || archive_read_support_filter_zstd(in->archive) ||
+        archive_read_open_filename(in->archive, in->name, READ_BYTES))
+        return fail_archive(in, err);
     in->most_bytes = gnn_min(in->file_bytes, INT64_MAX / 4 / MAX_ZSTD_RATIO) * MAX_ZSTD_RATIO;
     struct archive_entry *entry;
     return archive_read_next_header(in->archive, &entry) ? fail_archive(in, err) : GNN_OK;
@@ -138,9 +85,7 @@ gnn_status gnn_input_open(const char *name, gnn_input **out, gnn_error *err)
     gnn_input *in = gnn_calloc(1, sizeof *in);
     if (!in) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", name);
     *in = (gnn_input){.name = name, .fd = -1};
-    const char *key = gnn_npz_key(name);
-    gnn_status rc =
-        key ? open_member(in, key, err) : (gnn_name_ends(name, ".zst") ? open_zstd : open_plain_or_gzip)(in, err);
+    gnn_status rc = (gnn_name_ends(name, ".zst") ? open_zstd : open_plain_or_gzip)(in, err);
     if (rc) gnn_input_close(in);
     else *out = in;
     return rc;
@@ -207,17 +152,4 @@ int64_t gnn_input_file_bytes(const gnn_input *in)
 int64_t gnn_input_file_offset(const gnn_input *in)
 {
     return in->archive ? archive_filter_bytes(in->archive, -1) : in->offset;
-}
-
-gnn_status gnn_npz_list(const char *path, gnn_key_fn *visit, void *context, gnn_error *err)
-{
-    gnn_input in = {.name = path};
-    gnn_status rc = open_archive(&in, path, true, err);
-    member m;
-    for (bool found = true; !rc && found;) {
-        rc = next_member(&in, &m, &found, err);
-        if (found) visit(context, m.key);
-    }
-    archive_read_free(in.archive);
-    return rc;
 }

@@ -1,5 +1,4 @@
-/* An input is a file's bytes in order, unpacked: a plain, .gz or .zst file, or the array that FILE.npz:KEY names.
- */
+/* An input is a file's bytes in order, unpacked: a plain, .gz or .zst file. */
 #ifndef GNN_INGEST_INPUT_H
 #define GNN_INGEST_INPUT_H
 
@@ -11,7 +10,7 @@
 
 typedef struct gnn_input gnn_input; /* One thread at a time. */
 
-/* Borrows `name`. Opening an array of a .npz does not unpack the arrays before it. */
+/* Borrows `name`. */
 gnn_status gnn_input_open(const char *name, gnn_input **out, gnn_error *err);
 void gnn_input_close(gnn_input *in);
 
@@ -19,7 +18,7 @@ void gnn_input_close(gnn_input *in);
  * bytes. */
 gnn_status gnn_input_read(gnn_input *in, void *out, size_t bytes, size_t *got, gnn_error *err);
 
-/* The most bytes that the input can yield; for an array of a .npz, exactly what the archive declares. */
+/* The most bytes that the input can yield. */
 int64_t gnn_input_most_bytes(const gnn_input *in);
 /* The size of the file as it is on the disk, and how much of it has been read. */
 int64_t gnn_input_file_bytes(const gnn_input *in);
@@ -27,11 +26,5 @@ int64_t gnn_input_file_offset(const gnn_input *in);
 
 /* Whether a name ends with `suffix`, in either case. */
 bool gnn_name_ends(const char *name, const char *suffix);
-/* The KEY of FILE.npz:KEY, or NULL for any other name. */
-const char *gnn_npz_key(const char *name);
-
-/* Passes the key of each array in a .npz to `visit`. */
-typedef void gnn_key_fn(void *context, const char *key);
-gnn_status gnn_npz_list(const char *path, gnn_key_fn *visit, void *context, gnn_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-/* How layouts look for files, and for arrays within a .npz. */
+/* How layouts look for files, and for arrays within a .npz or .pt file. */
 #include "ingest/layout.h"
 
 #include <stdarg.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "ingest/input.h"
+#include "ingest/arrays.h"
 
 bool gnn_path_find(gnn_path *path, const char *format, ...)
 {
@@ -37,5 +37,5 @@ static void match_key(void *context, const char *key)
 
 gnn_status gnn_npz_find(const char *archive, const gnn_wanted *wanted, const gnn_observer *observer, gnn_error *err)
 {
-    return gnn_npz_list(archive, match_key, &(search){archive, wanted, observer}, err);
+    return gnn_list_keys(archive, match_key, &(search){archive, wanted, observer}, err);
 }

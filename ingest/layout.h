@@ -34,7 +34,7 @@ typedef struct gnn_wanted {
     gnn_path *path;  /* NULL for a key that is known, but not wanted now */
 } gnn_wanted;
 
-/* Sets the path of each wanted array that a .npz holds, and notes the arrays that are not in the list. */
+/* Sets the path of each wanted array that a .npz or .pt holds, and notes the arrays that are not in the list. */
 gnn_status gnn_npz_find(const char *archive, const gnn_wanted *wanted, const gnn_observer *observer, gnn_error *err);
 
 #endif

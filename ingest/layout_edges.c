@@ -2,13 +2,13 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "ingest/input.h"
+#include "ingest/arrays.h"
 #include "ingest/layout.h"
 
 static bool recognises(const char *source)
 {
     struct stat info;
-    return gnn_npz_key(source) || (!gnn_name_ends(source, ".npz") && !stat(source, &info) && !S_ISDIR(info.st_mode));
+    return !gnn_holds_keys(source) && (stat(source, &info) ? gnn_is_array_name(source) : !S_ISDIR(info.st_mode));
 }
 
 static gnn_status find_graph(const char *source, const gnn_observer *observer, gnn_files *files, gnn_error *err)

@@ -1,7 +1,8 @@
-/* NumPy arrays, each named after its role: a folder of .npy files, or one .npz. */
+/* Arrays, each named after its role: a folder of .npy files, one .npz, or a dict in a .pt file. */
 #include <dirent.h>
 #include <string.h>
 
+#include "ingest/arrays.h"
 #include "ingest/input.h"
 #include "ingest/layout.h"
 
@@ -11,7 +12,7 @@ static const char *const keys[N_KEYS] = {"edges", "features", "labels", "train",
 static bool is_archive(const char *source)
 {
     gnn_path path;
-    return gnn_name_ends(source, ".npz") && !gnn_path_find(&path, "%s/", source);
+    return gnn_holds_keys(source) && !gnn_path_find(&path, "%s/", source);
 }
 
 static bool recognises(const char *source)

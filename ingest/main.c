@@ -45,9 +45,10 @@ int main(int argc, char **argv)
         .operands = "SOURCE STORE",
         .about = "Builds the store STORE from SOURCE, which is one of:\n"
                  "  an OGB node-property data set's folder, text or binary, as it unzips\n"
-                 "  a folder of .npy files, or a .npz: edges, and any of features, labels, train, valid and test\n"
+                 "  a folder of .npy files, a .npz or a .pt: edges, and any of features, labels, train, valid, test\n"
                  "  a FILE of edges, whose ids may be any integers or texts, unless a table without ids makes row i node i\n"
-                 "A FILE is text (plain, .gz or .zst), a .npy, or ARCHIVE.npz:NAME. It replaces the source's own.",
+                 "A FILE replaces the source's own. It is text (plain, .gz or .zst) or an array: x.npy, x.npz:KEY,\n"
+                 "x.pt, x.pt:KEY or, with no header, x.bin:float32x128. An index, as in x.npy[:,0], picks a part.",
         .table = table,
         .run = run,
         .print = gnn_build_print,

@@ -67,8 +67,8 @@ static gnn_status fail_repeat(node_scan *scan, gnn_stream *s, const char *stage,
     gnn_status rc = gnn_stream_scan(s, &(gnn_scan){stage, .visit = find_first, .context = scan}, scan->build->job->observer, err);
     if (rc && !*scan->places[0].text) return rc;
     bool like_mask = s->width == 1 && !s->id && scan->repeated <= 1;
-    return gnn_fail(err, GNN_EINPUT, "%s: %s: node %s is listed twice, first at %s%s", s->name, scan->places[1].text, scan->id.text,
-                    scan->places[0].text, like_mask ? " (a mask must be a .npy file of type bool)" : "");
+    return gnn_fail(err, GNN_EINPUT, "%s: %s: node %s is listed twice, first at %s%s", s->name, scan->places[1].text,
+                    scan->id.text, scan->places[0].text, like_mask ? " (a mask must be an array of type bool)" : "");
 }
 
 gnn_status gnn_build_scan_nodes(gnn_build *b, gnn_stream *s, const char *stage, gnn_node_row_fn *visit, void *context,

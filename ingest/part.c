@@ -98,6 +98,11 @@ static gnn_status default_nodes(gnn_part *p, gnn_error *err)
 {
     const int64_t n = p->stream->n_columns;
     const gnn_use values = gnn_role_values(p->role);
+    if (!values && n > 1 && p->stream->counted)
+        return gnn_fail(err, GNN_EINPUT,
+                        "%s: has the shape (%" PRId64 ", %" PRId64
+                        "), but a split is one list of node ids, or one mask; choose one, as in '%s[%s0]'",
+                        p->stream->name, p->stream->n_rows, n, p->stream->name, p->stream->n_rows > n ? ":," : "");
     if (!values && n > 1) return fail_shape(p, "a split is one column of node ids, or one mask", err);
     memset(p->uses, (int)(values ? values : GNN_USE_ID), (size_t)n);
     int64_t key = -1, named = 0;

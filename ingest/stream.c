@@ -5,21 +5,18 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "ingest/input.h"
+#include "ingest/arrays.h"
 #include "store/names.h"
 
 gnn_status gnn_stream_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err)
 {
     *out = NULL;
-    if (gnn_name_ends(name, ".npz"))
-        return gnn_fail(err, GNN_EUSAGE, "%s holds arrays by name; choose one, as in %s:NAME", name, name);
-    bool is_array = gnn_name_ends(name, ".npy") || gnn_npz_key(name);
     gnn_stream *s = NULL;
-    gnn_status rc = (is_array ? gnn_npy_open : gnn_text_open)(name, options, &s, err);
+    gnn_status rc = (gnn_is_array_name(name) ? gnn_array_stream_open : gnn_text_open)(name, options, &s, err);
     int64_t widest = rc ? 0 : gnn_max(s->n_columns, s->top ? s->top[1].n_fields : 0);
     if (widest > GNN_BATCH_CELLS)
-        rc = gnn_fail(err, GNN_EINPUT, "%s: rows of %" PRId64 " values are past the limit of %" PRId64, name, widest,
-                      GNN_BATCH_CELLS);
+        rc = gnn_fail(err, GNN_EINPUT, "%s: rows of %" PRId64 " values are past the limit of %" PRId64 "%s", name,
+                      widest, GNN_BATCH_CELLS, s->counted ? "; an index such as [0] picks one row" : "");
     if (rc) gnn_stream_close(s);
     else *out = s;
     return rc;

@@ -78,7 +78,7 @@ typedef struct gnn_stream_options {
     gnn_comments comments;
 } gnn_stream_options;
 
-/* Picks the format by the name: an array if it is FILE.npy or FILE.npz:KEY, else text. */
+/* Picks the format by the name: an array if it is spelled as arrays.h says, else text. */
 gnn_status gnn_stream_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err);
 /* Made-up rows, each a function of the key and its index: classes below n_classes or, if that is 0, features. */
 gnn_status gnn_random_open(gnn_key key, int64_t n_rows, int64_t width, int64_t n_classes, gnn_stream **out,
@@ -116,7 +116,7 @@ gnn_status gnn_stream_check_rows(const gnn_stream *s, int64_t n_expected, const 
 
 /* For implementations, whose open functions set *out on failure too, for gnn_stream_open to close. */
 gnn_status gnn_text_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err);
-gnn_status gnn_npy_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err);
+gnn_status gnn_array_stream_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err);
 
 /* For counted streams: moves on by up to max_rows and returns how many, and names a row by its index. */
 int64_t gnn_stream_take_rows(gnn_stream *s, int64_t max_rows);
