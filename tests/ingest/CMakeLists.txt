@@ -8,3 +8,9 @@ foreach(name ingest_builder ingest_cap ingest_disk ingest_dtypes ingest_formats 
     ingest_tables ingest_labels ingest_real_data generate)
   gnn_add_pytest(${name})
 endforeach()
+
+add_executable(dump_array dump_array.c)
+target_link_libraries(dump_array PRIVATE gnn_ingest)
+set_target_properties(dump_array PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+gnn_add_pytest(ingest_arrays)
+gnn_add_pytest(ingest_torch)
