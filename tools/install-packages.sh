@@ -1,11 +1,12 @@
 #!/bin/sh
-# Installs whichever Debian or Ubuntu packages are missing: install-packages.sh build|test|lint
+# Installs whichever Debian or Ubuntu packages are missing: install-packages.sh build|test|lint|fuzz
 set -eu
 
 packages="build-essential cmake ninja-build pkg-config liblmdb-dev liburing-dev libzstd-dev zlib1g-dev libxxhash-dev
   libarchive-dev libyaml-dev libjansson-dev libdnnl-dev"
 [ "$1" = build ] || packages="$packages libcmocka-dev python3 python3-numpy python3-pytest"
 [ "$1" != lint ] || packages="$packages clang-format clang-tidy libomp-dev python3-venv git"
+[ "$1" != fuzz ] || packages="$packages clang libclang-rt-dev libomp-dev"
 
 if ! command -v dpkg-query >/dev/null; then
   echo "This is not Debian or Ubuntu, so make sure that you have the likes of:" $packages >&2
