@@ -145,7 +145,7 @@ static void each_seed_is_in_one_share_of_an_epoch(void **state)
     enum { N_SEEDS = 4097 };
     static gnn_node nodes[N_SEEDS];
     for (int i = 0; i < N_SEEDS; i++) nodes[i] = i;
-    gnn_data d = {.splits = {{N_SEEDS, {nodes, sizeof nodes}, {nodes, sizeof nodes}}}};
+    gnn_data d = {.splits = {{.n = N_SEEDS, .nodes = {nodes, sizeof nodes}, .labels = {nodes, sizeof nodes}}}};
     gnn_pass pass = gnn_pass_over(&d, GNN_PART_TRAIN, 3, 1, 1024);
     gnn_sample sample = {0};
     for (int n_shares = 1; n_shares <= GNN_MAX_DEVICES; n_shares++) {

@@ -63,7 +63,7 @@ def test_twenty_kills_change_nothing(store, tmp_path, devices):
                 starts.append(read_until_step(child, (starts[-1] if starts else 0) + rng.randrange(1, 30)))
             time.sleep(rng.uniform(0, 0.01))
             child.kill()
-    assert 0 < starts[-1] and any(step % EPOCH_STEPS and step % 13 for step in starts)
+    assert starts[-1] > 0 and any(step % EPOCH_STEPS and step % 13 for step in starts)
     assert answer(summary("gnn-train", store, "--out", tmp_path / "cut", *flags, "--resume")) == answer(whole)
     assert curves(tmp_path / "cut") == curves(tmp_path / "whole")
     best = [read_safetensors(tmp_path / run / "weights.safetensors")[0] for run in ("whole", "cut")]
