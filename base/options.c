@@ -120,6 +120,9 @@ gnn_status gnn_option_set(const gnn_option *option, const char *text, void *opti
     switch (option->kind) {
     case GNN_OPT_FLAG: return set_flag(option, text, field, err);
     case GNN_OPT_INT: return set_int(option, text, field, err);
+    case GNN_OPT_WHOLE:
+        ((gnn_whole *)field)->set = true;
+        return set_int(option, text, &((gnn_whole *)field)->value, err);
     case GNN_OPT_REAL: return set_real(option, text, field, err);
     case GNN_OPT_TIME: return set_time(option, text, field, err);
     case GNN_OPT_CHOICE: return set_choice(option, text, field, err);
@@ -148,11 +151,13 @@ static json_t *choice_text(const char *words, int position)
 
 static json_t *option_text(const gnn_option *o, const void *field)
 {
+    const gnn_whole *whole = field;
     const gnn_real *real = field;
     const gnn_size *size = field;
     switch (o->kind) {
     case GNN_OPT_FLAG: return *(const bool *)field ? json_string("true") : NULL;
     case GNN_OPT_INT: return *(const int64_t *)field ? json_sprintf("%lld", (long long)*(const int64_t *)field) : NULL;
+    case GNN_OPT_WHOLE: return whole->set ? json_sprintf("%lld", (long long)whole->value) : NULL;
     case GNN_OPT_REAL:
     case GNN_OPT_TIME: return real->set ? number_text(real->value, "") : NULL;
     case GNN_OPT_CHOICE: return *(const int *)field ? choice_text(o->value, *(const int *)field) : NULL;

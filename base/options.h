@@ -16,6 +16,12 @@ typedef struct gnn_real {
     double value;
 } gnn_real;
 
+/* The same for a whole number. */
+typedef struct gnn_whole {
+    bool set;
+    int64_t value;
+} gnn_whole;
+
 /* "512M" or "2G" (powers of 1024) or, for a cache, "10%". */
 typedef struct gnn_size {
     bool set, is_percent;
@@ -25,6 +31,7 @@ typedef struct gnn_size {
 typedef enum gnn_option_kind {
     GNN_OPT_FLAG,   /* bool */
     GNN_OPT_INT,    /* int64_t in [min, max] */
+    GNN_OPT_WHOLE,  /* gnn_whole in [min, max] */
     GNN_OPT_REAL,   /* gnn_real in [min, max] */
     GNN_OPT_TIME,   /* gnn_real seconds, from "90", "90s", "30m" or "2h" */
     GNN_OPT_TEXT,   /* const char * */

@@ -30,7 +30,8 @@ const gnn_option gnn_train_option_table[] = {
     {"input-dropout", GNN_OPT_REAL, AT(input_dropout), "P", "on the features (default 0)", 0, MAX_DROPOUT},
     {"attention-dropout", GNN_OPT_REAL, AT(attention_dropout), "P", "on attention (gat; default 0)", 0, MAX_DROPOUT},
     {"lr", GNN_OPT_REAL, AT(lr), "X", "Adam's learning rate (default 0.003)", 0, 3e38},
-    {"lr-schedule", GNN_OPT_CHOICE, AT(lr_schedule), "constant|step|plateau", "when the rate is cut", 0, 0},
+    {"lr-schedule", GNN_OPT_CHOICE, AT(lr_schedule), "auto|constant|step|plateau",
+     "when the rate is cut; auto is constant", 0, 0},
     {"lr-every", GNN_OPT_INT, AT(lr_every), "N", "epochs (step; default 10), or validations without gain (plateau; 3)",
      1, 1e9},
     {"lr-factor", GNN_OPT_REAL, AT(lr_factor), "X", "what a cut multiplies the rate by (default 0.5)", 0, 1},
@@ -50,7 +51,7 @@ const gnn_option gnn_train_option_table[] = {
     {"eval-fanout", GNN_OPT_TEXT, AT(eval_fanout), "20,20,20", "for validation and the test (default: --fanout)", 0, 0},
     {"no-eval", GNN_OPT_FLAG, AT(no_eval), "", "neither validate nor test", 0, 0},
     {"log-every", GNN_OPT_INT, AT(log_every), "N", "report the loss of every Nth step", 1, 1e15},
-    {"seed", GNN_OPT_INT, AT(seed), "N", "of weights, batches, samples and dropout (default 0)", 0, 0x1p63},
+    {"seed", GNN_OPT_WHOLE, AT(seed), "N", "of weights, batches, samples and dropout (default 0)", 0, 0x1p63},
     {"devices", GNN_OPT_TEXT, AT(devices), "auto|cpu|cuda:N,...", "auto takes every GPU, or else the CPU", 0, 0},
     {"parallel", GNN_OPT_CHOICE, AT(parallel), "data", "each device takes a share of the batch", 0, 0},
     {"collective", GNN_OPT_CHOICE, AT(collective), "auto|nccl|copy", "how gradients are summed over devices", 0, 0},
@@ -129,7 +130,7 @@ gnn_status gnn_settings_resolve(const gnn_train_options *options, gnn_settings *
     *out = (gnn_settings){
         .batch_size = o->batch_size ? (int32_t)o->batch_size : 1024,
         .learning_rate = gnn_real_or(o->lr, 0.003),
-        .seed = (uint64_t)o->seed,
+        .seed = (uint64_t)o->seed.value,
         .n_threads = o->threads ? (int)o->threads : gnn_available_threads(),
         .device = o->devices ? o->devices : "auto",
         .engine = (gnn_engine)o->io,
@@ -137,7 +138,7 @@ gnn_status gnn_settings_resolve(const gnn_train_options *options, gnn_settings *
     gnn_status rc = resolve_model(o, &out->model, err);
     if (!rc) rc = gnn_parse_fanout("fanout", o->fanout ? o->fanout : DEFAULT_FANOUT, &out->sampling, err);
     if (!rc && o->eval_fanout) rc = resolve_eval_fanout(o->eval_fanout, &out->sampling, err);
-    if (!rc && !o->lr_schedule && (o->lr_every || o->lr_factor.set))
+    if (!rc && o->lr_schedule <= GNN_LR_CONSTANT && (o->lr_every || o->lr_factor.set))
         rc = gnn_fail(err, GNN_EUSAGE, "--lr-every and --lr-factor need --lr-schedule step or plateau");
     if (!rc && o->clip.set && (float)o->clip.value == 0)
         rc = gnn_fail(err, GNN_EUSAGE, "--clip must be above 0; leave it out for no clipping");
@@ -165,4 +166,5 @@ void gnn_settings_record(const gnn_settings *s, gnn_train_options *o)
     o->lr = (gnn_real){true, s->learning_rate};
     o->weight_decay = (gnn_real){true, s->weight_decay};
     o->batch_size = s->batch_size;
+    o->seed.set = true;
 }

@@ -7,9 +7,9 @@
 /* Any other option defines the answer. */
 #define NEVER_RECORDED " out force resume "
 #define FOR_ONE_COMMAND                                                                                                \
-    " init time-limit devices parallel collective sampler precision threads memory host-cache gpu-cache scratch io "
+    " time-limit devices parallel collective sampler precision threads memory host-cache gpu-cache scratch io "
 #define LIMITS " epochs max-steps patience target "
-#define FREE_TO_CHANGE " no-eval log-every checkpoint-every "
+#define FREE_TO_CHANGE " log-every checkpoint-every "
 
 static bool is_among(const char *name, const char *list)
 {
@@ -52,6 +52,9 @@ gnn_status gnn_recall_options(const gnn_weights_file *f, gnn_train_options *opti
 {
     json_t *given = gnn_options_json(gnn_train_option_table, options);
     gnn_status rc = given ? GNN_OK : gnn_fail(err, GNN_ENOMEM, "out of memory");
+    /* The run's own start stays on record, whatever this command names. */
+    options->init = NULL;
+    json_object_del(given, "init");
     bool has_limits = options->epochs || options->max_steps || options->patience || options->target.set;
     for (const gnn_option *o = gnn_train_option_table; o->name && !rc; o++)
         rc = recall(f, o, given, has_limits, options, err);

@@ -3,7 +3,7 @@
 /* A run without --epochs or --max-steps. A small training set has few steps an epoch, so each limit is also in steps.
  */
 enum { DEFAULT_EPOCHS = 20, DEFAULT_STEPS = 200, PATIENCE_VALIDATIONS = 5, PATIENCE_STEPS = 40 };
-enum { CONSTANT, STEP, PLATEAU, STEP_EPOCHS = 10, PLATEAU_VALIDATIONS = 3 };
+enum { STEP_EPOCHS = 10, PLATEAU_VALIDATIONS = 3 };
 
 gnn_status gnn_schedule_make(gnn_schedule *s, const gnn_trainer *t, gnn_train_options *options, gnn_error *err)
 {
@@ -11,7 +11,7 @@ gnn_status gnn_schedule_make(gnn_schedule *s, const gnn_trainer *t, gnn_train_op
     int64_t n = gnn_ceil_div(t->data.splits[GNN_PART_TRAIN].n, t->settings.batch_size);
     bool validates = !o->no_eval && t->data.splits[GNN_PART_VALID].n;
     *s = (gnn_schedule){o, &t->task, n, !validates ? 0 : o->eval_every ? o->eval_every : n};
-    if (!validates && (o->target.set || o->lr_schedule == PLATEAU))
+    if (!validates && (o->target.set || o->lr_schedule == GNN_LR_PLATEAU))
         return gnn_fail(err, GNN_EUSAGE, "%s needs validation, but %s",
                         o->target.set ? "--target" : "--lr-schedule plateau",
                         o->no_eval ? "--no-eval turns it off" : "the store has no validation nodes");
@@ -20,8 +20,11 @@ gnn_status gnn_schedule_make(gnn_schedule *s, const gnn_trainer *t, gnn_train_op
         if (validates && !o->target.set)
             o->patience = gnn_max(PATIENCE_VALIDATIONS, gnn_ceil_div(PATIENCE_STEPS, s->validation_steps));
     }
-    if (o->lr_schedule && !o->lr_every) o->lr_every = o->lr_schedule == STEP ? STEP_EPOCHS : PLATEAU_VALIDATIONS;
-    if (o->lr_schedule) o->lr_factor = (gnn_real){true, gnn_real_or(o->lr_factor, 0.5)};
+    if (o->lr_schedule == GNN_LR_AUTO) o->lr_schedule = GNN_LR_CONSTANT;
+    if (o->lr_schedule != GNN_LR_CONSTANT) {
+        if (!o->lr_every) o->lr_every = o->lr_schedule == GNN_LR_STEP ? STEP_EPOCHS : PLATEAU_VALIDATIONS;
+        o->lr_factor = (gnn_real){true, gnn_real_or(o->lr_factor, 0.5)};
+    }
     o->metric = t->task.metric;
     return GNN_OK;
 }
@@ -46,7 +49,7 @@ int64_t gnn_schedule_next_pause(const gnn_schedule *s, int64_t step)
 double gnn_schedule_learning_rate(const gnn_schedule *s, const gnn_history *h)
 {
     const gnn_train_options *o = s->options;
-    int64_t n_cuts = o->lr_schedule == STEP ? h->n_steps / s->epoch_steps / o->lr_every : h->n_cuts;
+    int64_t n_cuts = o->lr_schedule == GNN_LR_STEP ? h->n_steps / s->epoch_steps / o->lr_every : h->n_cuts;
     return o->lr.value * pow(o->lr_factor.value, (double)n_cuts);
 }
 
@@ -64,7 +67,7 @@ bool gnn_schedule_judge(const gnn_schedule *s, gnn_history *h, json_t *score)
     h->validated_at = h->n_steps;
     if (h->best_step && merit(s, score) <= merit(s, h->best_score)) {
         h->n_stale++;
-        if (s->options->lr_schedule == PLATEAU && ++h->n_stale_since_cut == s->options->lr_every)
+        if (s->options->lr_schedule == GNN_LR_PLATEAU && ++h->n_stale_since_cut == s->options->lr_every)
             h->n_cuts++, h->n_stale_since_cut = 0;
         return false;
     }

@@ -10,12 +10,15 @@
 #include "base/options.h"
 #include "base/progress.h"
 
+enum { GNN_LR_AUTO, GNN_LR_CONSTANT, GNN_LR_STEP, GNN_LR_PLATEAU };
+
 /* The zero value of a field is its default. gnn_train_option_table describes each. */
 typedef struct gnn_train_options {
     const char *out, *init, *scratch, *model, *fanout, *eval_fanout, *metric, *class_weights, *devices;
     /* Positions among the table's choices. */
     int task, activation, self_loops, lr_schedule, io, parallel, collective, sampler, precision;
-    int64_t hidden, heads, batch_size, epochs, max_steps, patience, lr_every, eval_every, seed, threads, log_every;
+    int64_t hidden, heads, batch_size, epochs, max_steps, patience, lr_every, eval_every, threads, log_every;
+    gnn_whole seed;
     gnn_real dropout, input_dropout, attention_dropout, lr, lr_factor, weight_decay, clip;
     gnn_real target, time_limit, checkpoint_every;
     gnn_size memory, host_cache, gpu_cache;

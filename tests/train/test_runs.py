@@ -120,11 +120,34 @@ def run(store, tmp_path):
     return tmp_path / "run"
 
 
-@pytest.mark.parametrize("flags, words", [(["--hidden", 32], "--hidden 16"), (["--normalize"], "--normalize at its")])
+@pytest.mark.parametrize(
+    "flags, words",
+    [
+        (["--hidden", 32], "--hidden 16"),
+        (["--normalize"], "--normalize at its"),
+        (["--seed", 0], "--seed 3"),
+        (["--no-eval"], "--no-eval at its"),  # No later weights could become the best.
+    ],
+)
 def test_resuming_with_another_model_is_refused(store, run, flags, words):
     before = contents(run)
     assert words in failure("gnn-train", store, "--out", run, "--resume", *flags, status=2)
     assert contents(run) == before
+
+
+def test_a_default_that_is_spelled_out_counts_as_given(store, tmp_path):
+    resume = ["gnn-train", store, "--out", tmp_path, "--resume", "--devices", "cpu", "--hidden", 8]
+    summary(*resume, "--lr-schedule", "step", "--max-steps", 1)
+    assert "--lr-schedule step" in failure(*resume, "--lr-schedule", "constant", status=2)
+    assert summary(*resume, "--seed", 0, "--max-steps", 2)["steps"] == 2
+
+
+@pytest.mark.parametrize("flags", [[], ["--init", "ignored.safetensors"]])
+def test_the_recorded_options_keep_init_over_a_resume(store, run, tmp_path, flags):
+    tuned = ["gnn-train", store, "--out", tmp_path / "b", *FLAGS]
+    summary(*tuned, "--init", run / "weights.safetensors", "--epochs", 1)
+    resumed = summary(*tuned, "--resume", *flags, "--epochs", 2)
+    assert answer(train(store, "--config", tmp_path / "b" / "options.yml")) == answer(resumed)
 
 
 def test_a_store_that_does_not_match(run, tmp_path):
