@@ -59,6 +59,31 @@ static gnn_status apply_document(gnn_config *config, const char *path, yaml_docu
     return GNN_OK;
 }
 
+static gnn_status load(yaml_parser_t *parser, const char *path, yaml_document_t *document, gnn_error *err)
+{
+    if (yaml_parser_load(parser, document)) return GNN_OK;
+    return gnn_fail(err, GNN_EUSAGE, "%s: line %zu: %s", path, parser->problem_mark.line + 1,
+                    parser->problem ? parser->problem : "out of memory");
+}
+
+/* Options in a later document would be lost without a word. An empty one, after a closing "---", is harmless. */
+static gnn_status expect_end(yaml_parser_t *parser, const char *path, gnn_error *err)
+{
+    gnn_status rc = GNN_OK;
+    for (bool more = true; more && !rc;) {
+        yaml_document_t document;
+        rc = load(parser, path, &document, err);
+        if (rc) break;
+        const yaml_node_t *root = yaml_document_get_root_node(&document);
+        more = root != NULL;
+        if (root && (root->type != YAML_SCALAR_NODE || root->data.scalar.length))
+            rc = gnn_fail(err, GNN_EUSAGE, "%s: line %zu: expected one document; remove the '---' above", path,
+                          root->start_mark.line + 1);
+        yaml_document_delete(&document);
+    }
+    return rc;
+}
+
 gnn_status gnn_config_load(const char *path, const gnn_option *table, void *options, gnn_config **out, gnn_error *err)
 {
     yaml_parser_t parser;
@@ -69,13 +94,12 @@ gnn_status gnn_config_load(const char *path, const gnn_option *table, void *opti
     if (file) {
         yaml_document_t document;
         yaml_parser_set_input_file(&parser, file);
-        if (yaml_parser_load(&parser, &document)) {
+        rc = load(&parser, path, &document, err);
+        if (!rc) {
             rc = apply_document(*out, path, &document, table, options, err);
             yaml_document_delete(&document);
-        } else {
-            rc = gnn_fail(err, GNN_EUSAGE, "%s: line %zu: %s", path, parser.problem_mark.line + 1,
-                          parser.problem ? parser.problem : "out of memory");
         }
+        if (!rc) rc = expect_end(&parser, path, err);
         fclose(file);
     }
     yaml_parser_delete(&parser);

@@ -114,6 +114,15 @@ def test_the_recorded_options_repeat_the_run(store, tmp_path):
     assert about["store_fingerprint"] == summary("gnn-info", store)["fingerprint"] and about["run_version"] == 1
 
 
+def test_options_in_a_second_yaml_document_are_not_lost(store, tmp_path):
+    config = tmp_path / "joined.yml"
+    config.write_text("---\nmax-steps: 1\n---\n")
+    assert train(store, *FLAGS, "--config", config)["steps"] == 1
+    config.write_text("---\nmax-steps: 1\n---\nhidden: 3\n")
+    message = failure("gnn-train", store, "--out", tmp_path / "run", "--config", config, status=2)
+    assert "line 4: expected one document" in message
+
+
 @pytest.fixture
 def run(store, tmp_path):
     summary("gnn-train", store, "--out", tmp_path / "run", *FLAGS, "--epochs", 2)
