@@ -2,7 +2,8 @@ add_library(gnn_ingest STATIC
   input.c stream.c random.c text.c shape.c lines.c rows.c cells.c
   arrays.c array_file.c array_stream.c view.c zip.c npy.c raw.c
   pickle_ops.c pickle.c pickle_list.c pickle_numpy.c torch_file.c torch.c
-  layout.c layout_edges.c layout_npy.c layout_ogb.c columns.c header.c part.c
+  layout.c layout_list.c layout_edges.c layout_npy.c layout_ogb.c
+  description.c columns.c header.c part.c
   dataset.c source.c counts.c ids.c id_map.c words.c dictionary.c labels.c ranked.c
   build.c disk.c job.c node_rows.c tags.c edges.c order.c nodes.c features.c narrow.c
   spill.c reel.c merge.c sort.c)

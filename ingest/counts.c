@@ -96,16 +96,16 @@ gnn_status gnn_source_count_nodes(gnn_source *s, gnn_error *err)
 {
     gnn_dataset *d = &s->data;
     gnn_part *table = by_row(s, GNN_ROLE_FEATURES), *labels = by_row(s, GNN_ROLE_LABELS);
-    const bool edge_file = s->layout == &gnn_layout_edges;
+    const bool edge_file = s->files.types[0]->any_ids;
     if (edge_file && !table && !labels) return gnn_source_collect_ids(s, err);
     if (s->options->ids == GNN_IDS_TEXT)
         return gnn_fail(err, GNN_EUSAGE, "--ids text needs an edge file, and a column of ids in its features and labels");
     if (edge_file) s->parts[GNN_ROLE_EDGES].stream->advice = "other ids need a column of ids in the features and labels";
 
     gnn_status rc = GNN_OK;
-    if (*s->files.edge_count.text) rc = read_count(s, d->n_edges_from = s->files.edge_count.text, &d->n_edges, err);
+    if (*s->files.relations[0]->count.from.text) rc = read_count(s, d->n_edges_from = s->files.relations[0]->count.from.text, &d->n_edges, err);
     if (rc) return rc;
-    if (*s->files.node_count.text) return read_count(s, d->n_nodes_from = s->files.node_count.text, &d->n_nodes, err);
+    if (*s->files.types[0]->count.from.text) return read_count(s, d->n_nodes_from = s->files.types[0]->count.from.text, &d->n_nodes, err);
     if (labels && (!table || (labels->stream->counted && !table->stream->counted))) table = labels;
     if (!table) return count_by_largest_id(s, err);
     snprintf(s->n_nodes_from, sizeof s->n_nodes_from, "%s%s", table->stream->name, edge_file ? ", whose row i is node i" : "");

@@ -1,32 +1,11 @@
 /* From a source and the user's options to a data set: which layout, which files, which split, how many nodes. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#include "ingest/arrays.h"
+#include "ingest/layout_list.h"
 #include "ingest/source.h"
 
 #define FEATURE_ADVICE "--feature-columns chooses the columns"
-
-static const gnn_layout *const layouts[GNN_LAYOUT_COUNT] = {
-    [GNN_LAYOUT_OGB] = &gnn_layout_ogb,
-    [GNN_LAYOUT_NPY] = &gnn_layout_npy,
-    [GNN_LAYOUT_EDGES] = &gnn_layout_edges,
-};
-
-static gnn_status choose_layout(gnn_source *s, gnn_error *err)
-{
-    struct stat info;
-    if (!gnn_is_array_name(s->path) && stat(s->path, &info)) return gnn_fail_errno(err, "%s: cannot open", s->path);
-    s->layout = layouts[s->options->format];
-    for (int i = GNN_LAYOUT_AUTO + 1; s->options->format == GNN_LAYOUT_AUTO && i < GNN_LAYOUT_COUNT; i++) {
-        if (!layouts[i]->recognises(s->path)) continue;
-        if (s->layout) return gnn_fail(err, GNN_EUSAGE, "%s fits several layouts; choose with --format", s->path);
-        s->layout = layouts[i];
-    }
-    if (s->layout) return GNN_OK;
-    return gnn_fail(err, GNN_EINPUT, "%s: not a data set: it holds neither raw/ nor edges.npy", s->path);
-}
 
 static gnn_status parse_shares(const char *text, double shares[GNN_N_SPLITS], gnn_error *err)
 {
@@ -122,6 +101,7 @@ static void close_source(gnn_source *s)
     gnn_spill_destroy(s->classes.ranks);
     gnn_spill_destroy(s->data.label_names.spill);
     gnn_job_close(&s->job);
+    gnn_description_free(&s->files);
 }
 
 gnn_status gnn_ingest(const char *source_path, const char *path, const gnn_ingest_options *options,
@@ -132,7 +112,8 @@ gnn_status gnn_ingest(const char *source_path, const char *path, const gnn_inges
     if (!s.build.threads) s.build.threads = gnn_available_threads();
     s.job.n_threads = (int)s.build.threads;
     s.data.job = &s.job;
-    gnn_status rc = choose_layout(&s, err);
+    s.files.options = options;
+    gnn_status rc = gnn_layout_choose(source_path, options->format, &s.layout, err);
     if (!rc) rc = s.layout->find_graph(source_path, observer, &s.files, err);
     if (!rc) rc = choose_split(&s, err);
     if (!rc) rc = gnn_source_open_parts(&s, err);

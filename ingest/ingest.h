@@ -53,21 +53,13 @@ typedef struct gnn_dataset {
 gnn_status gnn_dataset_build(const gnn_dataset *data, const char *path, const gnn_build_options *options,
                              const gnn_observer *observer, json_t *summary, gnn_error *err);
 
-/* In the order of --format. */
-typedef enum gnn_layout_kind {
-    GNN_LAYOUT_AUTO,
-    GNN_LAYOUT_OGB,
-    GNN_LAYOUT_NPY,
-    GNN_LAYOUT_EDGES,
-    GNN_LAYOUT_COUNT
-} gnn_layout_kind;
-
 /* In the order of --ids, and of --separator. */
 typedef enum gnn_id_kind { GNN_IDS_AUTO, GNN_IDS_INTEGER, GNN_IDS_TEXT } gnn_id_kind;
 #define GNN_SEPARATOR_CHOICES "\0,\t;| "
 
 typedef struct gnn_ingest_options {
-    gnn_layout_kind format;
+    int format; /* an index of GNN_LAYOUT_NAMES */
+    bool bipartite;
     const char *files[GNN_ROLE_COUNT];  /* used instead of the folder's own */
     const char *split;                  /* a scheme's name, or three shares */
     int64_t random_dim, random_classes; /* of made-up features and labels */

@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 
 #include "ingest/arrays.h"
-#include "ingest/layout.h"
+#include "ingest/layout_list.h"
 
 static bool recognises(const char *source)
 {
@@ -11,16 +11,19 @@ static bool recognises(const char *source)
     return !gnn_holds_keys(source) && (stat(source, &info) ? gnn_is_array_name(source) : !S_ISDIR(info.st_mode));
 }
 
-static gnn_status find_graph(const char *source, const gnn_observer *observer, gnn_files *files, gnn_error *err)
+static gnn_status find_graph(const char *source, const gnn_observer *observer, gnn_description *d, gnn_error *err)
 {
-    (void)observer, (void)err;
-    snprintf(files->of[GNN_ROLE_EDGES].text, sizeof(gnn_path), "%s", source);
+    (void)observer;
+    gnn_status rc = gnn_describe_plain(d, err);
+    if (rc) return rc;
+    d->types[0]->any_ids = true;
+    snprintf(d->relations[0]->edges.path.text, sizeof(gnn_path), "%s", source);
     return GNN_OK;
 }
 
-static gnn_status find_splits(const char *source, const char *scheme, gnn_files *files, gnn_error *err)
+static gnn_status find_splits(const char *source, const char *scheme, gnn_description *d, gnn_error *err)
 {
-    (void)source, (void)files;
+    (void)source, (void)d;
     return scheme ? gnn_fail(err, GNN_EUSAGE, "--split %s: an edge file has no named splits", scheme) : GNN_OK;
 }
 

@@ -4,7 +4,7 @@
 
 #include "ingest/arrays.h"
 #include "ingest/input.h"
-#include "ingest/layout.h"
+#include "ingest/layout_list.h"
 
 enum { N_KEYS = GNN_ROLE_TEST + 1 };
 static const char *const keys[N_KEYS] = {"edges", "features", "labels", "train", "valid", "test"};
@@ -22,12 +22,13 @@ static bool recognises(const char *source)
 }
 
 /* Finds the roles [first, end). */
-static gnn_status find_arrays(const char *source, int first, int end, const gnn_observer *observer, gnn_files *files,
+static gnn_status find_arrays(const char *source, int first, int end, const gnn_observer *observer, gnn_description *d,
                               gnn_error *err)
 {
     gnn_wanted wanted[N_KEYS + 1] = {0};
     for (int role = 0; role < N_KEYS; role++) {
-        wanted[role] = (gnn_wanted){keys[role], role >= first && role < end ? &files->of[role] : NULL};
+        gnn_path *path = role == GNN_ROLE_EDGES ? &d->relations[0]->edges.path : &d->types[0]->of[role].path;
+        wanted[role] = (gnn_wanted){keys[role], role >= first && role < end ? path : NULL};
         if (wanted[role].path) gnn_path_find(wanted[role].path, "%s/%s.npy", source, keys[role]);
     }
     return is_archive(source) ? gnn_npz_find(source, wanted, observer, err) : GNN_OK;
@@ -47,19 +48,20 @@ static void note_strangers(const char *folder, const gnn_observer *observer)
     if (listing) closedir(listing);
 }
 
-static gnn_status find_graph(const char *source, const gnn_observer *observer, gnn_files *files, gnn_error *err)
+static gnn_status find_graph(const char *source, const gnn_observer *observer, gnn_description *d, gnn_error *err)
 {
-    gnn_status rc = find_arrays(source, GNN_ROLE_EDGES, GNN_ROLE_TRAIN, observer, files, err);
+    gnn_status rc = gnn_describe_plain(d, err);
+    if (!rc) rc = find_arrays(source, GNN_ROLE_EDGES, GNN_ROLE_TRAIN, observer, d, err);
     note_strangers(source, observer);
-    if (rc || *files->of[GNN_ROLE_EDGES].text) return rc;
+    if (rc || *d->relations[0]->edges.path.text) return rc;
     if (!is_archive(source)) return gnn_fail(err, GNN_EINPUT, "%s/edges.npy is missing", source);
     return gnn_fail(err, GNN_EINPUT, "%s: holds no array named 'edges'; name the edges as %s:NAME", source, source);
 }
 
-static gnn_status find_splits(const char *source, const char *scheme, gnn_files *files, gnn_error *err)
+static gnn_status find_splits(const char *source, const char *scheme, gnn_description *d, gnn_error *err)
 {
     if (scheme) return gnn_fail(err, GNN_EUSAGE, "--split %s: a set of arrays has no named splits", scheme);
-    return find_arrays(source, GNN_ROLE_TRAIN, N_KEYS, NULL, files, err);
+    return find_arrays(source, GNN_ROLE_TRAIN, N_KEYS, NULL, d, err);
 }
 
 const gnn_layout gnn_layout_npy = {recognises, find_graph, find_splits};

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "ingest/layout.h"
+#include "ingest/layout_list.h"
 
 static bool find_table(gnn_path *path, const char *folder, const char *part, const char *name)
 {
@@ -34,36 +34,38 @@ static gnn_status find_arrays(const char *archive, const gnn_wanted *wanted, int
     return rc;
 }
 
-static gnn_status find_binary(const char *folder, const char *archive, const gnn_observer *observer, gnn_files *files,
+static gnn_status find_binary(const char *folder, const char *archive, const gnn_observer *observer, gnn_description *d,
                               gnn_error *err)
 {
     const gnn_wanted graph[] = {
-        {"edge_index", &files->of[GNN_ROLE_EDGES]},
-        {"num_nodes_list", &files->node_count},
-        {"num_edges_list", &files->edge_count},
-        {"node_feat", &files->of[GNN_ROLE_FEATURES]},
+        {"edge_index", &d->relations[0]->edges.path},
+        {"num_nodes_list", &d->types[0]->count.from},
+        {"num_edges_list", &d->relations[0]->count.from},
+        {"node_feat", &d->types[0]->of[GNN_ROLE_FEATURES].path},
         {0},
     };
-    const gnn_wanted labels[] = {{"node_label", &files->of[GNN_ROLE_LABELS]}, {0}};
+    const gnn_wanted labels[] = {{"node_label", &d->types[0]->of[GNN_ROLE_LABELS].path}, {0}};
     gnn_status rc = find_arrays(archive, graph, 3, observer, err);
     gnn_path path;
     if (rc || !gnn_path_find(&path, "%s/raw/node-label.npz", folder)) return rc;
     return find_arrays(path.text, labels, 1, observer, err);
 }
 
-static gnn_status find_graph(const char *folder, const gnn_observer *observer, gnn_files *files, gnn_error *err)
+static gnn_status find_graph(const char *folder, const gnn_observer *observer, gnn_description *d, gnn_error *err)
 {
     gnn_path other;
+    gnn_status rc = gnn_describe_plain(d, err);
+    if (rc) return rc;
     if (find_table(&other, folder, "raw", "triplet-type-list") ||
         gnn_path_find(&other, "%s/raw/edge_index_dict.npz", folder))
         return gnn_fail(err, GNN_EINPUT, "%s: OGB's heterogeneous layout is not supported", other.text);
-    if (gnn_path_find(&other, "%s/raw/data.npz", folder)) return find_binary(folder, other.text, observer, files, err);
+    if (gnn_path_find(&other, "%s/raw/data.npz", folder)) return find_binary(folder, other.text, observer, d, err);
     if (find_table(&other, folder, "raw", "edge-feat")) gnn_note(observer, "%s is not used", other.text);
-    find_table(&files->of[GNN_ROLE_FEATURES], folder, "raw", "node-feat");
-    find_table(&files->of[GNN_ROLE_LABELS], folder, "raw", "node-label");
-    gnn_status rc = require_table(&files->of[GNN_ROLE_EDGES], folder, "raw", "edge", err);
-    if (!rc) rc = require_table(&files->node_count, folder, "raw", "num-node-list", err);
-    if (!rc) rc = require_table(&files->edge_count, folder, "raw", "num-edge-list", err);
+    find_table(&d->types[0]->of[GNN_ROLE_FEATURES].path, folder, "raw", "node-feat");
+    find_table(&d->types[0]->of[GNN_ROLE_LABELS].path, folder, "raw", "node-label");
+    rc = require_table(&d->relations[0]->edges.path, folder, "raw", "edge", err);
+    if (!rc) rc = require_table(&d->types[0]->count.from, folder, "raw", "num-node-list", err);
+    if (!rc) rc = require_table(&d->relations[0]->count.from, folder, "raw", "num-edge-list", err);
     return rc;
 }
 
@@ -83,7 +85,7 @@ static int list_schemes(const char *folder, char *names, size_t capacity)
     return n;
 }
 
-static gnn_status find_splits(const char *folder, const char *scheme, gnn_files *files, gnn_error *err)
+static gnn_status find_splits(const char *folder, const char *scheme, gnn_description *d, gnn_error *err)
 {
     char names[512] = "", part[PATH_MAX];
     int n_schemes = list_schemes(folder, names, sizeof names);
@@ -99,7 +101,7 @@ static gnn_status find_splits(const char *folder, const char *scheme, gnn_files 
     snprintf(part, sizeof part, "split/%s", scheme ? scheme : names);
     gnn_status rc = GNN_OK;
     for (int i = 0; !rc && i < GNN_N_SPLITS; i++)
-        rc = require_table(&files->of[GNN_ROLE_TRAIN + i], folder, part, tables[i], err);
+        rc = require_table(&d->types[0]->of[GNN_ROLE_TRAIN + i].path, folder, part, tables[i], err);
     return rc;
 }
 

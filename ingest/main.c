@@ -1,12 +1,12 @@
 /* gnn-ingest: builds a store from a data set's files. */
-#include "ingest/ingest.h"
+#include "ingest/layout_list.h"
 #include "ingest/report.h"
 
 #define AT(field) offsetof(gnn_ingest_options, field)
 
 static const gnn_option table[] = {
     {"undirected", GNN_OPT_FLAG, AT(build.undirected), "", "add each edge's reverse, and merge duplicates", 0, 0},
-    {"format", GNN_OPT_CHOICE, AT(format), "auto|ogb|npy|edges", "the source's layout (auto)", 0, 0},
+    {"format", GNN_OPT_CHOICE, AT(format), GNN_LAYOUT_NAMES, "the source's layout (auto)", 0, 0},
     {"features", GNN_OPT_TEXT, AT(files[GNN_ROLE_FEATURES]), "FILE", "a row of numbers for each node", 0, 0},
     {"labels", GNN_OPT_TEXT, AT(files[GNN_ROLE_LABELS]), "FILE", "each node's class or targets; empty, NaN or -1 for none", 0, 0},
     {"train", GNN_OPT_TEXT, AT(files[GNN_ROLE_TRAIN]), "FILE", "the training nodes: ids, or a mask", 0, 0},

@@ -3,9 +3,7 @@
 #define GNN_INGEST_PART_H
 
 #include "ingest/columns.h"
-#include "ingest/ingest.h"
-
-typedef enum gnn_header { GNN_HEADER_AUTO, GNN_HEADER_YES, GNN_HEADER_NO } gnn_header;
+#include "ingest/layout.h"
 
 typedef struct gnn_part {
     /* Set by the caller: */

@@ -66,7 +66,7 @@ static gnn_status share_file(gnn_source *s, gnn_part *p, const char **path, gnn_
 
 static gnn_status open_part(gnn_source *s, gnn_part *p, gnn_error *err)
 {
-    const char *given = s->options->files[p->role], *own = s->files.of[p->role].text;
+    const char *given = s->options->files[p->role], *own = p->role ? s->files.types[0]->of[p->role].path.text : s->files.relations[0]->edges.path.text;
     const char *path = given ? given : *own ? own : NULL;
     gnn_status rc = share_file(s, p, &path, err);
     gnn_stream_options options = gnn_source_stream_options(s, p->role == GNN_ROLE_EDGES);

@@ -21,7 +21,7 @@ typedef struct gnn_source {
     gnn_build_options build; /* with the memory and threads settled */
     gnn_job job;
     const gnn_layout *layout;
-    gnn_files files;
+    gnn_description files;
     gnn_part parts[GNN_ROLE_COUNT];
     gnn_id_space ids;
     gnn_cell_type label_cells;
