@@ -6,12 +6,13 @@ add_library(gnn_ingest STATIC
   description.c columns.c header.c part.c
   dataset.c source.c counts.c ids.c id_map.c words.c dictionary.c labels.c ranked.c
   build.c disk.c job.c node_rows.c tags.c edges.c order.c nodes.c features.c narrow.c
+  pipes.c shards.c communities.c glance.c dry_run.c
   spill.c reel.c merge.c sort.c)
 target_link_libraries(gnn_ingest PUBLIC gnn_store gnn_base
   PRIVATE PkgConfig::archive PkgConfig::zlib PkgConfig::zstd PkgConfig::xxhash)
 
 # Apart from the library, because it prints.
-add_library(gnn_ingest_report STATIC report.c)
+add_library(gnn_ingest_report STATIC report.c dry_run_print.c)
 target_link_libraries(gnn_ingest_report PUBLIC gnn_cli)
 
 gnn_add_program(gnn-ingest SOURCES main.c LIBRARIES gnn_ingest gnn_ingest_report)

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 
 typedef struct gnn_decimal {
     bool is_integer; /* spelled as one, and held exactly in `integer`; otherwise see `real` */
@@ -16,6 +17,24 @@ static inline const char *gnn_decimal_digits(const char *p, uint64_t *value)
 {
     for (; (unsigned)(*p - '0') < 10; p++) *value = *value * 10 + (unsigned)(*p - '0');
     return p;
+}
+
+/* The same, from 0, where 8 bytes can be read at p. Their digits are found and added up side by side in one word, so
+ * that ids of mixed lengths cost no mispredicted branch. */
+static inline const char *gnn_decimal_padded_digits(const char *p, uint64_t *value)
+{
+    _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the first digit is the lowest byte");
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word;
+    memcpy(&word, p, sizeof word);
+    word ^= ones * '0';
+    const uint64_t others = (word | (word + ones * (0x80 - 10))) & ones * 0x80;
+    const int n = others ? __builtin_ctzll(others) / 8 : 8;
+    word <<= (64 - 8 * n) % 64;
+    word = (word * 10 + (word >> 8)) & 0x00ff00ff00ff00ff;
+    word = (word * 100 + (word >> 16)) & 0x0000ffff0000ffff;
+    *value = n ? (uint32_t)(word * 10000 + (word >> 32)) : 0;
+    return others ? p + n : gnn_decimal_digits(p + 8, value);
 }
 
 /* Parses the number that starts exactly at `text`, and returns its end, which is `text` when there is none. */

@@ -40,9 +40,22 @@ static bool has_comment_mark(const gnn_lines *t, const char *record)
     return (*p == '%' || (*p == '#' && !gnn_is_sheet_error(p))) && (!quoted || p[1] == ' ');
 }
 
+/* A first column that is skipped may hold anything, so the rest of the line decides. */
+static bool hides_numbers(const gnn_lines *t)
+{
+    if (!t->stream->columns || t->stream->columns->type != GNN_CELL_SKIP || !t->separator) return false;
+    const char *p = gnn_skip_blanks(t, t->next);
+    while (!gnn_ends_line(*(p = gnn_field_end(t, p)))) {
+        p = gnn_skip_blanks(t, p + 1);
+        if (*p >= '0' && *p <= '9') return true;
+    }
+    return false;
+}
+
 bool gnn_lines_may_be_comment(const gnn_lines *t)
 {
-    if (!t->stream->has_words || t->comments != GNN_COMMENTS_AUTO || !has_comment_mark(t, t->next)) return false;
+    if (t->comments != GNN_COMMENTS_AUTO || !has_comment_mark(t, t->next)) return false;
+    if (!t->stream->has_words && !hides_numbers(t)) return false;
     const char *p = gnn_skip_blanks(t, t->next);
     bool trailing;
     if (p[1] == ' ' || p[1] == *p || gnn_ends_line(p[1])) return false;

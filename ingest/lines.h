@@ -6,6 +6,9 @@
 
 #include "ingest/stream.h"
 
+/* The room that a text needs behind it: for a last line break, and for reading digits a word at a time. */
+enum { GNN_LINES_PADDING = 16 };
+
 typedef struct gnn_lines {
     const gnn_stream *stream;
     const char *next, *end; /* whole lines, followed by at least one readable byte */
@@ -36,6 +39,9 @@ void gnn_lines_skip(gnn_lines *t);
 bool gnn_lines_seek_row(gnn_lines *t);
 /* Parses the next record into the stream's cells and moves on, or fails and stays. */
 gnn_status gnn_lines_parse_row(gnn_lines *t, char *row, gnn_error *err);
+/* Parses as many rows as are bare digits between single separators, like nearly all of a large edge list, and returns
+ * their number. For `all_integers`, with GNN_LINES_PADDING. */
+int64_t gnn_lines_parse_digits(gnn_lines *t, int64_t *cells);
 /* Counts the next record's fields, less an empty last one, which *trailing tells of. Unless NULL, `fields` gets them. */
 int64_t gnn_lines_split(const gnn_lines *t, const char **fields, bool *trailing);
 

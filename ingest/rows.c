@@ -85,7 +85,7 @@ static gnn_status check_words(const gnn_lines *t, gnn_error *err)
     if (gnn_lines_may_be_comment(t))
         return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": '%s' may be a comment or a row; add --comments yes or no",
                         t->stream->name, t->line, gnn_excerpt(t->next, strcspn(t->next, "\r\n")).text);
-    if (!t->rival) return GNN_OK;
+    if (!t->rival || !t->stream->has_words) return GNN_OK;
     return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": '%c' or '%c' may separate the columns; choose with --separator",
                     t->stream->name, t->line, t->separator, t->rival);
 }
@@ -111,30 +111,37 @@ static gnn_status parse_fields(gnn_lines *t, char *row, gnn_error *err)
     return GNN_OK;
 }
 
-/* Nearly every line of a large edge list is bare digits between single separators. Returns its end, or NULL. */
-static const char *parse_digits(gnn_lines *t, int64_t *cells)
+int64_t gnn_lines_parse_digits(gnn_lines *t, int64_t *cells)
 {
-    const char *p = t->next, separator = t->separator;
-    for (const int64_t *last = cells + t->stream->n_columns - 1;; cells++) {
-        uint64_t value = 0;
-        const char *end = gnn_decimal_digits(p, &value);
-        if (end == p || end - p > 18) return NULL;
-        if (*p == '0' && end - p > 1) t->respelled = true;
-        *cells = (int64_t)value;
-        if (cells == last) return gnn_ends_line(*end) ? end : NULL;
-        if (*end != separator) return NULL;
+    const char *p = t->next, *row = p, *const text_end = t->end, separator = t->separator;
+    const int64_t width = t->stream->n_columns;
+    int64_t n_rows = 0;
+    bool padded = false;
+    for (int64_t n_left = width; p < text_end;) {
+        uint64_t value;
+        const char *end = gnn_decimal_padded_digits(p, &value);
+        if (end == p || end - p > 18) break;
+        padded |= *p == '0' && end - p > 1;
+        *cells++ = (int64_t)value;
         p = end + 1;
+        if (--n_left) {
+            if (*end != separator || gnn_ends_line(separator)) break;
+            continue;
+        }
+        if (!gnn_ends_line(*end)) break;
+        if (*end == '\r' && *p == '\n') p++;
+        row = p;
+        n_rows++;
+        n_left = width;
     }
+    t->next = row;
+    t->line += n_rows;
+    t->respelled |= padded;
+    return n_rows;
 }
 
 gnn_status gnn_lines_parse_row(gnn_lines *t, char *row, gnn_error *err)
 {
-    const char *end = t->all_integers ? parse_digits(t, (int64_t *)row) : NULL;
-    if (end) {
-        t->next = end + 1 + (end[0] == '\r' && end[1] == '\n');
-        t->line++;
-        return GNN_OK;
-    }
-    gnn_status rc = t->stream->has_words ? check_words(t, err) : GNN_OK;
+    gnn_status rc = t->stream->has_words || t->stream->columns->type == GNN_CELL_SKIP ? check_words(t, err) : GNN_OK;
     return rc ? rc : parse_fields(t, row, err);
 }

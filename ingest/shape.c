@@ -6,6 +6,22 @@
 static const char separators[] = "\t;|,"; /* in order of preference */
 enum { SAMPLE_BYTES = 64 << 10, N_SEPARATORS = sizeof separators - 1 };
 
+const char *gnn_other_format(const char *start, size_t bytes)
+{
+    static const char *const formats[][2] = {
+        {"\xff\xfe", "UTF-16; save it as UTF-8"},
+        {"\xfe\xff", "UTF-16; save it as UTF-8"},
+        {"PK\x03\x04", "a zip archive or a workbook; unzip it, or save it as CSV"},
+        {"PAR1\x15", "Parquet; write it as CSV, which may be piped in"},
+        {"BZh91AY", "packed with bzip2; pipe it through bzcat"},
+        {"\xfd\x37zXZ", "packed with xz; pipe it through xzcat"},
+        {"\x93NUMPY", "an array, which must be a file named like FILE.npy, neither packed nor piped"},
+    };
+    for (size_t i = 0; i < GNN_COUNT_OF(formats); i++)
+        if (bytes >= strlen(formats[i][0]) && !memcmp(start, formats[i][0], strlen(formats[i][0]))) return formats[i][1];
+    return NULL;
+}
+
 bool gnn_preview_is_full(const gnn_preview *s)
 {
     return s->n_rows >= 2 && s->bytes >= SAMPLE_BYTES;
@@ -90,6 +106,9 @@ static gnn_status measure_row(gnn_preview *s, int k, gnn_lines t, const char *st
     bool trailing;
     t.separator = shape->separator;
     row->n_fields = gnn_lines_split(&t, NULL, &trailing);
+    if (row->n_fields > GNN_BATCH_CELLS)
+        return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": rows of %" PRId64 " values are past the limit of %" PRId64,
+                        t.stream->name, row->line, row->n_fields, GNN_BATCH_CELLS);
     row->fields = gnn_calloc((size_t)row->n_fields, sizeof *row->fields);
     t.copies = s->copies[k] = gnn_calloc(s->bytes + 1, 1);
     if (!row->fields || !t.copies) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", t.stream->name);

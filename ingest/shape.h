@@ -19,6 +19,9 @@ typedef struct gnn_preview {
     gnn_shape shapes[2]; /* if the rows start with top[0], and with top[1] */
 } gnn_preview;
 
+/* If the file starts like one that is no UTF-8 table, what it is and what to do; else NULL. */
+const char *gnn_other_format(const char *start, size_t bytes);
+
 bool gnn_preview_is_full(const gnn_preview *s);
 /* Copies the next record, and moves past it. */
 gnn_status gnn_preview_add(gnn_preview *s, gnn_lines *from, gnn_error *err);

@@ -8,17 +8,27 @@
 #include "ingest/arrays.h"
 #include "store/names.h"
 
-gnn_status gnn_stream_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err)
+gnn_status gnn_stream_open_file(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err)
 {
     *out = NULL;
     gnn_stream *s = NULL;
     gnn_status rc = (gnn_is_array_name(name) ? gnn_array_stream_open : gnn_text_open)(name, options, &s, err);
-    int64_t widest = rc ? 0 : gnn_max(s->n_columns, s->top ? s->top[1].n_fields : 0);
+    int64_t widest = rc ? 0 : s->n_columns;
     if (widest > GNN_BATCH_CELLS)
         rc = gnn_fail(err, GNN_EINPUT, "%s: rows of %" PRId64 " values are past the limit of %" PRId64 "%s", name,
                       widest, GNN_BATCH_CELLS, s->counted ? "; an index such as [0] picks one row" : "");
     if (rc) gnn_stream_close(s);
     else *out = s;
+    return rc;
+}
+
+gnn_status gnn_stream_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err)
+{
+    if (!options->communities && !gnn_names_shards(name)) return gnn_stream_open_file(name, options, out, err);
+    gnn_stream *s = NULL;
+    gnn_status rc = (options->communities ? gnn_communities_open : gnn_shards_open)(name, options, &s, err);
+    if (rc) gnn_stream_close(s);
+    *out = rc ? NULL : s;
     return rc;
 }
 

@@ -8,6 +8,7 @@
 #include "base/progress.h"
 #include "base/random.h"
 #include "ingest/cells.h"
+#include "ingest/pipes.h"
 
 /* The most cells in one read, and the most columns. */
 #define GNN_BATCH_CELLS ((int64_t)1 << 18)
@@ -46,6 +47,11 @@ struct gnn_stream {
     const char *advice;              /* unless NULL, ends the message about a bad cell */
     bool met_non_integer; /* the failure was that of an integer cell that would do as text */
 
+    const char *format;       /* for a dry run; NULL for an array */
+    bool partial;             /* a dry run has only the start of it, and does not know its size */
+    int64_t n_shards;         /* 0 for a single file */
+    gnn_stream *const *shard; /* of several: the one that gave the latest read */
+
     /* Of text only. */
     const gnn_text_row *top; /* the first two lines that hold anything */
     bool blanks_are_rows;    /* of missing values; the caller's to set, like has_words */
@@ -76,10 +82,16 @@ typedef struct gnn_stream_options {
     const gnn_observer *observer;
     char separator; /* 0 finds it; ' ' stands for any run of blanks */
     gnn_comments comments;
+    gnn_scratch *scratch;    /* without it, there are no pipes and no communities */
+    bool communities;        /* the file is SNAP's, and the rows are a node and its class */
+    int64_t top_communities; /* 0 for all */
 } gnn_stream_options;
 
-/* Picks the format by the name: an array if it is spelled as arrays.h says, else text. */
+/* Picks the format by the name: an array if it is spelled as arrays.h says, else text. A name may also
+ * stand for a pipe, or for shards. */
 gnn_status gnn_stream_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err);
+/* Whether the name is a pattern, or that of a folder of part files. */
+bool gnn_names_shards(const char *name);
 /* Made-up rows, each a function of the key and its index: classes below n_classes or, if that is 0, features. */
 gnn_status gnn_random_open(gnn_key key, int64_t n_rows, int64_t width, int64_t n_classes, gnn_stream **out,
                            gnn_error *err);
@@ -110,13 +122,23 @@ gnn_status gnn_stream_scan(gnn_stream *s, const gnn_scan *scan, const gnn_observ
 /* Refuses, without reading, a stream that cannot have n_expected rows. */
 gnn_status gnn_stream_check_rows(const gnn_stream *s, int64_t n_expected, const char *expected_from, gnn_error *err);
 
+/* The stream of the one file that gave the latest read. */
+static inline const gnn_stream *gnn_stream_file(const gnn_stream *s)
+{
+    return s->shard && *s->shard ? *s->shard : s;
+}
+
 /* Blames a row of the latest read. */
 #define gnn_fail_row(err, s, row, format, ...)                                                                         \
-    gnn_fail(err, GNN_EINPUT, "%s: %s: " format, (s)->name, (s)->place(s, row).text, __VA_ARGS__)
+    gnn_fail(err, GNN_EINPUT, "%s: %s: " format, gnn_stream_file(s)->name, gnn_stream_file(s)->place(gnn_stream_file(s), row).text, __VA_ARGS__)
 
 /* For implementations, whose open functions set *out on failure too, for gnn_stream_open to close. */
 gnn_status gnn_text_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err);
 gnn_status gnn_array_stream_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err);
+gnn_status gnn_shards_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err);
+gnn_status gnn_communities_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err);
+/* Like gnn_stream_open, but never takes the name for shards. */
+gnn_status gnn_stream_open_file(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err);
 
 /* For counted streams: moves on by up to max_rows and returns how many, and names a row by its index. */
 int64_t gnn_stream_take_rows(gnn_stream *s, int64_t max_rows);

@@ -12,7 +12,7 @@
 #include "ingest/shape.h"
 
 enum { MAX_LINE_BYTES = 2 << 20, READ_BYTES = 512 << 10, BLOCK_BYTES = 16 << 10 };
-enum { MAX_BLOCKS = READ_BYTES / BLOCK_BYTES + 2, WINDOW_BYTES = MAX_LINE_BYTES + READ_BYTES + 2 };
+enum { MAX_BLOCKS = READ_BYTES / BLOCK_BYTES + 2, WINDOW_BYTES = MAX_LINE_BYTES + READ_BYTES + GNN_LINES_PADDING };
 
 /* The unfinished record of the window before, then fresh text. */
 typedef struct window {
@@ -39,6 +39,7 @@ typedef struct text_stream {
     int64_t most_bytes;
     bool ended;
 
+    const gnn_pipe_copy *pipe;
     gnn_input *input;
     window now, ahead;
     gnn_lines lines; /* the part of `now` from the current block on */
@@ -114,11 +115,10 @@ static gnn_status open_text(text_stream *t, gnn_error *err)
     if (!t->now.text || !t->ahead.text) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", t->base.name);
     t->lines.next = t->lines.end = t->now.lines_end = t->now.end = t->now.text;
     t->lines.line = 1;
-    gnn_status rc = gnn_input_open(t->base.name, &t->input, err);
+    gnn_status rc = gnn_input_open_copy(t->base.name, t->pipe, &t->input, err);
     if (!rc) rc = fill(t, err);
-    if (!rc && t->now.end - t->now.text > 2 && (!memcmp(t->now.text, "\xff\xfe", 2) || !memcmp(t->now.text, "\xfe\xff", 2)))
-        rc = gnn_fail(err, GNN_EINPUT, "%s: is UTF-16; save it as UTF-8", t->base.name);
-    return rc;
+    const char *other = gnn_other_format(t->now.text, (size_t)(t->now.end - t->now.text));
+    return other ? gnn_fail(err, GNN_EINPUT, "%s: is %s", t->base.name, other) : rc;
 }
 
 static void close_text(text_stream *t)
@@ -162,11 +162,13 @@ static void parse_block(void *context, int64_t index)
     text_stream *t = context;
     block b = t->blocks[index]; /* A copy, since neighbours share a cache line. */
     uint16_t *row_lines = (uint16_t *)t->row_lines.data + b.slot;
-    char *row = (char *)((int64_t *)t->cells.data + b.slot);
+    char *first = (char *)((int64_t *)t->cells.data + b.slot), *row = first;
     gnn_error unnumbered;
-    for (; gnn_lines_seek_row(&b.rest); b.n_rows++, row += t->base.row_bytes) {
-        row_lines[b.n_rows] = (uint16_t)b.rest.line;
-        if (gnn_lines_parse_row(&b.rest, row, &unnumbered)) break;
+    for (; gnn_lines_seek_row(&b.rest); row = gnn_row_at(&t->base, first, b.n_rows)) {
+        const int64_t line = b.rest.line;
+        int64_t n = b.rest.all_integers ? gnn_lines_parse_digits(&b.rest, (int64_t *)row) : 0;
+        if (!n && gnn_lines_parse_row(&b.rest, row, &unnumbered)) break;
+        for (int64_t i = 0; i < n || !i; i++) row_lines[b.n_rows++] = (uint16_t)(line + i);
     }
     t->blocks[index] = b;
 }
@@ -289,7 +291,7 @@ static void use_header(gnn_stream *s, bool has_header)
     text_stream *t = (text_stream *)s;
     const gnn_shape *shape = &t->sample.shapes[has_header];
     t->header_line = has_header ? s->top[0].line : 0;
-    t->lines.separator = shape->separator;
+    t->lines.separator = (char)(shape->separator ? shape->separator : t->options.separator);
     t->lines.rival = shape->rival;
     s->n_columns = shape->n_columns;
     s->trailing_separator = shape->trailing_separator;
@@ -330,11 +332,15 @@ gnn_status gnn_text_open(const char *name, const gnn_stream_options *options, gn
     s->rewind = text_rewind;
     s->use_header = use_header;
 
-    gnn_status rc = open_text(t, err);
+    gnn_status rc = options->scratch && gnn_is_pipe(name) ? gnn_pipe_keep(options->scratch, name, &t->pipe, err) : GNN_OK;
+    if (!rc) rc = open_text(t, err);
     if (!rc) rc = take_sample(t, err);
     if (rc) return rc;
     t->most_bytes = gnn_input_most_bytes(t->input);
     s->file_bytes = gnn_input_file_bytes(t->input);
+    const char *codec = gnn_input_codec(t->input);
+    s->format = !codec ? "text" : *codec == 'g' ? "gzip text" : "Zstandard text";
+    s->partial = t->pipe && t->pipe->partial;
     use_header(s, false);
     return GNN_OK;
 }
