@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ingest/dry_run.h"
 #include "ingest/layout_list.h"
 #include "ingest/source.h"
 
@@ -100,8 +101,18 @@ static void close_source(gnn_source *s)
     gnn_spill_destroy(s->ids.ranks);
     gnn_spill_destroy(s->classes.ranks);
     gnn_spill_destroy(s->data.label_names.spill);
+    gnn_scratch_free(s->scratch);
     gnn_job_close(&s->job);
     gnn_description_free(&s->files);
+}
+
+static gnn_status dry_run(gnn_source *s, json_t *summary, gnn_error *err)
+{
+    gnn_dry_part parts[GNN_ROLE_COUNT];
+    for (int i = 0; i < GNN_ROLE_COUNT; i++) parts[i] = (gnn_dry_part){&s->parts[i], .of_relation = i == GNN_ROLE_EDGES};
+    gnn_status rc = gnn_dry_run(&s->files, parts, GNN_ROLE_COUNT, s->scratch, summary, err);
+    close_source(s);
+    return rc;
 }
 
 gnn_status gnn_ingest(const char *source_path, const char *path, const gnn_ingest_options *options,
@@ -112,11 +123,13 @@ gnn_status gnn_ingest(const char *source_path, const char *path, const gnn_inges
     if (!s.build.threads) s.build.threads = gnn_available_threads();
     s.job.n_threads = (int)s.build.threads;
     s.data.job = &s.job;
+    s.scratch = &(gnn_scratch){&s.job, path, s.build.force, options->dry_run, .memory_bytes = (size_t)s.build.memory.value};
     s.files.options = options;
     gnn_status rc = gnn_layout_choose(source_path, options->format, &s.layout, err);
     if (!rc) rc = s.layout->find_graph(source_path, observer, &s.files, err);
     if (!rc) rc = choose_split(&s, err);
     if (!rc) rc = gnn_source_open_parts(&s, err);
+    if (!rc && options->dry_run) return dry_run(&s, summary, err);
     if (!rc) rc = look_through_parts(&s, err);
     for (gnn_part *p = s.parts; p < s.parts + GNN_ROLE_COUNT && !rc; p++)
         if (p->stream) rc = hand_over(&s, p, err);

@@ -69,6 +69,9 @@ typedef struct gnn_ingest_options {
     gnn_comments comments;
     gnn_id_kind ids;
     int label_kind; /* 0 finds it; else a gnn_label_kind + 1 */
+    const char *communities; /* SNAP's, as the labels */
+    int64_t top_communities;
+    bool dry_run;
     gnn_build_options build;
 } gnn_ingest_options;
 

@@ -8,6 +8,7 @@
 static bool recognises(const char *source)
 {
     struct stat info;
+    if (gnn_is_pipe(source) || gnn_names_shards(source)) return true;
     return !gnn_holds_keys(source) && (stat(source, &info) ? gnn_is_array_name(source) : !S_ISDIR(info.st_mode));
 }
 

@@ -1,4 +1,5 @@
 /* gnn-ingest: builds a store from a data set's files. */
+#include "ingest/dry_run.h"
 #include "ingest/layout_list.h"
 #include "ingest/report.h"
 
@@ -6,9 +7,12 @@
 
 static const gnn_option table[] = {
     {"undirected", GNN_OPT_FLAG, AT(build.undirected), "", "add each edge's reverse, and merge duplicates", 0, 0},
+    {"dry-run", GNN_OPT_FLAG, AT(dry_run), "", "show how the files are understood, and write nothing", 0, 0},
     {"format", GNN_OPT_CHOICE, AT(format), GNN_LAYOUT_NAMES, "the source's layout (auto)", 0, 0},
     {"features", GNN_OPT_TEXT, AT(files[GNN_ROLE_FEATURES]), "FILE", "a row of numbers for each node", 0, 0},
     {"labels", GNN_OPT_TEXT, AT(files[GNN_ROLE_LABELS]), "FILE", "each node's class or targets; empty, NaN or -1 for none", 0, 0},
+    {"communities", GNN_OPT_TEXT, AT(communities), "FILE", "SNAP's; a node's class is the largest that lists it", 0, 0},
+    {"top-communities", GNN_OPT_INT, AT(top_communities), "K", "keep only the K largest", 1, GNN_MAX_CLASSES},
     {"train", GNN_OPT_TEXT, AT(files[GNN_ROLE_TRAIN]), "FILE", "the training nodes: ids, or a mask", 0, 0},
     {"valid", GNN_OPT_TEXT, AT(files[GNN_ROLE_VALID]), "FILE", "the validation nodes", 0, 0},
     {"test", GNN_OPT_TEXT, AT(files[GNN_ROLE_TEST]), "FILE", "the test nodes", 0, 0},
@@ -38,6 +42,11 @@ static gnn_status run(const char *const *operands, const void *options, const gn
     return gnn_ingest(operands[0], operands[1], options, observer, summary, err);
 }
 
+static void print(const json_t *summary)
+{
+    (json_object_get(summary, "dry_run") ? gnn_dry_run_print : gnn_build_print)(summary);
+}
+
 int main(int argc, char **argv)
 {
     static const gnn_program program = {
@@ -48,10 +57,11 @@ int main(int argc, char **argv)
                  "  a folder of .npy files, a .npz or a .pt: edges, and any of features, labels, train, valid, test\n"
                  "  a FILE of edges, whose ids may be any integers or texts, unless a table without ids makes row i node i\n"
                  "A FILE replaces the source's own. It is text (plain, .gz or .zst) or an array: x.npy, x.npz:KEY,\n"
-                 "x.pt, x.pt:KEY or, with no header, x.bin:float32x128. An index, as in x.npy[:,0], picks a part.",
+                 "x.pt, x.pt:KEY or, with no header, x.bin:float32x128. An index, as in x.npy[:,0], picks a part.\n"
+                 "It may be shards, as a quoted pattern or a folder of part files, or text from a pipe, with - for stdin.",
         .table = table,
         .run = run,
-        .print = gnn_build_print,
+        .print = print,
     };
     gnn_ingest_options options = {0};
     return gnn_program_main(&program, &options, argc, argv);

@@ -7,7 +7,7 @@
 gnn_stream_options gnn_source_stream_options(const gnn_source *s, bool pairs)
 {
     static const char separators[] = GNN_SEPARATOR_CHOICES;
-    return (gnn_stream_options){pairs, s->job.n_threads, s->job.observer, separators[s->options->separator], s->options->comments};
+    return (gnn_stream_options){pairs, s->job.n_threads, s->job.observer, separators[s->options->separator], s->options->comments, .scratch = s->scratch};
 }
 
 gnn_status gnn_source_begin(gnn_source *s, gnn_error *err)
@@ -70,6 +70,14 @@ static gnn_status open_part(gnn_source *s, gnn_part *p, gnn_error *err)
     const char *path = given ? given : *own ? own : NULL;
     gnn_status rc = share_file(s, p, &path, err);
     gnn_stream_options options = gnn_source_stream_options(s, p->role == GNN_ROLE_EDGES);
+    if (!rc && p->role == GNN_ROLE_LABELS && s->options->communities) {
+        if (given || p->list.text || s->options->label_kind)
+            return gnn_fail(err, GNN_EUSAGE, "--communities excludes --labels, a column of labels and --label-kind");
+        path = s->options->communities;
+        p->list.text = "id,label";
+        options.communities = true;
+        options.top_communities = s->options->top_communities;
+    }
     if (rc || !path) return rc;
     rc = gnn_part_open(p, path, &options, err);
     p->key_in_doubt &= given != NULL; /* A layout's own tables are by row. */
@@ -86,6 +94,7 @@ static gnn_status check_flags(const gnn_source *s, gnn_error *err)
     if (doubled)
         return gnn_fail(err, GNN_EUSAGE, "--random-%s is for a graph that has none, but there is %s",
                         doubled == labels ? "labels" : "features", doubled->name);
+    if (o->top_communities && !o->communities) return gnn_fail(err, GNN_EUSAGE, "--top-communities needs --communities");
     if (o->feature_columns && !features) return gnn_fail(err, GNN_EUSAGE, "--feature-columns needs --features");
     if ((o->label_columns || o->label_kind) && !labels)
         return gnn_fail(err, GNN_EUSAGE, "--label-columns and --label-kind need --labels");

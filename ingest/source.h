@@ -20,6 +20,7 @@ typedef struct gnn_source {
     const gnn_ingest_options *options;
     gnn_build_options build; /* with the memory and threads settled */
     gnn_job job;
+    gnn_scratch *scratch;
     const gnn_layout *layout;
     gnn_description files;
     gnn_part parts[GNN_ROLE_COUNT];
