@@ -47,12 +47,20 @@ gnn_spelling gnn_spell_number(double value)
     return value > 1 ? GNN_SPELLED_CLASS : (gnn_spelling)(GNN_SPELLED_ZERO + (int)value);
 }
 
+/* Spreadsheets group digits with a no-break space, a narrow one or a thin one. */
+static size_t group_mark_bytes(const char *p)
+{
+    if (*p == ',' || *p == ' ' || *p == '\'') return 1;
+    if (!strncmp(p, "\u00a0", 2)) return 2;
+    return !strncmp(p, "\u202f", 3) || !strncmp(p, "\u2009", 3) ? 3 : 0;
+}
+
 /* As in 1,200 or 1 200. */
 static bool has_thousands(const char *p)
 {
     size_t n = strspn(p, "0123456789");
     if (!n || n > 3 || !p[n]) return false;
-    for (p += n; (*p == ',' || *p == ' ') && strspn(p + 1, "0123456789") == 3;) p += 4;
+    for (p += n; (n = group_mark_bytes(p)) && strspn(p + n, "0123456789") == 3;) p += n + 3;
     return !*p;
 }
 

@@ -109,7 +109,7 @@ static gnn_status measure_row(gnn_preview *s, int k, gnn_lines t, const char *st
     if (row->n_fields > GNN_BATCH_CELLS)
         return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": rows of %" PRId64 " values are past the limit of %" PRId64,
                         t.stream->name, row->line, row->n_fields, GNN_BATCH_CELLS);
-    row->fields = gnn_calloc((size_t)row->n_fields, sizeof *row->fields);
+    row->fields = gnn_calloc((size_t)row->n_fields + 1, sizeof *row->fields);
     t.copies = s->copies[k] = gnn_calloc(s->bytes + 1, 1);
     if (!row->fields || !t.copies) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", t.stream->name);
     gnn_lines_split(&t, row->fields, &trailing);
@@ -117,7 +117,7 @@ static gnn_status measure_row(gnn_preview *s, int k, gnn_lines t, const char *st
     /* Uneven numbers of words are one column of names. */
     gnn_lines all = t;
     all.next = start;
-    bool names = t.separator == ' ' && !pairs && all_words(row) && count_rows_of_width(all, row->n_fields) < s->n_rows;
+    bool names = t.separator == ' ' && !pairs && *t.next != '"' && all_words(row) && count_rows_of_width(all, row->n_fields) < s->n_rows;
     if (t.separator == ' ' && (names || row->n_fields == 1)) {
         t.separator = shape->separator = '\n';
         row->n_fields = gnn_lines_split(&t, row->fields, &trailing);
@@ -128,6 +128,16 @@ static gnn_status measure_row(gnn_preview *s, int k, gnn_lines t, const char *st
     shape->n_columns = row->n_fields + widens;
     shape->trailing_separator = trailing && !widens;
     return GNN_OK;
+}
+
+/* R's write.table quotes all names, and gives the column of row names no field in the header. */
+static void name_row_names(gnn_preview *s, const char *first_row)
+{
+    gnn_text_row *header = s->top;
+    if (*s->text != '"' || *first_row != '"' || header->n_fields + 1 != s->shapes[1].n_columns) return;
+    if (header->separator != s->top[1].separator || !all_words(header)) return;
+    memmove((void *)(header->fields + 1), (const void *)header->fields, (size_t)header->n_fields++ * sizeof *header->fields);
+    header->fields[0] = "";
 }
 
 gnn_status gnn_preview_measure(gnn_preview *s, const gnn_lines *from, const gnn_stream_options *options, gnn_error *err)
@@ -146,6 +156,7 @@ gnn_status gnn_preview_measure(gnn_preview *s, const gnn_lines *from, const gnn_
         if (!options->separator) choose_separator(&tallies[k], &tallies[1 - k], &s->shapes[k]);
         rc = measure_row(s, k, rows[k], s->text, options->pairs, err);
     }
+    if (!rc && s->n_rows > 1) name_row_names(s, rows[1].next);
     if (s->n_rows == 1) s->shapes[1] = s->shapes[0];
     return rc;
 }

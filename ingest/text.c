@@ -35,7 +35,8 @@ typedef struct text_stream {
     gnn_stream base;
     gnn_stream_options options;
     gnn_preview sample;
-    int64_t header_line; /* 0 without one */
+    int64_t header_line; /* the last line to skip, or 0 */
+    bool has_sep_line;
     int64_t most_bytes;
     bool ended;
 
@@ -290,7 +291,7 @@ static void use_header(gnn_stream *s, bool has_header)
 {
     text_stream *t = (text_stream *)s;
     const gnn_shape *shape = &t->sample.shapes[has_header];
-    t->header_line = has_header ? s->top[0].line : 0;
+    t->header_line = has_header ? s->top[0].line : t->has_sep_line;
     t->lines.separator = (char)(shape->separator ? shape->separator : t->options.separator);
     t->lines.rival = shape->rival;
     s->n_columns = shape->n_columns;
@@ -309,8 +310,19 @@ static void text_close(gnn_stream *s)
     gnn_free(t);
 }
 
+/* A first line like sep=; tells Excel the separator. */
+static void take_sep_line(text_stream *t)
+{
+    const char *p = t->lines.next;
+    t->has_sep_line = t->lines.end - p > 5 && !memcmp(p, "sep=", 4) && p[4] && strchr(",;|\t", p[4]) && gnn_ends_line(p[5]);
+    if (!t->has_sep_line) return;
+    if (!t->options.separator) t->lines.separator = t->options.separator = p[4];
+    gnn_lines_skip(&t->lines);
+}
+
 static gnn_status take_sample(text_stream *t, gnn_error *err)
 {
+    take_sep_line(t);
     gnn_status rc = GNN_OK;
     while (!rc && !gnn_preview_is_full(&t->sample)) {
         if (gnn_lines_seek_row(&t->lines)) rc = gnn_preview_add(&t->sample, &t->lines, err);

@@ -66,3 +66,24 @@ def test_a_mark_in_a_skipped_column_drops_no_row(tmp_path):
     text = "tag,src,dst\na,1,2\n#b,3,4\n"
     assert "line 3: '#b,3,4' may be a comment or a row" in refused(tmp_path, text)
     assert read(tmp_path, text, "--comments", "no")["edges"] == [("1", "2"), ("3", "4")]
+
+
+@pytest.mark.parametrize("text", ['"to" "from"\n"1" 6 5\n"2" 7 6\n', "\ufeffsep=;\r\n5;6\r\n6;7", "sep=|\nu|v\n5|6\n6|7\n"])
+def test_edges_as_r_and_excel_have_them(tmp_path, text):
+    assert read(tmp_path, text)["edges"] == [("5", "6"), ("6", "7")]
+
+
+def test_the_row_names_of_r_are_ids(tmp_path):
+    graph = read(tmp_path, "5 6\n", features='"x" "y"\n"6" 1 2\n"5" 3 4\n')
+    assert graph["features"] == {"5": [3, 4], "6": [1, 2]}
+
+
+@pytest.mark.parametrize("mark", ["\u00a0", "\u202f", "'"])
+def test_grouped_digits_are_not_text_ids(tmp_path, mark):
+    assert "line 2, column 1" in refused(tmp_path, f"src;dst\n1{mark}250;1{mark}040\n")
+
+
+def test_limits_are_refused_at_once(tmp_path):
+    assert "line 1: rows of 300001 values are past the limit" in refused(tmp_path, "1," * 300_000 + "1\n")
+    assert "line 1: longer than the limit" in refused(tmp_path, "x" * 3_000_000)
+    assert "line 3: longer than the limit" in refused(tmp_path, 'u,v\n1,2\n"' + "1,2\n" * 900_000)
