@@ -2,7 +2,8 @@
  * communities from the largest, and a node gets the first that lists it.
  *
  * Lines have no limit, so the text is taken a number at a time. One pass finds the largest communities, and a second
- * sorts their members as id << CLASS_BITS | class, which puts each node's own class first. Both wait for a first read. */
+ * sorts their members as id << CLASS_BITS | class, which puts each node's own class first. Both wait for a first read.
+ */
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
@@ -88,7 +89,8 @@ static gnn_status take_byte(communities *c, scanner *at, char byte, gnn_error *e
     const bool is_digit = byte >= '0' && byte <= '9';
     if (is_digit) at->id = at->id * 10 + (uint64_t)(byte - '0');
     if (is_digit ? at->id >> ID_BITS : !ends_line && byte != '\t' && byte != ' ' && byte != ',')
-        return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ", column %" PRId64 ": a member's id must be an integer from 0 to 2^%d - 1",
+        return gnn_fail(err, GNN_EINPUT,
+                        "%s: line %" PRId64 ", column %" PRId64 ": a member's id must be an integer from 0 to 2^%d - 1",
                         c->base.name, at->line, at->size + 1, ID_BITS);
     gnn_status rc = at->in_id && !is_digit ? end_id(c, at, err) : GNN_OK;
     at->in_id = is_digit;
@@ -104,7 +106,8 @@ static gnn_status scan_file(communities *c, gnn_error *err)
     gnn_input *in;
     gnn_status rc = gnn_input_open_copy(c->base.name, c->pipe, &in, err);
     for (size_t got = sizeof piece, n_pieces = 0; !rc && got == sizeof piece; n_pieces++) {
-        rc = gnn_progress(c->options.scratch->job->observer, "reading communities", gnn_input_file_offset(in), c->base.file_bytes, err);
+        rc = gnn_progress(c->options.scratch->job->observer, "reading communities", gnn_input_file_offset(in),
+                          c->base.file_bytes, err);
         if (!rc) rc = gnn_input_read(in, piece, sizeof piece, &got, err);
         bool has_mark = !rc && !n_pieces && got >= 3 && !memcmp(piece, "\xef\xbb\xbf", 3);
         for (size_t i = has_mark ? 3 : 0; !rc && i < got; i++) rc = take_byte(c, &at, piece[i], err);
@@ -119,7 +122,9 @@ static gnn_status choose_classes(communities *c, int64_t *n_members, gnn_error *
     if (rc) return rc;
     if (!c->n_found) return gnn_fail(err, GNN_EINPUT, "%s: holds no communities", c->base.name);
     if (c->n_found > c->n_wanted && !c->options.top_communities)
-        return gnn_fail(err, GNN_EINPUT, "%s: has %" PRId64 " communities, and the limit is %d classes; keep the largest with --top-communities",
+        return gnn_fail(err, GNN_EINPUT,
+                        "%s: has %" PRId64
+                        " communities, and the limit is %d classes; keep the largest with --top-communities",
                         c->base.name, c->n_found, GNN_MAX_CLASSES);
     keep_largest(c);
     for (int64_t i = 0; i < c->n_kept; i++) {
@@ -152,7 +157,8 @@ static gnn_status label_nodes(communities *c, gnn_error *err)
     gnn_status rc = gnn_job_open(scratch->job, scratch->store, scratch->force, err);
     if (!rc) rc = choose_classes(c, &n_members, err);
     if (!rc) rc = gnn_spill_create(scratch->job, 0, &c->rows, err);
-    if (!rc) rc = gnn_sorter_create(scratch->job, "sorting members", ID_BITS + CLASS_BITS, n_members,
+    if (!rc)
+        rc = gnn_sorter_create(scratch->job, "sorting members", ID_BITS + CLASS_BITS, n_members,
                                (size_t)gnn_max((int64_t)scratch->memory_bytes / 4, GNN_MIB), &c->sorter, err);
     if (!rc) rc = scan_file(c, err);
     if (!rc) rc = gnn_sorter_add(c->sorter, c->keys, c->n_keys, err);
@@ -162,8 +168,10 @@ static gnn_status label_nodes(communities *c, gnn_error *err)
     if (rc) return rc;
     c->base.n_rows = c->n_nodes;
     c->base.counted = true;
-    gnn_note(scratch->job->observer, "%s: %" PRId64 " of %" PRId64 " communities label %" PRId64 " nodes; %" PRId64
-             " further memberships give way to a larger community", c->base.name, c->n_kept, c->n_found, c->n_nodes, c->n_repeats);
+    gnn_note(scratch->job->observer,
+             "%s: %" PRId64 " of %" PRId64 " communities label %" PRId64 " nodes; %" PRId64
+             " further memberships give way to a larger community",
+             c->base.name, c->n_kept, c->n_found, c->n_nodes, c->n_repeats);
     return gnn_spill_settle(c->rows, err);
 }
 
@@ -180,7 +188,8 @@ static gnn_status communities_read(gnn_stream *s, void *out, int64_t max_rows, i
         const gnn_column column = s->columns[i % 2];
         const uint64_t key = c->keys[i / 2], value = i % 2 ? key % (1 << CLASS_BITS) : key >> CLASS_BITS;
         char *cell = (char *)gnn_row_at(s, out, i / 2) + column.offset;
-        if (column.type == GNN_CELL_TEXT) snprintf(*(char **)cell = c->texts[i / 2][i % 2], TEXT_BYTES, "%" PRIu64, value);
+        if (column.type == GNN_CELL_TEXT)
+            snprintf(*(char **)cell = c->texts[i / 2][i % 2], TEXT_BYTES, "%" PRIu64, value);
         else if (column.type) gnn_cell_set_integer(column.type, cell, (int64_t)value);
     }
     if (!rc) *n_rows = n;

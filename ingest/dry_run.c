@@ -144,7 +144,8 @@ static json_t *add_up(const dry_run *r, const gnn_scratch *scratch)
     for (const gnn_pipe_copy *copy = scratch->copies; copy; copy = copy->next) pipe_bytes += (double)copy->bytes;
     return json_pack("{sb so sb so sb so so}", "dry_run", true, "nodes", estimate(r, n_nodes), "nodes_exact", all_exact,
                      "listed_edges", estimate(r, (double)r->n_edges), "edges_exact", !r->edges_inexact, "disk_bytes",
-                     estimate(r, store_bytes + spill_bytes + pipe_bytes), "free_disk_bytes", free_bytes(scratch->store));
+                     estimate(r, store_bytes + spill_bytes + pipe_bytes), "free_disk_bytes",
+                     free_bytes(scratch->store));
 }
 
 static gnn_status add_part(dry_run *r, json_t *files, const gnn_observer *observer, gnn_error *err)

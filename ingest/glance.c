@@ -115,12 +115,12 @@ static json_t *describe(const sample *m)
     const gnn_stream *s = p->stream;
     const gnn_glance *g = m->glance;
     json_t *path = json_string(s->name);
-    return json_pack("{ss so ss sI ss? so sb so sb so}", "role", gnn_role_name(p->role), "path",
-                     path ? path : json_string(gnn_excerpt_text(s->name).text), "format", s->format ? s->format : "array",
-                     "shards", (json_int_t)gnn_max(s->n_shards, 1), "separator", separator_name(p), "header_line",
-                     p->has_header ? json_integer(s->top->line) : json_null(), "header_in_doubt", p->header_in_doubt, "rows",
-                     g->n_rows < 0 ? json_null() : json_integer(g->n_rows), "rows_exact", g->exact, "columns",
-                     describe_columns(m));
+    return json_pack(
+        "{ss so ss sI ss? so sb so sb so}", "role", gnn_role_name(p->role), "path",
+        path ? path : json_string(gnn_excerpt_text(s->name).text), "format", s->format ? s->format : "array", "shards",
+        (json_int_t)gnn_max(s->n_shards, 1), "separator", separator_name(p), "header_line",
+        p->has_header ? json_integer(s->top->line) : json_null(), "header_in_doubt", p->header_in_doubt, "rows",
+        g->n_rows < 0 ? json_null() : json_integer(g->n_rows), "rows_exact", g->exact, "columns", describe_columns(m));
 }
 
 /* Returns whether the first column turns out to be ids. */
@@ -130,7 +130,8 @@ static bool settle_doubts(const sample *m)
     unsigned all = 0, first = m->columns[0].spellings;
     for (int64_t i = 0; i < p->stream->n_columns; i++) all |= m->columns[i].spellings;
     p->header_in_doubt &= (all & SPELLED(WORD)) != 0;
-    bool is_key = p->key_in_doubt && (first & SPELLED(WORD) || (first & ~BINARY && !(first & (MISSING | SPELLED(REAL)))));
+    bool is_key =
+        p->key_in_doubt && (first & SPELLED(WORD) || (first & ~BINARY && !(first & (MISSING | SPELLED(REAL)))));
     if (is_key) p->uses[0] = GNN_USE_ID;
     return is_key;
 }

@@ -34,7 +34,8 @@ static bool is_header_with_numbers(const gnn_part *p, const gnn_text_row *row)
     if (gnn_is_one_of(row->fields[0], "id|node_id|nodeid|node id|unnamed: 0")) return true;
     for (int64_t i = 1; i < row->n_fields; i++)
         if (strcmp(row->fields[i], gnn_integer_text(i - 1).text) != 0) return false;
-    return row->n_fields > 3 || gnn_usual_use(row->fields[0], false) == GNN_USE_ID || (!*row->fields[0] && p->role == GNN_ROLE_FEATURES);
+    return row->n_fields > 3 || gnn_usual_use(row->fields[0], false) == GNN_USE_ID ||
+           (!*row->fields[0] && p->role == GNN_ROLE_FEATURES);
 }
 
 void gnn_part_try_header(gnn_part *p, bool has_header)
@@ -66,7 +67,8 @@ static bool shows_header(const gnn_part *p, int64_t column)
     if (usual == use && use) return true;
     if (use == GNN_USE_ID) return !*name || gnn_is_one_of(name, "name|key|user|item");
     if (use == GNN_USE_SPLIT) return *name;
-    return *name && column < below->n_fields && *below->fields[column] && gnn_spell(below->fields[column]) != GNN_SPELLED_WORD;
+    return *name && column < below->n_fields && *below->fields[column] &&
+           gnn_spell(below->fields[column]) != GNN_SPELLED_WORD;
 }
 
 void gnn_part_doubt_header(gnn_part *p)
@@ -87,11 +89,14 @@ static gnn_status explain_header(const gnn_part *p, const gnn_observer *observer
     const gnn_text_row *row = p->stream->top;
     const char *first = "", *name = p->stream->name;
     for (int64_t i = 0; i < row->n_fields && !*first; i++) first = row->fields[i];
-    if (!p->header && !isalpha((unsigned char)*first) && *first != '_' && (p->header_in_doubt || row->n_fields == 1 || !p->names))
-        return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": '%s' is not a number in ASCII digits; if it is a header, add --header %s",
+    if (!p->header && !isalpha((unsigned char)*first) && *first != '_' &&
+        (p->header_in_doubt || row->n_fields == 1 || !p->names))
+        return gnn_fail(err, GNN_EINPUT,
+                        "%s: line %" PRId64
+                        ": '%s' is not a number in ASCII digits; if it is a header, add --header %s",
                         name, row->line, gnn_excerpt_text(first).text, gnn_role_name(p->role));
-    gnn_note(observer, "%s: line %" PRId64 " is taken as a header: '%s'%s", name, row->line, gnn_excerpt_text(first).text,
-             row->n_fields > 1 ? " and so on" : "");
+    gnn_note(observer, "%s: line %" PRId64 " is taken as a header: '%s'%s", name, row->line,
+             gnn_excerpt_text(first).text, row->n_fields > 1 ? " and so on" : "");
     return GNN_OK;
 }
 
@@ -101,15 +106,16 @@ gnn_status gnn_part_explain(const gnn_part *p, const gnn_observer *observer, gnn
     gnn_status rc = p->has_header ? explain_header(p, observer, err) : GNN_OK;
     if (rc) return rc;
     if (s->trailing_separator && s->n_rows)
-        gnn_note(observer, "%s: line %" PRId64 " ends with a separator; the empty column %" PRId64 " is left out", s->name,
-                 s->top[p->has_header].line, s->n_columns + 1);
+        gnn_note(observer, "%s: line %" PRId64 " ends with a separator; the empty column %" PRId64 " is left out",
+                 s->name, s->top[p->has_header].line, s->n_columns + 1);
     if (p->list.text) return GNN_OK;
     int64_t key = gnn_part_find(p, GNN_USE_ID), n_unused = gnn_part_count(p, GNN_USE_NONE);
     if (key >= 0 && s->n_columns > 1)
         gnn_note(observer, "%s: column %" PRId64 " is taken as the nodes' ids; see %s", s->name, key + 1, p->list.flag);
     if (n_unused && p->names)
         gnn_note(observer, "%s: column '%s'%s not used; see %s", s->name,
-                 gnn_excerpt_text(p->names[gnn_part_find(p, GNN_USE_NONE)]).text, n_unused > 1 ? " and others are" : " is", p->list.flag);
+                 gnn_excerpt_text(p->names[gnn_part_find(p, GNN_USE_NONE)]).text,
+                 n_unused > 1 ? " and others are" : " is", p->list.flag);
     for (int64_t i = 0; p->names && i < s->n_columns; i++)
         if (p->uses[i] == GNN_USE_FEATURE && gnn_is_one_of(p->names[i], "id|node|node_id|label|class|target"))
             gnn_note(observer, "%s: column '%s' is read as a feature; see %s", s->name, p->names[i], p->list.flag);

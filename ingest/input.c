@@ -42,7 +42,8 @@ static gnn_status read_plain(gnn_input *in, void *out, size_t bytes, size_t *got
         return rc;
     }
     *got = (size_t)gnn_min((int64_t)bytes, in->unread.end - in->unread.offset);
-    if (*got < bytes && in->copy->partial) return gnn_fail(err, GNN_ERANGE, "%s: a dry run keeps only its start", in->name);
+    if (*got < bytes && in->copy->partial)
+        return gnn_fail(err, GNN_ERANGE, "%s: a dry run keeps only its start", in->name);
     return gnn_spill_read(in->copy->spill, &in->unread, out, *got, err);
 }
 
@@ -145,7 +146,9 @@ static gnn_status read_packed(gnn_input *in, void *data, size_t bytes, size_t *g
         if (rc || (!in->waiting.size && !in->within_member)) return rc;
         const char *problem = (in->zstd ? step_zstd : step_gzip)(in, &out);
         if (!problem && !in->waiting.size && out.pos == *got && in->within_member) problem = "cut short";
-        if (problem) return gnn_fail(err, GNN_EINPUT, "%s: the %s data is %s", in->name, in->zstd ? "Zstandard" : "gzip", problem);
+        if (problem)
+            return gnn_fail(err, GNN_EINPUT, "%s: the %s data is %s", in->name, in->zstd ? "Zstandard" : "gzip",
+                            problem);
     }
     return GNN_OK;
 }

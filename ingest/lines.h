@@ -42,7 +42,8 @@ gnn_status gnn_lines_parse_row(gnn_lines *t, char *row, gnn_error *err);
 /* Parses as many rows as are bare digits between single separators, like nearly all of a large edge list, and returns
  * their number. For `all_integers`, with GNN_LINES_PADDING. */
 int64_t gnn_lines_parse_digits(gnn_lines *t, int64_t *cells);
-/* Counts the next record's fields, less an empty last one, which *trailing tells of. Unless NULL, `fields` gets them. */
+/* Counts the next record's fields, less an empty last one, which *trailing tells of. Unless NULL, `fields` gets them.
+ */
 int64_t gnn_lines_split(const gnn_lines *t, const char **fields, bool *trailing);
 
 #endif

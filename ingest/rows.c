@@ -83,10 +83,12 @@ static const char *parse_text(const gnn_lines *t, const char **field, gnn_cell_t
 static gnn_status check_words(const gnn_lines *t, gnn_error *err)
 {
     if (gnn_lines_may_be_comment(t))
-        return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": '%s' may be a comment or a row; add --comments yes or no",
+        return gnn_fail(err, GNN_EINPUT,
+                        "%s: line %" PRId64 ": '%s' may be a comment or a row; add --comments yes or no",
                         t->stream->name, t->line, gnn_excerpt(t->next, strcspn(t->next, "\r\n")).text);
     if (!t->rival || !t->stream->has_words) return GNN_OK;
-    return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": '%c' or '%c' may separate the columns; choose with --separator",
+    return gnn_fail(err, GNN_EINPUT,
+                    "%s: line %" PRId64 ": '%c' or '%c' may separate the columns; choose with --separator",
                     t->stream->name, t->line, t->separator, t->rival);
 }
 

@@ -18,7 +18,8 @@ const char *gnn_other_format(const char *start, size_t bytes)
         {"\x93NUMPY", "an array, which must be a file named like FILE.npy, neither packed nor piped"},
     };
     for (size_t i = 0; i < GNN_COUNT_OF(formats); i++)
-        if (bytes >= strlen(formats[i][0]) && !memcmp(start, formats[i][0], strlen(formats[i][0]))) return formats[i][1];
+        if (bytes >= strlen(formats[i][0]) && !memcmp(start, formats[i][0], strlen(formats[i][0])))
+            return formats[i][1];
     return NULL;
 }
 
@@ -34,7 +35,8 @@ gnn_status gnn_preview_add(gnn_preview *s, gnn_lines *from, gnn_error *err)
     gnn_lines_skip(from);
     size_t bytes = (size_t)(from->next - record);
     if (!s->n_rows && memchr(record, '\0', bytes))
-        return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": holds NUL bytes, as UTF-16 and binary files do; save it as UTF-8",
+        return gnn_fail(err, GNN_EINPUT,
+                        "%s: line %" PRId64 ": holds NUL bytes, as UTF-16 and binary files do; save it as UTF-8",
                         from->stream->name, line);
     char *text = gnn_realloc(s->text, gnn_round_up(s->bytes + bytes + 1, SAMPLE_BYTES), 1);
     if (!text) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", from->stream->name);
@@ -87,8 +89,7 @@ static void choose_separator(const tally *own, const tally *other, gnn_shape *sh
 static int64_t count_rows_of_width(gnn_lines t, int64_t width)
 {
     int64_t n = 0;
-    for (bool trailing; t.next < t.end; gnn_lines_skip(&t))
-        n += gnn_lines_split(&t, NULL, &trailing) == width;
+    for (bool trailing; t.next < t.end; gnn_lines_skip(&t)) n += gnn_lines_split(&t, NULL, &trailing) == width;
     return n;
 }
 
@@ -107,7 +108,8 @@ static gnn_status measure_row(gnn_preview *s, int k, gnn_lines t, const char *st
     t.separator = shape->separator;
     row->n_fields = gnn_lines_split(&t, NULL, &trailing);
     if (row->n_fields > GNN_BATCH_CELLS)
-        return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": rows of %" PRId64 " values are past the limit of %" PRId64,
+        return gnn_fail(err, GNN_EINPUT,
+                        "%s: line %" PRId64 ": rows of %" PRId64 " values are past the limit of %" PRId64,
                         t.stream->name, row->line, row->n_fields, GNN_BATCH_CELLS);
     row->fields = gnn_calloc((size_t)row->n_fields + 1, sizeof *row->fields);
     t.copies = s->copies[k] = gnn_calloc(s->bytes + 1, 1);
@@ -117,7 +119,8 @@ static gnn_status measure_row(gnn_preview *s, int k, gnn_lines t, const char *st
     /* Uneven numbers of words are one column of names. */
     gnn_lines all = t;
     all.next = start;
-    bool names = t.separator == ' ' && !pairs && *t.next != '"' && all_words(row) && count_rows_of_width(all, row->n_fields) < s->n_rows;
+    bool names = t.separator == ' ' && !pairs && *t.next != '"' && all_words(row) &&
+                 count_rows_of_width(all, row->n_fields) < s->n_rows;
     if (t.separator == ' ' && (names || row->n_fields == 1)) {
         t.separator = shape->separator = '\n';
         row->n_fields = gnn_lines_split(&t, row->fields, &trailing);
@@ -136,7 +139,8 @@ static void name_row_names(gnn_preview *s, const char *first_row)
     gnn_text_row *header = s->top;
     if (*s->text != '"' || *first_row != '"' || header->n_fields + 1 != s->shapes[1].n_columns) return;
     if (header->separator != s->top[1].separator || !all_words(header)) return;
-    memmove((void *)(header->fields + 1), (const void *)header->fields, (size_t)header->n_fields++ * sizeof *header->fields);
+    memmove((void *)(header->fields + 1), (const void *)header->fields,
+            (size_t)header->n_fields++ * sizeof *header->fields);
     header->fields[0] = "";
 }
 

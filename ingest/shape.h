@@ -25,7 +25,8 @@ const char *gnn_other_format(const char *start, size_t bytes);
 bool gnn_preview_is_full(const gnn_preview *s);
 /* Copies the next record, and moves past it. */
 gnn_status gnn_preview_add(gnn_preview *s, gnn_lines *from, gnn_error *err);
-gnn_status gnn_preview_measure(gnn_preview *s, const gnn_lines *from, const gnn_stream_options *options, gnn_error *err);
+gnn_status gnn_preview_measure(gnn_preview *s, const gnn_lines *from, const gnn_stream_options *options,
+                               gnn_error *err);
 void gnn_preview_free(gnn_preview *s);
 
 #endif

@@ -92,8 +92,9 @@ static gnn_status find_header(const shards *h, const gnn_stream *shard, bool *ha
     return gnn_fail(err, GNN_EINPUT,
                     "%s: line %" PRId64 ", column %" PRId64 ": has '%s' where the header of %s has '%s'; "
                     "the shards' headers must agree",
-                    shard->name, row->line, same + 1, gnn_excerpt_text(same < row->n_fields ? row->fields[same] : "").text,
-                    h->lead->name, gnn_excerpt_text(same < header->n_fields ? header->fields[same] : "").text);
+                    shard->name, row->line, same + 1,
+                    gnn_excerpt_text(same < row->n_fields ? row->fields[same] : "").text, h->lead->name,
+                    gnn_excerpt_text(same < header->n_fields ? header->fields[same] : "").text);
 }
 
 static void close_current(shards *h)
@@ -197,7 +198,8 @@ static gnn_status check_kind(const shards *h, const gnn_stream *shard, gnn_error
         return gnn_fail(err, GNN_EINPUT, "%s: has %" PRId64 " columns, but %s has %" PRId64, shard->name,
                         shard->n_columns, lead->name, lead->n_columns);
     if (h->options.pairs && shard->n_rows == 2 && shard->n_columns == 2 && h->files.gl_pathc > 1)
-        return gnn_fail(err, GNN_EINPUT, "%s: a (2, 2) array may hold its edges as rows or as columns; join it to another shard",
+        return gnn_fail(err, GNN_EINPUT,
+                        "%s: a (2, 2) array may hold its edges as rows or as columns; join it to another shard",
                         shard->name);
     return GNN_OK;
 }
@@ -213,7 +215,8 @@ static gnn_status survey_files(shards *h, gnn_error *err)
 {
     gnn_stream *s = &h->base;
     for (size_t i = 0; i < h->files.gl_pathc; i++) {
-        gnn_status rc = gnn_progress(h->options.observer, "opening shards", (int64_t)i, (int64_t)h->files.gl_pathc, err);
+        gnn_status rc =
+            gnn_progress(h->options.observer, "opening shards", (int64_t)i, (int64_t)h->files.gl_pathc, err);
         if (!rc) rc = gnn_stream_open_file(h->files.gl_pathv[i], &h->options, &h->current, err);
         if (!rc) rc = check_kind(h, h->current, err);
         if (rc) return rc;

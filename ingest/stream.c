@@ -129,8 +129,7 @@ static gnn_status expect_end(gnn_stream *s, const gnn_scan *scan, void *cells, g
     s->blanks_are_rows = blanks_counted;
     if (rc || !n_rows) return rc;
     return gnn_fail_row(err, s, 0, "more than the %" PRId64 " rows expected from %s%s", scan->n_expected,
-                        scan->expected_from,
-                        blanks_counted ? " (a blank line counts, as a node without a label)" : "");
+                        scan->expected_from, blanks_counted ? " (a blank line counts, as a node without a label)" : "");
 }
 
 gnn_status gnn_stream_scan(gnn_stream *s, const gnn_scan *scan, const gnn_observer *observer, gnn_error *err)

@@ -34,7 +34,7 @@ struct gnn_stream {
     int64_t n_rows;   /* exact if `counted`; otherwise more than the file's size could hold */
     bool counted;
     int64_t row_bytes;
-    int64_t used_bytes;   /* of a row, before its padding */
+    int64_t used_bytes; /* of a row, before its padding */
     size_t row_alignment;
     int64_t n_columns;               /* of the file; 0 only when there are no rows */
     gnn_column *columns;             /* set by gnn_stream_select */
@@ -45,7 +45,7 @@ struct gnn_stream {
     const char *scratch;             /* a folder for a temporary file, which the caller lends before it reads */
     int64_t first_row, next_row;     /* of the latest read and the next, if kept by gnn_stream_take_rows */
     const char *advice;              /* unless NULL, ends the message about a bad cell */
-    bool met_non_integer; /* the failure was that of an integer cell that would do as text */
+    bool met_non_integer;            /* the failure was that of an integer cell that would do as text */
 
     const char *format;       /* for a dry run; NULL for an array */
     bool partial;             /* a dry run has only the start of it, and does not know its size */
@@ -130,7 +130,8 @@ static inline const gnn_stream *gnn_stream_file(const gnn_stream *s)
 
 /* Blames a row of the latest read. */
 #define gnn_fail_row(err, s, row, format, ...)                                                                         \
-    gnn_fail(err, GNN_EINPUT, "%s: %s: " format, gnn_stream_file(s)->name, gnn_stream_file(s)->place(gnn_stream_file(s), row).text, __VA_ARGS__)
+    gnn_fail(err, GNN_EINPUT, "%s: %s: " format, gnn_stream_file(s)->name,                                             \
+             gnn_stream_file(s)->place(gnn_stream_file(s), row).text, __VA_ARGS__)
 
 /* For implementations, whose open functions set *out on failure too, for gnn_stream_open to close. */
 gnn_status gnn_text_open(const char *name, const gnn_stream_options *options, gnn_stream **out, gnn_error *err);

@@ -84,14 +84,16 @@ static gnn_status turn_window(text_stream *t, gnn_error *err)
 {
     if (t->now.end - t->now.lines_end >= MAX_LINE_BYTES)
         return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": longer than the limit of %s%s", t->base.name,
-                        t->lines.line, gnn_size_text(MAX_LINE_BYTES).text, t->now.has_quotes ? ", or a quote is not closed" : "");
+                        t->lines.line, gnn_size_text(MAX_LINE_BYTES).text,
+                        t->now.has_quotes ? ", or a quote is not closed" : "");
     if (t->ahead.rc) return gnn_fail(err, t->ahead.rc, "%s", t->ahead.error.message);
     window used = t->now;
     t->now = t->ahead;
     t->ahead = used;
     t->lines.text = t->lines.next = t->now.text;
     t->lines.end = t->now.lines_end;
-    if (t->lines.line == 1 && t->now.end - t->now.text > 3 && !memcmp(t->now.text, "\xef\xbb\xbf", 3) && t->lines.end > t->now.text)
+    if (t->lines.line == 1 && t->now.end - t->now.text > 3 && !memcmp(t->now.text, "\xef\xbb\xbf", 3) &&
+        t->lines.end > t->now.text)
         t->lines.next += 3;
     if (t->now.has_quotes && !t->now.last) end_at_record(t);
     t->base.file_offset = gnn_input_file_offset(t->input);
@@ -191,7 +193,8 @@ static void parse_again(text_stream *t)
 {
     const block *b = &t->blocks[t->current];
     if (t->current < t->n_blocks && b->n_taken)
-        for (int64_t last = t->lines.line + ((uint16_t *)t->row_lines.data)[b->slot + b->n_taken - 1]; t->lines.line <= last;)
+        for (int64_t last = t->lines.line + ((uint16_t *)t->row_lines.data)[b->slot + b->n_taken - 1];
+             t->lines.line <= last;)
             gnn_lines_skip(&t->lines);
     cut_blocks(t);
     gnn_parallel_for(t->options.n_threads, t->n_blocks, parse_block, t);
@@ -252,8 +255,7 @@ static gnn_status leave_window(text_stream *t, gnn_error *err)
     return rc;
 }
 
-static gnn_status text_read(gnn_stream *s, void *out, int64_t max_rows, int64_t *n_rows,
-                            gnn_error *err)
+static gnn_status text_read(gnn_stream *s, void *out, int64_t max_rows, int64_t *n_rows, gnn_error *err)
 {
     text_stream *t = (text_stream *)s;
     *n_rows = 0;
@@ -314,7 +316,8 @@ static void text_close(gnn_stream *s)
 static void take_sep_line(text_stream *t)
 {
     const char *p = t->lines.next;
-    t->has_sep_line = t->lines.end - p > 5 && !memcmp(p, "sep=", 4) && p[4] && strchr(",;|\t", p[4]) && gnn_ends_line(p[5]);
+    t->has_sep_line =
+        t->lines.end - p > 5 && !memcmp(p, "sep=", 4) && p[4] && strchr(",;|\t", p[4]) && gnn_ends_line(p[5]);
     if (!t->has_sep_line) return;
     if (!t->options.separator) t->lines.separator = t->options.separator = p[4];
     gnn_lines_skip(&t->lines);
@@ -344,7 +347,8 @@ gnn_status gnn_text_open(const char *name, const gnn_stream_options *options, gn
     s->rewind = text_rewind;
     s->use_header = use_header;
 
-    gnn_status rc = options->scratch && gnn_is_pipe(name) ? gnn_pipe_keep(options->scratch, name, &t->pipe, err) : GNN_OK;
+    gnn_status rc =
+        options->scratch && gnn_is_pipe(name) ? gnn_pipe_keep(options->scratch, name, &t->pipe, err) : GNN_OK;
     if (!rc) rc = open_text(t, err);
     if (!rc) rc = take_sample(t, err);
     if (rc) return rc;

@@ -15,7 +15,8 @@ static gnn_status read_numbers(gnn_part *p, gnn_error *err)
 {
     static int64_t cells[GNN_BATCH_CELLS];
     gnn_stream *s = p->stream;
-    gnn_status rc = gnn_part_select(p, GNN_CELL_INTEGER, p->role == GNN_ROLE_LABELS ? GNN_CELL_LABEL : GNN_CELL_FLOAT, err);
+    gnn_status rc =
+        gnn_part_select(p, GNN_CELL_INTEGER, p->role == GNN_ROLE_LABELS ? GNN_CELL_LABEL : GNN_CELL_FLOAT, err);
     int64_t n_rows = 0;
     if (!rc) rc = s->read(s, cells, GNN_BATCH_CELLS / gnn_max(s->width, 1), &n_rows, err);
     assert(n_rows <= s->n_rows);

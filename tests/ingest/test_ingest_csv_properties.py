@@ -68,7 +68,9 @@ def test_a_mark_in_a_skipped_column_drops_no_row(tmp_path):
     assert read(tmp_path, text, "--comments", "no")["edges"] == [("1", "2"), ("3", "4")]
 
 
-@pytest.mark.parametrize("text", ['"to" "from"\n"1" 6 5\n"2" 7 6\n', "\ufeffsep=;\r\n5;6\r\n6;7", "sep=|\nu|v\n5|6\n6|7\n"])
+@pytest.mark.parametrize(
+    "text", ['"to" "from"\n"1" 6 5\n"2" 7 6\n', "\ufeffsep=;\r\n5;6\r\n6;7", "sep=|\nu|v\n5|6\n6|7\n"]
+)
 def test_edges_as_r_and_excel_have_them(tmp_path, text):
     assert read(tmp_path, text)["edges"] == [("5", "6"), ("6", "7")]
 
