@@ -148,8 +148,7 @@ static void make_rows(void *context, int64_t task)
 }
 
 /* Each stream yields the one type that its role is read as. */
-static gnn_status generator_read(gnn_stream *s, void *out, int64_t max_rows, int64_t *n_rows,
-                                 gnn_error *err)
+static gnn_status generator_read(gnn_stream *s, void *out, int64_t max_rows, int64_t *n_rows, gnn_error *err)
 {
     (void)err;
     generator *g = (generator *)s;
@@ -182,11 +181,14 @@ gnn_status gnn_synthetic_build(const gnn_graph_shape *shape, const char *path, c
         [GNN_ROLE_FEATURES] = {.base = {.n_rows = shape->n_nodes, .width = shape->dim}, .make_row = make_features},
         [GNN_ROLE_LABELS] = {.base = {.n_rows = shape->n_nodes, .width = 1}, .make_row = make_label},
     };
-    gnn_dataset data = {.n_nodes = shape->n_nodes, .n_nodes_from = "the generator", .synthetic = true};
-    for (int i = 0; i < GNN_N_SPLITS; i++) data.shares[i] = shape->shares[i];
+    gnn_node_set nodes = {"node", .n_nodes = shape->n_nodes, .n_nodes_from = "the generator"};
+    gnn_edge_set edges = {"edge", .edges = &generators[GNN_ROLE_EDGES].base};
+    gnn_dataset data = {&nodes, &edges, 1, 1, .synthetic = true};
+    for (int i = 0; i < GNN_N_SPLITS; i++) nodes.shares[i] = shape->shares[i];
     for (size_t role = 0; role < GNN_COUNT_OF(generators); role++) {
-        gnn_stream *s = data.streams[role] = &generators[role].base;
-        *s = (gnn_stream){data.n_nodes_from,       s->width, s->n_rows, true, .read = generator_read,
+        gnn_stream *s = &generators[role].base;
+        if (role != GNN_ROLE_EDGES) nodes.streams[role] = s;
+        *s = (gnn_stream){nodes.n_nodes_from,      s->width, s->n_rows, true, .read = generator_read,
                           .place = generator_place};
         s->row_bytes = s->width * gnn_cell_bytes(role == GNN_ROLE_FEATURES ? GNN_CELL_FLOAT : GNN_CELL_INTEGER);
         generators[role].model = &m;

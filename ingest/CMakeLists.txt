@@ -7,6 +7,8 @@ add_library(gnn_ingest STATIC
   dataset.c source.c counts.c ids.c id_map.c words.c dictionary.c labels.c ranked.c
   build.c disk.c job.c node_rows.c tags.c edges.c order.c nodes.c features.c narrow.c
   pipes.c shards.c communities.c glance.c dry_run.c
+  flags.c links.c padded.c follower.c times.c
+  build_summary.c csr.c events_read.c events_write.c held_out.c records.c
   spill.c reel.c merge.c sort.c)
 target_link_libraries(gnn_ingest PUBLIC gnn_store gnn_base
   PRIVATE PkgConfig::archive PkgConfig::zlib PkgConfig::zstd PkgConfig::xxhash)

@@ -14,6 +14,7 @@ typedef enum gnn_cell_type {
     GNN_CELL_FLOAT,   /* a finite float */
     GNN_CELL_TARGET,  /* a finite float, or NaN for a missing value */
     GNN_CELL_TEXT,    /* const char *: UTF-8 of up to GNN_TEXT_BYTES, valid until the next read */
+    GNN_CELL_DOUBLE,  /* a finite double */
     GNN_CELL_SURVEY,  /* uint64_t: a gnn_spelling, for finding out what a column holds */
 } gnn_cell_type;
 
@@ -55,6 +56,7 @@ static inline int32_t gnn_cell_bytes(gnn_cell_type type)
 static inline void gnn_cell_set_integer(gnn_cell_type type, void *cell, int64_t value)
 {
     if (type == GNN_CELL_FLOAT || type == GNN_CELL_TARGET) *(float *)cell = (float)value;
+    else if (type == GNN_CELL_DOUBLE) *(double *)cell = (double)value;
     else *(int64_t *)cell = type == GNN_CELL_SURVEY ? gnn_spell_number((double)value) : value;
 }
 
@@ -70,6 +72,10 @@ static inline const char *gnn_cell_set_real(gnn_cell_type type, void *cell, doub
     if (type == GNN_CELL_FLOAT || type == GNN_CELL_TARGET) {
         *(float *)cell = (float)value;
         return isinf((float)value) ? "is too large for float32" : NULL;
+    }
+    if (type == GNN_CELL_DOUBLE) {
+        *(double *)cell = value;
+        return NULL;
     }
     if (fabs(value) >= 0x1p53) return "is too large";
     *(int64_t *)cell = (int64_t)value;

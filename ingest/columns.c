@@ -19,6 +19,8 @@ static const struct {
     [GNN_USE_FEATURE] = {"feature", NULL},
     [GNN_USE_LABEL] = {"label", "label|labels|class|category|target|y"},
     [GNN_USE_SPLIT] = {"split", "split|set|subset|fold"},
+    [GNN_USE_TIME] = {"time", NULL},
+    [GNN_USE_WEIGHT] = {"weight", NULL},
 };
 
 const char *gnn_use_name(gnn_use use)
@@ -36,7 +38,8 @@ static void cut_suffix(char *word, const char *suffix)
 static bool ends_with_id(const char *name)
 {
     const char *id = name + gnn_max((int64_t)strlen(name) - 2, 0);
-    return id > name && !strcasecmp(id, "id") && (!isalnum((unsigned char)id[-1]) || (*id == 'I' && islower((unsigned char)id[-1])));
+    return id > name && !strcasecmp(id, "id") &&
+           (!isalnum((unsigned char)id[-1]) || (*id == 'I' && islower((unsigned char)id[-1])));
 }
 
 gnn_use gnn_usual_use(const char *name, bool of_edges)
@@ -46,8 +49,17 @@ gnn_use gnn_usual_use(const char *name, bool of_edges)
         if (isalnum((unsigned char)name[i]) || (unsigned char)name[i] > 127) word[n++] = name[i];
     if (of_edges) cut_suffix(word, "id"), cut_suffix(word, "node");
     for (gnn_use use = GNN_USE_SRC; use < GNN_USE_UNSAID; use++)
-        if (uses_table[use].usual && of_edges == (use <= GNN_USE_DST) && gnn_is_one_of(word, uses_table[use].usual)) return use;
+        if (uses_table[use].usual && of_edges == (use <= GNN_USE_DST) && gnn_is_one_of(word, uses_table[use].usual))
+            return use;
     return !of_edges && ends_with_id(name) ? GNN_USE_ID : GNN_USE_NONE;
+}
+
+gnn_use gnn_usual_edge_value(const char *name)
+{
+    if (gnn_is_one_of(name, "time|ts|timestamp|time_stamp|date|datetime|date_time|unix_time")) return GNN_USE_TIME;
+    if (gnn_is_one_of(name, "weight|weights|edge_weight")) return GNN_USE_WEIGHT;
+    if (gnn_is_one_of(name, "label|state_label")) return GNN_USE_LABEL;
+    return gnn_is_one_of(name, "split|ext_roll") ? GNN_USE_SPLIT : GNN_USE_NONE;
 }
 
 typedef struct item {
@@ -101,10 +113,11 @@ bool gnn_columns_mention(const char *text, gnn_use use)
 
 static gnn_status fail_use(gnn_column_list list, const item *it, gnn_error *err)
 {
-    return gnn_fail(err, GNN_EUSAGE,
-                    "%s: '%s' is not one of src, dst, id, feature, label, split and _; to pick columns by name or "
-                    "number, write for example src=NAME,dst=2",
-                    list.flag, it->text);
+    return gnn_fail(
+        err, GNN_EUSAGE,
+        "%s: '%s' is not one of src, dst, id, feature, label, split, time, weight and _; to pick columns by name or "
+        "number, write for example src=NAME,dst=2",
+        list.flag, it->text);
 }
 
 static gnn_status parse_in_turn(gnn_column_list list, const gnn_stream *s, uint8_t *uses, gnn_error *err)
@@ -117,7 +130,8 @@ static gnn_status parse_in_turn(gnn_column_list list, const gnn_stream *s, uint8
     }
     if (n_repeating > 1) return gnn_fail(err, GNN_EUSAGE, "%s: only one item may end with ...", list.flag);
     if (n_repeating ? n_items - 1 > s->n_columns : n_items != s->n_columns)
-        return gnn_fail(err, GNN_EUSAGE, "%s lists %" PRId64 " columns, but %s has %" PRId64 "; _ skips one, and _... the rest",
+        return gnn_fail(err, GNN_EUSAGE,
+                        "%s lists %" PRId64 " columns, but %s has %" PRId64 "; _ skips one, and _... the rest",
                         list.flag, n_items, s->name, s->n_columns);
     for (const char *rest = list.text; next_item(&rest, &it);)
         for (int64_t n = it.repeats ? s->n_columns - n_items + 1 : 1; n--;) uses[column++] = (uint8_t)it.use;
@@ -131,7 +145,8 @@ static int64_t find_column(const char *text, int64_t n_columns, const char *cons
 {
     char *end;
     int64_t position = strtoll(text, &end, 10), found = NO_COLUMN;
-    if (!*end && position && position >= -n_columns && position <= n_columns) found = position > 0 ? position - 1 : n_columns + position;
+    if (!*end && position && position >= -n_columns && position <= n_columns)
+        found = position > 0 ? position - 1 : n_columns + position;
     for (int64_t i = 0; names && i < n_columns; i++)
         if (!strcmp(names[i], text)) found = found == NO_COLUMN || found == i ? i : SEVERAL_COLUMNS;
     return found;
@@ -165,8 +180,9 @@ static gnn_status parse_picks(gnn_column_list list, const gnn_stream *s, const c
             return gnn_fail(err, GNN_EUSAGE, "%s: '%s' fits several columns of %s; list them in turn, as in id,_,label",
                             list.flag, it.value, s->name);
         if (range[0] < 0 || range[1] < range[0])
-            return gnn_fail(err, GNN_EUSAGE, "%s: '%s' is not among the %" PRId64 " columns of %s, which count from 1%s",
-                            list.flag, it.value, s->n_columns, s->name, names ? "" : " and have no names");
+            return gnn_fail(err, GNN_EUSAGE,
+                            "%s: '%s' is not among the %" PRId64 " columns of %s, which count from 1%s", list.flag,
+                            it.value, s->n_columns, s->name, names ? "" : " and have no names");
         for (int64_t i = range[0]; i <= range[1]; i++) {
             if (uses[i] != GNN_USE_UNSAID)
                 return gnn_fail(err, GNN_EUSAGE, "%s: column %" PRId64 " is picked twice", list.flag, i + 1);

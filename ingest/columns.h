@@ -13,12 +13,16 @@ typedef enum gnn_use {
     GNN_USE_FEATURE,
     GNN_USE_LABEL,
     GNN_USE_SPLIT,
+    GNN_USE_TIME,
+    GNN_USE_WEIGHT,
     GNN_USE_UNSAID, /* left out of a list that picks columns, rather than skipped with _ */
 } gnn_use;
 
 const char *gnn_use_name(gnn_use use);
 /* The use that a header's name usually stands for, or GNN_USE_NONE. Among edges, only source and destination. */
 gnn_use gnn_usual_use(const char *name, bool of_edges);
+/* Likewise for the values of an edge. */
+gnn_use gnn_usual_edge_value(const char *name);
 
 /* Either each column's use in turn, "id,feature...,_", or picks by name, position and range, "id=1,label=a,c..f". */
 typedef struct gnn_column_list {

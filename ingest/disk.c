@@ -5,18 +5,43 @@
 
 #include "ingest/build.h"
 
-static int64_t node_bytes(const gnn_build *b)
+typedef struct estimate {
+    int64_t least, usual;
+    int64_t passing; /* what is on the disk only until the features are written */
+} estimate;
+
+static void add_type(const gnn_type_build *t, estimate *e, int64_t *feature_bytes)
 {
-    bool has_classes = b->data->streams[GNN_ROLE_LABELS] && !b->data->label_kind;
-    size_t each = 2 * sizeof(int64_t) + sizeof(gnn_node); /* its id, its offset and its entry in by_id */
-    return b->data->n_nodes * (int64_t)(each + (has_classes ? sizeof(int32_t) : 0) + (size_t)gnn_build_row_bytes(b, GNN_ROLE_LABELS)) + b->data->id_texts.bytes + b->data->id_texts.n * (int64_t)sizeof(int64_t);
+    const gnn_node_set *d = t->data;
+    bool has_classes = d->streams[GNN_ROLE_LABELS] && !d->label_kind;
+    size_t each = sizeof(int64_t) + sizeof(gnn_node) + (has_classes ? sizeof(int32_t) : 0); /* ids, by_id and labels */
+    int64_t bytes = d->n_nodes * ((int64_t)each + gnn_build_row_bytes(t, GNN_ROLE_LABELS)) + d->id_texts.bytes +
+                    d->id_texts.n * (int64_t)sizeof(int64_t);
+    int64_t features = d->n_nodes * gnn_build_row_bytes(t, GNN_ROLE_FEATURES);
+    e->least += bytes + (gnn_build_bucket_rows(t, GNN_ROLE_FEATURES) < d->n_nodes ? features : 0);
+    e->usual += bytes;
+    *feature_bytes += features;
 }
 
-/* 0 when the source does not tell. */
-static int64_t declared_edges(const gnn_dataset *d)
+static void add_relation(const gnn_relation_build *r, bool edges_read, estimate *e)
 {
-    const gnn_stream *edges = d->streams[GNN_ROLE_EDGES];
-    return d->n_edges_from ? d->n_edges : edges->counted ? edges->n_rows : 0;
+    enum { EVENT_BYTES = 32, ENTRY_BYTES = 40 }; /* in the spill of events, and in the sort by destination */
+    const gnn_edge_set *d = r->data;
+    int64_t n_listed = edges_read          ? r->n_listed
+                       : d->n_edges_from   ? d->n_edges
+                       : d->edges->counted ? d->edges->n_rows
+                                           : 0;
+    int64_t n_stored = edges_read ? r->n_stored * (r->reverse.build ? 2 : 1) : n_listed * (r->undirected ? 2 : 1);
+    int64_t bytes = n_stored * (int64_t)sizeof(gnn_node);
+    int64_t offset_bytes =
+        (r->dst->data->n_nodes + (r->reverse.build ? r->src->data->n_nodes : 0)) * (int64_t)sizeof(int64_t);
+    if (r->has_events) {
+        int64_t both = (d->values[GNN_EDGE_TIME].stream ? 8 : 0) + (d->values[GNN_EDGE_WEIGHT].stream ? 4 : 0);
+        bytes += n_stored * (8 + both) + n_listed * (8 + both + gnn_build_edge_row_bytes(r));
+        e->passing += n_listed * EVENT_BYTES + n_stored * ENTRY_BYTES / 2;
+    } else if (n_stored > (int64_t)(gnn_build_sort_bytes(r->build) / (2 * sizeof(uint64_t)))) e->passing += bytes / 2;
+    e->least += offset_bytes + (edges_read || (!r->undirected && !d->values[GNN_EDGE_SPLIT].stream) ? bytes : 0);
+    e->usual += offset_bytes + bytes;
 }
 
 gnn_status gnn_build_check_disk(const gnn_build *b, const char *path, gnn_error *err)
@@ -26,14 +51,12 @@ gnn_status gnn_build_check_disk(const gnn_build *b, const char *path, gnn_error 
     if (!disk.f_blocks) return GNN_OK; /* A file system of no fixed size. */
     size_t room = disk.f_bavail * disk.f_frsize + (size_t)gnn_job_disk_bytes(b->job);
 
-    bool edges_read = b->pairs, undirected = b->options->undirected;
-    int64_t most_edges = edges_read ? b->n_stored : declared_edges(b->data) * (undirected ? 2 : 1);
-    int64_t source_bytes = most_edges * (int64_t)sizeof(gnn_node);
-    int64_t feature_bytes = b->data->n_nodes * gnn_build_row_bytes(b, GNN_ROLE_FEATURES);
-    int64_t least = node_bytes(b) + (edges_read || !undirected ? source_bytes : 0) +
-                    (gnn_build_bucket_rows(b, GNN_ROLE_FEATURES) < b->data->n_nodes ? feature_bytes : 0);
-    bool runs_spill = most_edges > (int64_t)(gnn_build_sort_bytes(b) / (2 * sizeof(uint64_t)));
-    int64_t usual = node_bytes(b) + source_bytes + gnn_max(feature_bytes, runs_spill ? source_bytes / 2 : 0);
+    const bool edges_read = b->pairs;
+    estimate e = {0};
+    int64_t feature_bytes = 0;
+    for (int i = 0; i < b->n_types; i++) add_type(&b->types[i], &e, &feature_bytes);
+    for (int i = 0; i < b->n_relations; i++) add_relation(&b->relations[i], edges_read, &e);
+    const int64_t least = e.least, usual = e.usual + gnn_max(feature_bytes, e.passing);
 
     if ((size_t)least > room)
         return gnn_fail(err, GNN_EIO,

@@ -69,7 +69,7 @@ static void add_edges(dry_run *r, const gnn_part *p, const gnn_glance *g)
 {
     const gnn_description *d = r->description;
     const gnn_relation_files *relation = d->relations[r->current->owner];
-    const bool are_edges = p->role == GNN_ROLE_EDGES;
+    const bool are_edges = p->role == GNN_ROLE_EDGES && !r->current->held_out;
     const double n_stored = (double)g->n_rows * (relation->undirected || d->options->build.undirected ? 2 : 1);
     int64_t n_values = p->stream->n_columns - gnn_part_count(p, GNN_USE_NONE) - gnn_part_count(p, GNN_USE_UNSAID);
     r->unknown |= g->n_rows < 0;

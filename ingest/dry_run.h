@@ -7,7 +7,8 @@
 typedef struct gnn_dry_part {
     gnn_part *part; /* may be an absent one */
     bool of_relation;
-    int owner; /* an index of the description's relations, or of its types */
+    int owner;     /* an index of the description's relations, or of its types */
+    bool held_out; /* its pairs are not edges */
 } gnn_dry_part;
 
 /* Adds "dry_run", "files", the counts and the disk to `summary`. */

@@ -7,10 +7,12 @@
 
 static const gnn_option table[] = {
     {"undirected", GNN_OPT_FLAG, AT(build.undirected), "", "add each edge's reverse, and merge duplicates", 0, 0},
+    {"bipartite", GNN_OPT_FLAG, AT(bipartite), "", "sources and destinations are two types of node", 0, 0},
     {"dry-run", GNN_OPT_FLAG, AT(dry_run), "", "show how the files are understood, and write nothing", 0, 0},
     {"format", GNN_OPT_CHOICE, AT(format), GNN_LAYOUT_NAMES, "the source's layout (auto)", 0, 0},
     {"features", GNN_OPT_TEXT, AT(files[GNN_ROLE_FEATURES]), "FILE", "a row of numbers for each node", 0, 0},
-    {"labels", GNN_OPT_TEXT, AT(files[GNN_ROLE_LABELS]), "FILE", "each node's class or targets; empty, NaN or -1 for none", 0, 0},
+    {"labels", GNN_OPT_TEXT, AT(files[GNN_ROLE_LABELS]), "FILE",
+     "each node's class or targets; empty, NaN or -1 for none", 0, 0},
     {"communities", GNN_OPT_TEXT, AT(communities), "FILE", "SNAP's; a node's class is the largest that lists it", 0, 0},
     {"top-communities", GNN_OPT_INT, AT(top_communities), "K", "keep only the K largest", 1, GNN_MAX_CLASSES},
     {"train", GNN_OPT_TEXT, AT(files[GNN_ROLE_TRAIN]), "FILE", "the training nodes: ids, or a mask", 0, 0},
@@ -19,15 +21,25 @@ static const gnn_option table[] = {
     {"split-file", GNN_OPT_TEXT, AT(files[GNN_ROLE_SPLITS]), "FILE", "train, valid or test for each node", 0, 0},
     {"split", GNN_OPT_TEXT, AT(split), "NAME|0.6,0.2,0.2", "one of the folder's splits, or shares of a random one", 0,
      0},
-    {"columns", GNN_OPT_TEXT, AT(edge_columns), "COLUMNS", "of the edges: src,dst,_ or src=NAME,dst=3", 0, 0},
-    {"feature-columns", GNN_OPT_TEXT, AT(feature_columns), "COLUMNS", "id,feature...,label or id=NAME,feature=2..9", 0, 0},
+    {"edge-features", GNN_OPT_TEXT, AT(edge_features), "FILE", "a row of numbers for each edge", 0, 0},
+    {"valid-edges", GNN_OPT_TEXT, AT(held_edges[0]), "FILE", "edges held out for validation", 0, 0},
+    {"test-edges", GNN_OPT_TEXT, AT(held_edges[1]), "FILE", "edges held out for testing", 0, 0},
+    {"valid-negatives", GNN_OPT_TEXT, AT(held_negatives[0]), "FILE", "pairs to rank the validation edges against", 0,
+     0},
+    {"test-negatives", GNN_OPT_TEXT, AT(held_negatives[1]), "FILE", "and the test edges", 0, 0},
+    {"columns", GNN_OPT_TEXT, AT(edge_columns), "COLUMNS", "of the edges: src,dst,time or src=NAME,dst=3,weight=4", 0,
+     0},
+    {"feature-columns", GNN_OPT_TEXT, AT(feature_columns), "COLUMNS", "id,feature...,label or id=NAME,feature=2..9", 0,
+     0},
     {"label-columns", GNN_OPT_TEXT, AT(label_columns), "COLUMNS", "id,_,label or id=NAME,label=NAME,NAME", 0, 0},
     {"split-columns", GNN_OPT_TEXT, AT(split_columns), "COLUMNS", "id,split or id=NAME,split=NAME", 0, 0},
-    {"label-kind", GNN_OPT_CHOICE, AT(label_kind), "auto|classes|multilabel|regression", "what the labels are (auto)", 0, 0},
+    {"label-kind", GNN_OPT_CHOICE, AT(label_kind), "auto|classes|multilabel|regression", "what the labels are (auto)",
+     0, 0},
     {"ids", GNN_OPT_CHOICE, AT(ids), "auto|integer|text", "what the nodes' ids are (auto)", 0, 0},
     {"header", GNN_OPT_TEXT, AT(header), "edges,labels,...|all", "the files that start with a header", 0, 0},
     {"no-header", GNN_OPT_TEXT, AT(no_header), "edges,labels,...|all", "the files that do not", 0, 0},
-    {"separator", GNN_OPT_CHOICE, AT(separator), "auto|comma|tab|semicolon|bar|space", "of all text files (auto)", 0, 0},
+    {"separator", GNN_OPT_CHOICE, AT(separator), "auto|comma|tab|semicolon|bar|space", "of all text files (auto)", 0,
+     0},
     {"comments", GNN_OPT_CHOICE, AT(comments), "auto|yes|no", "whether # and % start comments (auto)", 0, 0},
     {"random-features", GNN_OPT_INT, AT(random_dim), "DIM", "make up features, for benchmarking", 1, GNN_BATCH_CELLS},
     {"random-labels", GNN_OPT_INT, AT(random_classes), "CLASSES", "make up labels, for benchmarking", 2,
@@ -52,13 +64,14 @@ int main(int argc, char **argv)
     static const gnn_program program = {
         .name = "gnn-ingest",
         .operands = "SOURCE STORE",
-        .about = "Builds the store STORE from SOURCE, which is one of:\n"
-                 "  an OGB node-property data set's folder, text or binary, as it unzips\n"
-                 "  a folder of .npy files, a .npz or a .pt: edges, and any of features, labels, train, valid, test\n"
-                 "  a FILE of edges, whose ids may be any integers or texts, unless a table without ids makes row i node i\n"
-                 "A FILE replaces the source's own. It is text (plain, .gz or .zst) or an array: x.npy, x.npz:KEY,\n"
-                 "x.pt, x.pt:KEY or, with no header, x.bin:float32x128. An index, as in x.npy[:,0], picks a part.\n"
-                 "It may be shards, as a quoted pattern or a folder of part files, or text from a pipe, with - for stdin.",
+        .about =
+            "Builds the store STORE from SOURCE, which is one of:\n"
+            "  an OGB node-property data set's folder, text or binary, as it unzips\n"
+            "  a folder of .npy files, a .npz or a .pt: edges, and any of features, labels, train, valid, test\n"
+            "  a FILE of edges, whose ids may be any integers or texts, unless a table without ids makes row i node i\n"
+            "A FILE replaces the source's own. It is text (plain, .gz or .zst) or an array: x.npy, x.npz:KEY,\n"
+            "x.pt, x.pt:KEY or, with no header, x.bin:float32x128. An index, as in x.npy[:,0], picks a part.\n"
+            "It may be shards, as a quoted pattern or a folder of part files, or text from a pipe, with - for stdin.",
         .table = table,
         .run = run,
         .print = print,

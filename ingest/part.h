@@ -10,6 +10,8 @@ typedef struct gnn_part {
     gnn_role role;
     gnn_column_list list; /* without a text, the header or else the role gives the uses */
     gnn_header header;
+    const gnn_file *file; /* NULL, or the description's, which may have its own stream and padding */
+    gnn_use only_end;     /* of edges: GNN_USE_SRC or GNN_USE_DST to leave the other out of a selection */
 
     gnn_stream *stream; /* NULL for a part that is absent */
     uint8_t *uses;      /* gnn_use by column */
@@ -31,11 +33,25 @@ const char *gnn_role_name(gnn_role role);
 /* The use of the columns that hold a role's values, as opposed to its ids. */
 gnn_use gnn_role_values(gnn_role role);
 
+/* Whether a selection of the part's ids takes the columns of this use. */
+static inline bool gnn_part_selects_id(const gnn_part *p, gnn_use use)
+{
+    return use && use <= GNN_USE_ID && (!p->only_end || use == p->only_end);
+}
+
+/* The rows of padding, which its stream yields until it is handed to the builder. */
+static inline int64_t gnn_part_padding(const gnn_part *p)
+{
+    return p->file ? p->file->skip_rows : 0;
+}
+
+/* Adds the columns of one use to the selection. */
+void gnn_part_add(gnn_part *p, gnn_use use, gnn_cell_type type);
 /* Rewinds, and makes the rows the part's ids and then its values. GNN_CELL_SKIP leaves either out. */
 gnn_status gnn_part_select(gnn_part *p, gnn_cell_type ids, gnn_cell_type values, gnn_error *err);
 /* Reads all rows, and counts them. `visit` may be NULL. */
-gnn_status gnn_part_scan(gnn_part *p, const char *stage, gnn_rows_fn *visit, void *context, const gnn_observer *observer,
-                         gnn_error *err);
+gnn_status gnn_part_scan(gnn_part *p, const char *stage, gnn_rows_fn *visit, void *context,
+                         const gnn_observer *observer, gnn_error *err);
 
 /* Settles the first line, and gives each column its use. For gnn_part_open. */
 void gnn_part_find_header(gnn_part *p);

@@ -12,25 +12,29 @@ typedef struct reading {
     gnn_word_pass *pass;
     gnn_dictionary *dictionary;
     const gnn_part *part;
-    bool suspicious;                        /* of headers among the rows */
-    const char *watched[GNN_ROLE_COUNT][2]; /* the texts of each first line that is still in doubt */
+    gnn_use only_end;
+    bool suspicious; /* of headers among the rows */
     int n_watched;
 } reading;
 
-static void watch(reading *r, gnn_part *p)
+static void watch(reading *r, gnn_mention *m)
 {
-    const char **texts = r->watched[p->role];
-    for (int64_t i = 0, n = 0; i < p->stream->n_columns && n < 2; i++)
-        if (p->uses[i] && (r->pass->of_ids ? p->uses[i] <= GNN_USE_ID : p->uses[i] == gnn_role_values(p->role)))
-            texts[n++] = p->stream->top[0].fields[i];
+    gnn_part *p = m->part;
+    for (int64_t i = 0, n = 0; i < p->stream->n_columns && n < 2; i++) {
+        const gnn_use use = p->uses[i];
+        if (use && (!r->pass->of_ids ? use == gnn_role_values(p->role)
+                    : m->only_end    ? use == m->only_end
+                                     : use <= GNN_USE_ID))
+            m->watched[n++] = p->stream->top[0].fields[i];
+    }
     gnn_part_try_header(p, false);
     r->n_watched++;
 }
 
 static void compare_with_watched(reading *r, const char *const *texts, int64_t n)
 {
-    for (int role = 0; role < GNN_ROLE_COUNT; role++) {
-        const char **watched = r->watched[role];
+    for (int m = 0; m < r->pass->n_mentions; m++) {
+        const char **watched = r->pass->mentions[m].watched;
         int n_equal = 0;
         for (int64_t i = 0; i < n; i++)
             for (int k = 0; k < 2 && watched[k]; k++) n_equal += !strcmp(texts[i], watched[k]);
@@ -42,9 +46,12 @@ static void compare_with_watched(reading *r, const char *const *texts, int64_t n
 }
 
 /* Under a title, or where files were joined. */
-static bool is_second_header(const gnn_part *p, const char *const *ids, bool is_first)
+static bool is_second_header(const gnn_part *p, gnn_use only_end, const char *const *ids, bool is_first)
 {
-    if (!p->has_header) return false;
+    if (!p->has_header || p->role == GNN_ROLE_ENDS) return false;
+    if (only_end)
+        return p->names && !strcmp(*ids, p->names[gnn_part_find(p, only_end)]) &&
+               gnn_usual_use(*ids, true) == only_end && ids[0][1];
     if (p->role != GNN_ROLE_EDGES)
         return (is_first || (p->names && !strcmp(*ids, p->names[gnn_part_find(p, GNN_USE_ID)]))) &&
                gnn_usual_use(*ids, false) == GNN_USE_ID;
@@ -63,7 +70,7 @@ static gnn_status add_rows(void *context, const gnn_stream *s, int64_t first, in
         const char *const *texts = gnn_row_at(s, cells, row);
         const bool in_doubt = !first && !row && r->part->header_in_doubt && !r->part->has_header;
         if (r->n_watched && !in_doubt) compare_with_watched(r, texts, s->width);
-        if (r->suspicious && is_second_header(r->part, texts, !first && !row))
+        if (r->suspicious && is_second_header(r->part, r->only_end, texts, !first && !row))
             return gnn_fail_row(err, s, row, "%s",
                                 "looks like a second header; remove one or, if it is a row, add --ids text");
         for (int64_t i = 0; i < s->width && !rc; i++) {
@@ -82,21 +89,23 @@ static gnn_status read_parts(gnn_source *s, reading *r, gnn_spill *ranks, gnn_er
 {
     gnn_word_pass *pass = r->pass;
     gnn_status rc = GNN_OK;
-    for (int64_t role = 0, offset = 0; role < GNN_ROLE_COUNT && !rc; role++) {
-        gnn_part *p = pass->parts[role];
-        if (!(r->part = p)) continue;
+    int64_t offset = 0;
+    for (gnn_mention *m = pass->mentions; m < pass->mentions + pass->n_mentions && !rc; m++) {
+        gnn_part *p = m->part;
+        r->part = p;
+        r->only_end = m->only_end;
         p->stream->has_words = true;
-        rc = gnn_part_select(p, pass->of_ids ? GNN_CELL_TEXT : GNN_CELL_SKIP,
-                             pass->of_ids ? GNN_CELL_SKIP : GNN_CELL_TEXT, err);
+        rc = pass->of_ids ? gnn_mention_select(m, GNN_CELL_TEXT, err)
+                          : gnn_part_select(p, GNN_CELL_SKIP, GNN_CELL_TEXT, err);
         if (!rc)
             rc = gnn_part_scan(p, pass->of_ids ? "collecting ids" : "collecting classes", add_rows, r, s->job.observer,
                                err);
-        pass->rankings[role] = (gnn_ranking){.first_cell = !pass->of_ids && gnn_part_is_keyed(p),
-                                             .n_cells = (int)p->stream->width,
-                                             .are_text = true,
-                                             .ranks = ranks,
-                                             .offset = offset,
-                                             .n_rows = p->n_rows};
+        m->ranking = (gnn_ranking){.first_cell = pass->of_ids ? m->only_end == GNN_USE_DST : gnn_part_is_keyed(p),
+                                   .n_cells = (int)p->stream->width,
+                                   .are_text = true,
+                                   .ranks = ranks,
+                                   .offset = offset,
+                                   .n_rows = p->n_rows};
         offset += p->n_rows * p->stream->width * (int64_t)sizeof(uint32_t);
     }
     return rc;
@@ -106,16 +115,15 @@ gnn_status gnn_source_rank_words(gnn_source *s, gnn_word_pass *pass, gnn_spill *
                                  gnn_error *err)
 {
     reading r = {pass, .suspicious = pass->of_ids && s->options->ids != GNN_IDS_TEXT};
-    for (int role = 0; role < GNN_ROLE_COUNT; role++)
-        if (pass->parts[role] && pass->parts[role]->header_in_doubt &&
-            (pass->of_ids || !gnn_part_is_keyed(pass->parts[role])))
-            watch(&r, pass->parts[role]);
+    for (gnn_mention *m = pass->mentions; m < pass->mentions + pass->n_mentions; m++) {
+        m->watched[0] = m->watched[1] = NULL;
+        if (m->part->header_in_doubt && (pass->of_ids || !gnn_part_is_keyed(m->part))) watch(&r, m);
+    }
     gnn_spill_destroy(*ranks);
     gnn_spill_destroy(list->spill);
     *ranks = NULL;
     *list = (gnn_text_list){0};
-    int64_t room = (int64_t)gnn_size_bytes(s->build.memory, 0) - (int64_t)PASS_BYTES -
-                   (int64_t)(s->ids.map.ids.capacity + s->ids.map.starts.capacity);
+    int64_t room = (int64_t)gnn_source_spare_bytes(s) - (int64_t)PASS_BYTES;
     gnn_status rc = gnn_source_begin(s, err);
     if (!rc) rc = gnn_spill_create(&s->job, 0, ranks, err);
     if (!rc)
@@ -123,8 +131,8 @@ gnn_status gnn_source_rank_words(gnn_source *s, gnn_word_pass *pass, gnn_spill *
     if (!rc) rc = read_parts(s, &r, *ranks, err);
     if (!rc) rc = gnn_dictionary_finish(r.dictionary, list, err);
     gnn_dictionary_destroy(r.dictionary);
-    for (int role = GNN_ROLE_COUNT; role--;)
-        if (r.watched[role][0]) pass->doubted = pass->parts[role];
+    for (int i = pass->n_mentions; i--;)
+        if (pass->mentions[i].watched[0]) pass->doubted = pass->mentions[i].part;
     return rc;
 }
 

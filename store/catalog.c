@@ -7,7 +7,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef enum row_rule { ANY_ROWS, ROW_PER_NODE, ROW_PER_NODE_AND_ONE, ROW_PER_LABEL, ROW_PER_EDGE } row_rule;
+typedef enum row_rule {
+    ANY_ROWS,
+    ROW_PER_NODE,
+    ROW_PER_NODE_AND_ONE,
+    ROW_PER_LABEL,
+    ROW_PER_EDGE,
+    ROW_PER_EDGE_ID,
+    ROW_PER_VALID_EDGE,
+    ROW_PER_TEST_EDGE
+} row_rule;
+
+enum { ANY_WIDTH = -1 };
 
 typedef struct rule {
     const char *name;
@@ -15,31 +26,43 @@ typedef struct rule {
     gnn_dtype dtype;
     row_rule rows; /* a relation's nodes are those of its dst type */
     bool required;
+    int width;
 } rule;
 
 static const rule rules[] = {
-    {GNN_IDS, GNN_OF_TYPE, GNN_I64, ROW_PER_NODE, true},
-    {GNN_BY_ID, GNN_OF_TYPE, GNN_U32, ROW_PER_NODE, true},
-    {GNN_FEATURES, GNN_OF_TYPE, GNN_F32, ROW_PER_NODE, false},
-    {GNN_LABELS, GNN_OF_TYPE, GNN_I32, ROW_PER_NODE, false},
-    {GNN_TARGETS, GNN_OF_TYPE, GNN_F32, ROW_PER_NODE, false},
-    {GNN_ID_TEXT, GNN_OF_TYPE, GNN_U8, ANY_ROWS, false},
-    {GNN_ID_ENDS, GNN_OF_TYPE, GNN_I64, ROW_PER_NODE, false},
-    {GNN_LABEL_TEXT, GNN_OF_TYPE, GNN_U8, ANY_ROWS, false},
-    {GNN_LABEL_ENDS, GNN_OF_TYPE, GNN_I64, ROW_PER_LABEL, false},
-    {GNN_TRAIN, GNN_OF_TYPE, GNN_U32, ANY_ROWS, false},
-    {GNN_VALID, GNN_OF_TYPE, GNN_U32, ANY_ROWS, false},
-    {GNN_TEST, GNN_OF_TYPE, GNN_U32, ANY_ROWS, false},
-    {GNN_OFFSETS, GNN_OF_RELATION, GNN_I64, ROW_PER_NODE_AND_ONE, true},
-    {GNN_SOURCES, GNN_OF_RELATION, GNN_U32, ROW_PER_EDGE, true},
-    {GNN_TIMES, GNN_OF_RELATION, GNN_I64, ROW_PER_EDGE, false},
-    {GNN_EDGE_IDS, GNN_OF_RELATION, GNN_I64, ROW_PER_EDGE, false},
-    {GNN_WEIGHTS, GNN_OF_RELATION, GNN_F32, ROW_PER_EDGE, false},
-    {GNN_LOOPS, GNN_OF_RELATION, GNN_U32, ROW_PER_NODE, false},
-    {GNN_FEATURES, GNN_OF_RELATION, GNN_F32, ANY_ROWS, false},
-    {GNN_TRAIN, GNN_OF_RELATION, GNN_I64, ANY_ROWS, false},
-    {GNN_VALID, GNN_OF_RELATION, GNN_I64, ANY_ROWS, false},
-    {GNN_TEST, GNN_OF_RELATION, GNN_I64, ANY_ROWS, false},
+    {GNN_IDS, GNN_OF_TYPE, GNN_I64, ROW_PER_NODE, true, 1},
+    {GNN_BY_ID, GNN_OF_TYPE, GNN_U32, ROW_PER_NODE, true, 1},
+    {GNN_FEATURES, GNN_OF_TYPE, GNN_F32, ROW_PER_NODE, false, ANY_WIDTH},
+    {GNN_LABELS, GNN_OF_TYPE, GNN_I32, ROW_PER_NODE, false, 1},
+    {GNN_TARGETS, GNN_OF_TYPE, GNN_F32, ROW_PER_NODE, false, ANY_WIDTH},
+    {GNN_ID_TEXT, GNN_OF_TYPE, GNN_U8, ANY_ROWS, false, 1},
+    {GNN_ID_ENDS, GNN_OF_TYPE, GNN_I64, ROW_PER_NODE, false, 1},
+    {GNN_LABEL_TEXT, GNN_OF_TYPE, GNN_U8, ANY_ROWS, false, 1},
+    {GNN_LABEL_ENDS, GNN_OF_TYPE, GNN_I64, ROW_PER_LABEL, false, 1},
+    {GNN_TRAIN, GNN_OF_TYPE, GNN_U32, ANY_ROWS, false, 1},
+    {GNN_VALID, GNN_OF_TYPE, GNN_U32, ANY_ROWS, false, 1},
+    {GNN_TEST, GNN_OF_TYPE, GNN_U32, ANY_ROWS, false, 1},
+    {GNN_OFFSETS, GNN_OF_RELATION, GNN_I64, ROW_PER_NODE_AND_ONE, true, 1},
+    {GNN_SOURCES, GNN_OF_RELATION, GNN_U32, ROW_PER_EDGE, true, 1},
+    {GNN_TIMES, GNN_OF_RELATION, GNN_I64, ROW_PER_EDGE, false, 1},
+    {GNN_EDGE_IDS, GNN_OF_RELATION, GNN_I64, ROW_PER_EDGE, false, 1},
+    {GNN_WEIGHTS, GNN_OF_RELATION, GNN_F32, ROW_PER_EDGE, false, 1},
+    {GNN_LOOPS, GNN_OF_RELATION, GNN_U32, ROW_PER_NODE, false, 1},
+    {GNN_FEATURES, GNN_OF_RELATION, GNN_F32, ROW_PER_EDGE_ID, false, ANY_WIDTH},
+    {GNN_EDGE_SRC, GNN_OF_RELATION, GNN_U32, ANY_ROWS, false, 1},
+    {GNN_EDGE_DST, GNN_OF_RELATION, GNN_U32, ROW_PER_EDGE_ID, false, 1},
+    {GNN_EDGE_TIMES, GNN_OF_RELATION, GNN_I64, ROW_PER_EDGE_ID, false, 1},
+    {GNN_EDGE_WEIGHTS, GNN_OF_RELATION, GNN_F32, ROW_PER_EDGE_ID, false, 1},
+    {GNN_LABELS, GNN_OF_RELATION, GNN_I32, ROW_PER_EDGE_ID, false, 1},
+    {GNN_VALID_EDGES, GNN_OF_RELATION, GNN_U32, ANY_ROWS, false, 2},
+    {GNN_TEST_EDGES, GNN_OF_RELATION, GNN_U32, ANY_ROWS, false, 2},
+    {GNN_VALID_NEGATIVES, GNN_OF_RELATION, GNN_U32, ANY_ROWS, false, 2},
+    {GNN_TEST_NEGATIVES, GNN_OF_RELATION, GNN_U32, ANY_ROWS, false, 2},
+    {GNN_VALID_NEGATIVE_DSTS, GNN_OF_RELATION, GNN_U32, ROW_PER_VALID_EDGE, false, ANY_WIDTH},
+    {GNN_TEST_NEGATIVE_DSTS, GNN_OF_RELATION, GNN_U32, ROW_PER_TEST_EDGE, false, ANY_WIDTH},
+    {GNN_TRAIN, GNN_OF_RELATION, GNN_I64, ANY_ROWS, false, 1},
+    {GNN_VALID, GNN_OF_RELATION, GNN_I64, ANY_ROWS, false, 1},
+    {GNN_TEST, GNN_OF_RELATION, GNN_I64, ANY_ROWS, false, 1},
 };
 
 static const char *kind_name(gnn_owner_kind kind)
@@ -102,6 +125,13 @@ static bool is_index(int value, int count)
     return value >= 0 && value < count;
 }
 
+static bool mirrors(const gnn_catalog *c, const gnn_relation *r)
+{
+    const gnn_relation *of = is_index(r->reverse_of, c->n_relations) ? &c->relations[r->reverse_of] : NULL;
+    return of && !of->is_reverse && of->src_type == r->dst_type && of->dst_type == r->src_type &&
+           of->n_edges == r->n_edges && of->time_digits == r->time_digits;
+}
+
 static gnn_status check_graph(const gnn_catalog *c, gnn_error *err)
 {
     if (c->n_types < 1) return gnn_fail(err, GNN_EINPUT, "there is no node type");
@@ -122,6 +152,8 @@ static gnn_status check_graph(const gnn_catalog *c, gnn_error *err)
                             c->n_types);
         if (r->undirected && r->src_type != r->dst_type)
             return gnn_fail(err, GNN_EINPUT, "relation %d is undirected, but joins two types", i);
+        if (r->is_reverse && !mirrors(c, r))
+            return gnn_fail(err, GNN_EINPUT, "relation %d is not the reverse of relation %d", i, r->reverse_of);
     }
     return GNN_OK;
 }
@@ -142,6 +174,13 @@ static int64_t expected_rows(const gnn_catalog *c, const gnn_array_spec *spec, r
     if (rows == ANY_ROWS) return spec->n_rows;
     if (rows == ROW_PER_LABEL) return gnn_catalog_label_count(c, spec->owner);
     if (rows == ROW_PER_EDGE) return c->relations[spec->owner].n_edges;
+    if (rows >= ROW_PER_EDGE_ID) {
+        const char *name = rows == ROW_PER_EDGE_ID      ? GNN_EDGE_SRC
+                           : rows == ROW_PER_VALID_EDGE ? GNN_VALID_EDGES
+                                                        : GNN_TEST_EDGES;
+        const gnn_array *leader = gnn_catalog_find(c, GNN_OF_RELATION, spec->owner, name);
+        return leader ? leader->spec.n_rows : rows == ROW_PER_EDGE_ID ? spec->n_rows : 0;
+    }
     int type = spec->kind == GNN_OF_TYPE ? spec->owner : c->relations[spec->owner].dst_type;
     return c->types[type].n_nodes + (rows == ROW_PER_NODE_AND_ONE);
 }
@@ -156,7 +195,7 @@ static gnn_status check_rule(const gnn_catalog *c, const rule *r, int owner, gnn
     bool features = !strcmp(r->name, GNN_FEATURES);
     gnn_dtype dtype = features && (has->dtype == GNN_F16 || has->dtype == GNN_BF16) ? has->dtype : r->dtype;
     int64_t n_rows = expected_rows(c, has, r->rows);
-    int width = features || !strcmp(r->name, GNN_TARGETS) ? has->width : 1;
+    int width = r->width == ANY_WIDTH ? has->width : r->width;
     if (has->dtype == dtype && has->n_rows == n_rows && has->width == width) return GNN_OK;
     return gnn_fail(err, GNN_EINPUT, "%s is %s (%" PRId64 ", %d), and must be %s (%" PRId64 ", %d)",
                     gnn_array_key(a).text, gnn_dtype_name(has->dtype), has->n_rows, has->width, gnn_dtype_name(dtype),

@@ -146,10 +146,15 @@ static void print_store(const json_t *summary)
     }
     for (size_t i = 0; i < json_array_size(relations); i++) {
         const json_t *r = json_array_get(relations, i);
-        printf("relation %s: %s -> %s, %lld edges%s\n", gnn_event_text(r, "name"),
+        printf("relation %s: %s -> %s, %lld edges%s", gnn_event_text(r, "name"),
                gnn_event_text(json_array_get(types, (size_t)integer(r, "src_type")), "name"),
                gnn_event_text(json_array_get(types, (size_t)integer(r, "dst_type")), "name"), integer(r, "edges"),
                if_set(r, "undirected", ", undirected"));
+        if (json_object_get(r, "reverse_of"))
+            printf(", the reverse of %s",
+                   gnn_event_text(json_array_get(relations, (size_t)integer(r, "reverse_of")), "name"));
+        if (integer(r, "time_digits")) printf(", times in units of 1e-%lld", integer(r, "time_digits"));
+        putchar('\n');
         print_arrays(schema, "relation", i);
     }
 }
@@ -172,8 +177,9 @@ static void print_node(const json_t *node)
         printf("relation %s, from type %s: in-degree %zu\n", gnn_event_text(entry, "relation"),
                gnn_event_text(entry, "type"), json_array_size(json_object_get(entry, "ids")));
         print_list(entry, "ids", 0);
-        print_list(entry, "times", 15);
+        print_list(entry, "times", 16);
         print_list(entry, "weights", 6);
+        print_list(entry, "features", 6);
     }
 }
 

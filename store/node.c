@@ -8,7 +8,7 @@
 #include "store/texts.h"
 
 typedef struct edge {
-    int64_t src_id, time;
+    int64_t src_id, time, id;
     gnn_node src;
     float weight;
 } edge;
@@ -110,11 +110,12 @@ static gnn_status add_label_and_splits(gnn_reader *r, int type, gnn_node node, j
     return rc;
 }
 
-static gnn_status add_features(gnn_reader *r, const gnn_array *features, gnn_node node, json_t *json, gnn_error *err)
+/* Adds a row's values to the list "features". */
+static gnn_status add_features(gnn_reader *r, const gnn_array *features, int64_t index, json_t *json, gnn_error *err)
 {
     gnn_buffer row = {0};
     gnn_status rc = gnn_buffer_alloc(&row, 1, features->row_bytes, err);
-    if (!rc) rc = gnn_array_load(r, features, node, 1, row.data, err);
+    if (!rc) rc = gnn_array_load(r, features, index, 1, row.data, err);
     for (int i = 0; i < features->spec.width && !rc; i++)
         rc = append(json, "features", gnn_json_number(gnn_load_float(row.data, features->spec.dtype, i)), err);
     gnn_buffer_free(&row);
@@ -134,6 +135,9 @@ static gnn_status read_edges(gnn_reader *r, int relation, int64_t first, int64_t
     for (int64_t i = 0; i < n && !rc; i++) edges[i].src_id = ((int64_t *)column.data)[i];
     if (!rc && times) rc = gnn_array_load(r, times, first, n, column.data, err);
     for (int64_t i = 0; i < n && !rc && times; i++) edges[i].time = ((int64_t *)column.data)[i];
+    const gnn_array *edge_ids = of_relation(r, relation, GNN_EDGE_IDS);
+    if (!rc && edge_ids) rc = gnn_array_load(r, edge_ids, first, n, column.data, err);
+    for (int64_t i = 0; i < n && !rc; i++) edges[i].id = edge_ids ? ((int64_t *)column.data)[i] : first + i;
     if (!rc && weights) rc = gnn_array_load(r, weights, first, n, column.data, err);
     for (int64_t i = 0; i < n && !rc && weights; i++) edges[i].weight = ((float *)column.data)[i];
     gnn_buffer_free(&column);
@@ -144,17 +148,29 @@ static int by_time_then_id(const void *left, const void *right)
 {
     const edge *a = left, *b = right;
     if (a->time != b->time) return a->time < b->time ? -1 : 1;
-    return (a->src_id > b->src_id) - (a->src_id < b->src_id);
+    if (a->src_id != b->src_id) return a->src_id < b->src_id ? -1 : 1;
+    return (a->id > b->id) - (a->id < b->id);
 }
 
-static gnn_status add_edge(const gnn_reader *r, int relation, edge e, json_t *json, gnn_error *err)
+static gnn_status add_edge_features(gnn_reader *r, const gnn_array *features, int64_t id, json_t *json, gnn_error *err)
+{
+    json_t *row = json_object();
+    gnn_status rc = add_features(r, features, id, row, err);
+    if (!rc) rc = append(json, "features", json_incref(json_object_get(row, "features")), err);
+    json_decref(row);
+    return rc;
+}
+
+static gnn_status add_edge(gnn_reader *r, int relation, edge e, json_t *json, gnn_error *err)
 {
     int digits = gnn_store_relation(r->store, relation)->time_digits;
     gnn_status rc = GNN_OK;
     if (of_relation(r, relation, GNN_TIMES))
         rc = append(json, "times", digits ? gnn_json_number(e.time / pow(10, digits)) : json_integer(e.time), err);
     if (!rc && of_relation(r, relation, GNN_WEIGHTS)) rc = append(json, "weights", gnn_json_number(e.weight), err);
-    return rc;
+    const gnn_array *features = gnn_store_edge_table(r->store, relation, GNN_FEATURES);
+    return rc || !features || !of_relation(r, relation, GNN_EDGE_IDS) ? rc
+                                                                      : add_edge_features(r, features, e.id, json, err);
 }
 
 static gnn_status add_sources(gnn_reader *r, int type, const edge *edges, int64_t n, json_t *json, gnn_error *err)

@@ -14,6 +14,8 @@
 #define GNN_FORMAT_VERSION 1
 #define GNN_NAME_BYTES 128 /* of a type, relation or array, with its terminator */
 #define GNN_MAX_NODES ((int64_t)UINT32_MAX)
+#define GNN_MAX_TIME_DIGITS 18
+#define GNN_REVERSE_PREFIX "rev_" /* of the name of a reverse relation */
 #define GNN_NO_LABEL (-1)
 #define GNN_TEXT_BYTES 4096 /* the most in a text id or a label's name */
 
@@ -39,6 +41,8 @@ typedef struct gnn_relation {
     int64_t n_edges;     /* stored and directed */
     bool undirected;     /* every edge has its reverse */
     int32_t time_digits; /* the user's time is the stored one / 10^time_digits */
+    bool is_reverse;     /* of the relation numbered reverse_of, whose edge ids and tables by edge id it shares */
+    int32_t reverse_of;
 } gnn_relation;
 
 typedef enum gnn_owner_kind { GNN_OF_TYPE, GNN_OF_RELATION } gnn_owner_kind;
@@ -76,7 +80,19 @@ typedef struct gnn_array_spec {
 #define GNN_SOURCES "sources"   /* required; u32 (n_edges, 1): ascending for each dst, or in time order if timed */
 #define GNN_TIMES "times"       /* i64 (n_edges, 1) */
 #define GNN_EDGE_IDS "edge_ids" /* i64 (n_edges, 1): the edge's row in the relation's tables */
-#define GNN_WEIGHTS "weights"   /* f32 (n_edges, 1) */
+#define GNN_WEIGHTS "weights"   /* f32 (n_edges, 1), finite */
 #define GNN_LOOPS "loops"       /* u32 (n_dst, 1): how many of v's edges are v -> v; absent when there are none */
+/* By edge id, like GNN_FEATURES, and like GNN_LABELS, whose classes are any from 0. Ids are in time order if timed. */
+#define GNN_EDGE_SRC "edge_src" /* u32 (n, 1), as the edge was listed */
+#define GNN_EDGE_DST "edge_dst"
+#define GNN_EDGE_TIMES "edge_times"     /* i64 (n, 1), ascending */
+#define GNN_EDGE_WEIGHTS "edge_weights" /* f32 (n, 1), finite */
+/* Pairs for evaluation, which have no edge ids and add nothing to the CSR: */
+#define GNN_VALID_EDGES "valid_edges" /* u32 (n, 2): src and dst */
+#define GNN_TEST_EDGES "test_edges"
+#define GNN_VALID_NEGATIVES "valid_negatives" /* u32 (m, 2), shared by all the split's edges */
+#define GNN_TEST_NEGATIVES "test_negatives"
+#define GNN_VALID_NEGATIVE_DSTS "valid_negative_dsts" /* u32 (n, k): other destinations for each edge's source */
+#define GNN_TEST_NEGATIVE_DSTS "test_negative_dsts"
 
 #endif

@@ -129,6 +129,12 @@ const gnn_array *gnn_store_array(const gnn_store *s, gnn_owner_kind kind, int ow
     return gnn_catalog_find(&s->catalog, kind, owner, name);
 }
 
+const gnn_array *gnn_store_edge_table(const gnn_store *s, int relation, const char *name)
+{
+    const gnn_relation *r = gnn_store_relation(s, relation);
+    return gnn_store_array(s, GNN_OF_RELATION, r->is_reverse ? r->reverse_of : relation, name);
+}
+
 const gnn_array_spec *gnn_array_describe(const gnn_array *a)
 {
     return &a->spec;

@@ -24,6 +24,8 @@ const gnn_relation *gnn_store_relation(const gnn_store *s, int relation);
 
 /* NULL when there is no such array. One with a name from schema.h has the type and shape given there. */
 const gnn_array *gnn_store_array(const gnn_store *s, gnn_owner_kind kind, int owner, const char *name);
+/* A table by edge id of the relation or, if it is a reverse, of the one whose ids it shares. */
+const gnn_array *gnn_store_edge_table(const gnn_store *s, int relation, const char *name);
 const gnn_array_spec *gnn_array_describe(const gnn_array *a);
 size_t gnn_array_row_bytes(const gnn_array *a);
 

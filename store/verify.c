@@ -151,6 +151,22 @@ static const char *check_time(audit *v, int64_t row, const void *data)
     return ascends(v, integer(v, data), enter_edge(v, row), true) ? NULL : "is not in order of time";
 }
 
+static const char *check_event_time(audit *v, int64_t row, const void *data)
+{
+    return ascends(v, integer(v, data), !row, true) ? NULL : "is not in order of time";
+}
+
+/* A source and a destination, or only destinations. */
+static const char *check_held_out(audit *v, int64_t row, const void *data)
+{
+    (void)row;
+    const gnn_catalog *c = &v->store->catalog;
+    const int64_t n_dst = c->types[c->relations[v->array->spec.owner].dst_type].n_nodes;
+    for (int i = 0; i < v->array->spec.width; i++)
+        if (((const uint32_t *)data)[i] >= (i ? n_dst : v->limit)) return "is out of range";
+    return NULL;
+}
+
 static gnn_status visit(void *context, int64_t first, int64_t n, const void *rows, gnn_error *err)
 {
     audit *v = context;
@@ -245,9 +261,20 @@ static gnn_status verify_of_relation(audit *v, const gnn_relation *r, gnn_error 
         gnn_status rc = scan(v, check_offset, r->n_edges, err);
         return rc ? rc : load(v, v->array, &v->key, err);
     }
-    const gnn_array *features = sibling(v, GNN_FEATURES);
+    const int64_t n_src = v->store->catalog.types[r->src_type].n_nodes,
+                  n_dst = v->store->catalog.types[r->dst_type].n_nodes;
+    if (is(v, GNN_WEIGHTS) || is(v, GNN_EDGE_WEIGHTS)) return scan(v, check_features, 0, err);
+    if (is(v, GNN_EDGE_TIMES)) return scan(v, check_event_time, 0, err);
+    if (is(v, GNN_LABELS)) return scan(v, check_label, INT32_MAX, err);
+    if (is(v, GNN_EDGE_SRC) || is(v, GNN_EDGE_DST))
+        return scan(v, check_range, is(v, GNN_EDGE_SRC) ? n_src : n_dst, err);
+    if (is(v, GNN_VALID_NEGATIVE_DSTS) || is(v, GNN_TEST_NEGATIVE_DSTS)) return scan(v, check_held_out, n_dst, err);
+    if (is(v, GNN_VALID_EDGES) || is(v, GNN_TEST_EDGES) || is(v, GNN_VALID_NEGATIVES) || is(v, GNN_TEST_NEGATIVES))
+        return scan(v, check_held_out, n_src, err);
+    const gnn_array *by_id = gnn_store_edge_table(v->store, v->array->spec.owner, GNN_EDGE_SRC);
+    if (!by_id) by_id = gnn_store_edge_table(v->store, v->array->spec.owner, GNN_FEATURES);
     row_check *check = is(v, GNN_EDGE_IDS) ? check_range : is_split(v) ? check_split : NULL;
-    return scan(v, check, features ? features->spec.n_rows : INT64_MAX, err);
+    return scan(v, check, by_id ? by_id->spec.n_rows : INT64_MAX, err);
 }
 
 gnn_status gnn_store_verify(const gnn_store *s, const gnn_observer *observer, gnn_error *err)

@@ -1,5 +1,8 @@
-/* dump_store STORE NAME...: verifies a plain graph's store, then writes the named arrays' bytes to standard output. */
+/* dump_store STORE NAME...: verifies a store, then writes the named arrays' bytes to standard output. A name is like
+ * relation/1/times or, of the first type or relation, like times. */
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "store/reader.h"
 
@@ -13,6 +16,10 @@ static gnn_status print_array(const gnn_store *store, gnn_reader *reader, const 
 {
     const gnn_array *a = gnn_store_array(store, GNN_OF_TYPE, 0, name);
     if (!a) a = gnn_store_array(store, GNN_OF_RELATION, 0, name);
+    const char *owner = strchr(name, '/');
+    if (owner)
+        a = gnn_store_array(store, *name == 't' ? GNN_OF_TYPE : GNN_OF_RELATION, (int)strtol(owner + 1, NULL, 10),
+                            strrchr(name, '/') + 1);
     if (!a) return gnn_fail(err, GNN_ERANGE, "no array named %s", name);
     size_t row_bytes = gnn_array_row_bytes(a);
     return gnn_array_scan(reader, a, 0, gnn_array_describe(a)->n_rows, print_rows, &row_bytes, err);

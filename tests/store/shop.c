@@ -6,7 +6,8 @@
 #include <unistd.h>
 
 const gnn_node_type shop_types[] = {{.name = "user", .n_nodes = 3, .n_classes = 2}, {.name = "item", .n_nodes = 2}};
-const gnn_relation shop_relations[] = {{"buys", 0, 1, 4, false, 1}, {"knows", 0, 0, 5, true, 0}};
+const gnn_relation shop_relations[] = {{"buys", 0, 1, 4, false, .time_digits = 1},
+                                       {"knows", 0, 0, 5, .undirected = true}};
 
 const shop_array shop_arrays[] = {
     {{GNN_OF_TYPE, 0, GNN_IDS, GNN_I64, 3, 1, false}, (const int64_t[]){5000000000, -7, 42}},

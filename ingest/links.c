@@ -1,0 +1,119 @@
+/* A relation's parts become streams for the builder: ranked ends, and then the edges' values from their own columns or
+ * from files beside them. Times are read once beforehand, for the decimal places that they need and for their order. */
+#include "ingest/padded.h"
+#include "ingest/source.h"
+#include "ingest/times.h"
+
+static const gnn_use uses[GNN_EDGE_VALUE_COUNT] = {
+    [GNN_EDGE_TIME] = GNN_USE_TIME,   [GNN_EDGE_WEIGHT] = GNN_USE_WEIGHT, [GNN_EDGE_FEATURES] = GNN_USE_FEATURE,
+    [GNN_EDGE_LABEL] = GNN_USE_LABEL, [GNN_EDGE_SPLIT] = GNN_USE_SPLIT,
+};
+
+typedef struct time_survey {
+    gnn_edge_set *data;
+    int64_t n_padding;
+    gnn_time previous;
+} time_survey;
+
+static gnn_status look_at_times(void *context, const gnn_stream *s, int64_t first, int64_t n, void *cells,
+                                gnn_error *err)
+{
+    time_survey *v = context;
+    gnn_edge_set *d = v->data;
+    for (int64_t row = gnn_max(v->n_padding - first, 0); row < n; row++) {
+        const bool is_first = first + row == v->n_padding;
+        gnn_time time;
+        gnn_status rc = gnn_time_read(s, row, d->values[GNN_EDGE_TIME].type, gnn_row_at(s, cells, row), &time, err);
+        if (rc) return rc;
+        if (!is_first && time.is_date != v->previous.is_date)
+            return gnn_fail_row(err, s, row, "the time is a %s, unlike those before it",
+                                time.is_date ? "date" : "number");
+        d->out_of_order |= !is_first && gnn_time_precedes(time, v->previous);
+        d->time_digits = (int)gnn_max(d->time_digits, time.digits);
+        v->previous = time;
+    }
+    return GNN_OK;
+}
+
+static gnn_status survey_as(gnn_relation_source *r, gnn_part *p, gnn_cell_type type, gnn_error *err)
+{
+    r->data->values[GNN_EDGE_TIME].type = type;
+    gnn_status rc = gnn_part_select(p, GNN_CELL_SKIP, GNN_CELL_SKIP, err);
+    if (rc) return rc;
+    gnn_part_add(p, GNN_USE_TIME, type);
+    return gnn_part_scan(p, "looking at the times", look_at_times,
+                         &(time_survey){r->data, .n_padding = gnn_part_padding(p)}, r->source->job.observer, err);
+}
+
+/* An array's times are read as integers, which a double could not hold, unless one is not. */
+static gnn_status survey_times(gnn_relation_source *r, gnn_part *p, gnn_error *err)
+{
+    gnn_edge_set *d = r->data;
+    gnn_status rc = gnn_source_begin(r->source, err);
+    if (rc) return rc;
+    rc = survey_as(r, p, p->stream->top ? GNN_CELL_TEXT : GNN_CELL_INTEGER, err);
+    if (rc == GNN_EINPUT && !p->stream->top) rc = survey_as(r, p, GNN_CELL_DOUBLE, err);
+    if (rc) return rc;
+    if (!d->n_edges_from) d->n_edges = p->n_rows - gnn_part_padding(p), d->n_edges_from = p->stream->name;
+    if (d->out_of_order)
+        gnn_note(r->source->job.observer, "%s: the edges are not in order of time, so they are sorted",
+                 p->stream->name);
+    return GNN_OK;
+}
+
+/* Sets from[value] to the part that has it, or to NULL. */
+static gnn_status find_values(gnn_relation_source *r, gnn_part **from, gnn_error *err)
+{
+    gnn_part *edges = &r->parts[GNN_PART_EDGES];
+    for (int v = 0; v < GNN_EDGE_VALUE_COUNT; v++) {
+        gnn_part *beside = &r->parts[GNN_PART_VALUES + v];
+        from[v] = gnn_part_count(edges, uses[v]) ? edges : beside->stream ? beside : NULL;
+        if (from[v] == edges && beside->stream)
+            return gnn_fail(err, GNN_EUSAGE, "%s has a column of %ss, but there is also %s; see --columns",
+                            edges->stream->name, gnn_use_name(uses[v]), beside->stream->name);
+    }
+    return GNN_OK;
+}
+
+static void select_value(gnn_part *p, gnn_edge_value value, gnn_edge_cells *cells)
+{
+    const gnn_stream *s = p->stream;
+    if (value == GNN_EDGE_WEIGHT || value == GNN_EDGE_FEATURES) cells->type = GNN_CELL_FLOAT;
+    else if (value != GNN_EDGE_TIME) cells->type = value == GNN_EDGE_SPLIT && s->top ? GNN_CELL_TEXT : GNN_CELL_LABEL;
+    gnn_part_add(p, uses[value], cells->type);
+    cells->width = gnn_part_count(p, uses[value]);
+    cells->offset = cells->width ? s->columns[gnn_part_find(p, uses[value])].offset : 0;
+}
+
+static gnn_status hand_over(gnn_relation_source *r, gnn_part *p, gnn_part *const *from, gnn_error *err)
+{
+    const gnn_type_source *src = gnn_end_type(r, p, GNN_USE_SRC), *dst = gnn_end_type(r, p, GNN_USE_DST);
+    gnn_status rc = gnn_part_explain(p, r->source->job.observer, err);
+    if (!rc) rc = gnn_part_select(p, GNN_CELL_SKIP, GNN_CELL_SKIP, err);
+    if (rc) return rc;
+    gnn_part_add(p, GNN_USE_SRC, gnn_id_cells(src));
+    gnn_part_add(p, GNN_USE_DST, gnn_id_cells(dst));
+    for (gnn_edge_value v = 0; v < GNN_EDGE_VALUE_COUNT; v++)
+        if (from[v] == p) select_value(p, v, &r->data->values[v]);
+    if (p->stream->width > 2 && p->role == GNN_ROLE_EDGES && !p->stream->advice)
+        p->stream->advice = "--columns chooses the columns";
+    rc = gnn_source_rank_ids(src, p, err);
+    if (!rc && dst != src) rc = gnn_source_rank_ids(dst, p, err);
+    return rc ? rc : gnn_padded_open(gnn_part_padding(p), &p->stream, err);
+}
+
+gnn_status gnn_source_hand_over_relation(gnn_relation_source *r, gnn_error *err)
+{
+    gnn_edge_set *d = r->data;
+    gnn_part *from[GNN_EDGE_VALUE_COUNT] = {0};
+    gnn_status rc = find_values(r, from, err);
+    if (!rc) rc = gnn_source_read_count(r->source, &r->files->count, &d->n_edges, &d->n_edges_from, err);
+    if (!rc && from[GNN_EDGE_TIME]) rc = survey_times(r, from[GNN_EDGE_TIME], err);
+    for (gnn_part *p = r->parts; p < r->parts + GNN_N_RELATION_PARTS && !rc; p++)
+        if (p->stream) rc = hand_over(r, p, from, err);
+    d->edges = r->parts[GNN_PART_EDGES].stream;
+    for (int v = 0; v < GNN_EDGE_VALUE_COUNT; v++) d->values[v].stream = from[v] ? from[v]->stream : NULL;
+    for (int split = 0; split < GNN_N_HELD_SPLITS; split++)
+        for (int i = 0; i < GNN_HELD_COUNT; i++) d->held_out[split][i] = gnn_held_out_parts(r, split)[i].stream;
+    return rc;
+}
