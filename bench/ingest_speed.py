@@ -16,8 +16,8 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd  # type: ignore[import-untyped]
-import scipy.sparse  # type: ignore[import-untyped]
+import pandas as pd
+import scipy.sparse
 from harness import BENCH, Report, json_lines
 
 CHUNK_EDGES = 1_000_000

@@ -42,6 +42,7 @@ typedef struct text_stream {
 
     const gnn_pipe_copy *pipe;
     gnn_input *input;
+    size_t read_bytes, window_bytes; /* less than usual if one read takes the whole file */
     window now, ahead;
     gnn_lines lines; /* the part of `now` from the current block on */
 
@@ -60,7 +61,9 @@ static void read_ahead(text_stream *t)
     size_t held = (size_t)(t->now.end - t->now.lines_end), got = 0;
     if (t->now.last || held >= MAX_LINE_BYTES) return;
     memcpy(w->text, t->now.lines_end, held);
-    w->rc = gnn_input_read(t->input, w->text + held, READ_BYTES, &got, &w->error);
+    w->rc = gnn_input_read(t->input, w->text + held, t->read_bytes, &got, &w->error);
+    if (got == t->read_bytes && got < READ_BYTES)
+        w->rc = gnn_fail(&w->error, GNN_EINPUT, "%s: has grown since it was opened", t->base.name);
     w->fresh = w->text + held;
     w->last = got < READ_BYTES;
     held += got;
@@ -113,13 +116,16 @@ static gnn_status fill(text_stream *t, gnn_error *err)
 
 static gnn_status open_text(text_stream *t, gnn_error *err)
 {
-    t->now.text = gnn_realloc(NULL, WINDOW_BYTES, 1);
-    t->ahead.text = gnn_realloc(NULL, WINDOW_BYTES, 1);
+    gnn_status rc = gnn_input_open_copy(t->base.name, t->pipe, &t->input, err);
+    if (rc) return rc;
+    t->read_bytes = (size_t)gnn_min(READ_BYTES, gnn_input_most_bytes(t->input) + 1);
+    t->window_bytes = t->read_bytes < READ_BYTES ? t->read_bytes + GNN_LINES_PADDING : WINDOW_BYTES;
+    t->now.text = gnn_realloc(NULL, t->window_bytes, 1);
+    t->ahead.text = gnn_realloc(NULL, t->window_bytes, 1);
     if (!t->now.text || !t->ahead.text) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", t->base.name);
     t->lines.next = t->lines.end = t->now.lines_end = t->now.end = t->now.text;
     t->lines.line = 1;
-    gnn_status rc = gnn_input_open_copy(t->base.name, t->pipe, &t->input, err);
-    if (!rc) rc = fill(t, err);
+    rc = fill(t, err);
     const char *other = gnn_other_format(t->now.text, (size_t)(t->now.end - t->now.text));
     return other ? gnn_fail(err, GNN_EINPUT, "%s: is %s", t->base.name, other) : rc;
 }
@@ -203,8 +209,8 @@ static void parse_again(text_stream *t)
 static gnn_status start_reading(text_stream *t, gnn_error *err)
 {
     const gnn_stream *s = &t->base;
-    size_t n_slots = READ_BYTES + 2 * (size_t)s->n_columns + 2;
     gnn_status rc = open_text(t, err);
+    size_t n_slots = t->read_bytes + 2 * (size_t)s->n_columns + 2;
     while (!rc && t->lines.line <= t->header_line && t->lines.next < t->lines.end) {
         gnn_lines_skip(&t->lines);
         rc = fill(t, err);
@@ -216,7 +222,7 @@ static gnn_status start_reading(text_stream *t, gnn_error *err)
         t->lends_texts |= s->columns[i].type == GNN_CELL_TEXT;
         surveys |= s->columns[i].type == GNN_CELL_SURVEY;
     }
-    if (!rc && (surveys || t->lends_texts)) rc = gnn_buffer_alloc(&t->copies, WINDOW_BYTES, 1, err);
+    if (!rc && (surveys || t->lends_texts)) rc = gnn_buffer_alloc(&t->copies, t->window_bytes, 1, err);
     t->lines.copies = t->copies.data;
     t->lines.all_integers = gnn_stream_is_all(s, GNN_CELL_INTEGER) || gnn_stream_is_all(s, GNN_CELL_LABEL);
     if (!rc) parse_window(t);
