@@ -72,6 +72,7 @@ static void add_edges(dry_run *r, const gnn_part *p, const gnn_glance *g)
     const bool are_edges = p->role == GNN_ROLE_EDGES && !r->current->held_out;
     const double n_stored = (double)g->n_rows * (relation->undirected || d->options->build.undirected ? 2 : 1);
     int64_t n_values = p->stream->n_columns - gnn_part_count(p, GNN_USE_NONE) - gnn_part_count(p, GNN_USE_UNSAID);
+    n_values += gnn_part_count(p, GNN_USE_TIME); /* twice as wide */
     r->unknown |= g->n_rows < 0;
     r->edge_bytes += n_stored * (double)(n_values - are_edges) * sizeof(gnn_node); /* The destination is an offset. */
     if (!are_edges) return;

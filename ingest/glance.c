@@ -46,8 +46,10 @@ static gnn_status read_start(const sample *m, const gnn_observer *observer, gnn_
     gnn_stream *s = m->part->stream;
     gnn_glance *g = m->glance;
     gnn_buffer cells = {0};
-    gnn_status rc = gnn_part_select(m->part, s->top ? GNN_CELL_TEXT : GNN_CELL_INTEGER,
-                                    s->top ? GNN_CELL_TEXT : GNN_CELL_TARGET, err);
+    const gnn_cell_type values = s->top ? GNN_CELL_TEXT : GNN_CELL_TARGET;
+    gnn_status rc = gnn_part_select(m->part, s->top ? GNN_CELL_TEXT : GNN_CELL_INTEGER, values, err);
+    for (gnn_use use = GNN_USE_FEATURE; !rc && m->part->role == GNN_ROLE_EDGES && use < GNN_USE_UNSAID; use++)
+        gnn_part_add(m->part, use, values);
     if (!rc) rc = gnn_buffer_alloc(&cells, GNN_BATCH_CELLS, sizeof(int64_t), err);
     int64_t offset = 0;
     for (int64_t n_rows = 0; !rc; offset = s->file_offset) {
@@ -128,7 +130,8 @@ static bool settle_doubts(const sample *m)
 {
     gnn_part *p = m->part;
     unsigned all = 0, first = m->columns[0].spellings;
-    for (int64_t i = 0; i < p->stream->n_columns; i++) all |= m->columns[i].spellings;
+    for (int64_t i = 0; i < p->stream->n_columns; i++)
+        if (p->role != GNN_ROLE_EDGES || p->uses[i] <= GNN_USE_ID) all |= m->columns[i].spellings;
     p->header_in_doubt &= (all & SPELLED(WORD)) != 0;
     bool is_key =
         p->key_in_doubt && (first & SPELLED(WORD) || (first & ~BINARY && !(first & (MISSING | SPELLED(REAL)))));
@@ -148,6 +151,7 @@ gnn_status gnn_part_glance(gnn_part *p, gnn_glance *g, const gnn_observer *obser
         g->n_read = 0;
         rc = read_start(&m, observer, err);
     }
+    if (g->n_rows >= 0) g->n_rows = gnn_max(g->n_rows - gnn_part_padding(p), 0);
     g->exact &= !p->header_in_doubt;
     if (!rc) rc = gnn_part_explain(p, observer, err);
     if (!rc && !(g->report = describe(&m))) rc = gnn_fail(err, GNN_ENOMEM, "%s: out of memory", s->name);

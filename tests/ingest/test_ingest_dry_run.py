@@ -72,3 +72,9 @@ def test_pipes_and_communities(tmp_path):
     report = dry_run("-", tmp_path, "--communities", tmp_path / "groups", input="1,2\n" * 5_000_000)
     assert (report["listed_edges"], report["disk_bytes"]) == (None, None)
     assert report["files"][1]["format"] == "communities"
+
+
+def test_the_values_of_events(tmp_path):
+    source, _ = write(tmp_path, "src,dst,weight,time\n1,2,0.5,2024-01-02\n", {})
+    found = [(column["role"], column["type"]) for column in dry_run(source, tmp_path)["files"][0]["columns"]]
+    assert found == [("src", "integer"), ("dst", "integer"), ("weight", "number"), ("time", "text")]
