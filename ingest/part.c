@@ -132,6 +132,12 @@ static gnn_status find_key(const gnn_part *p, int64_t *key, gnn_error *err)
 {
     int64_t named = -1, n_named = count_usual(p, GNN_USE_ID, &named);
     if (p->role == GNN_ROLE_FEATURES && named > 0 && !starts_with_word(p, named)) n_named = 0;
+    if (n_named == 2 && !*p->names[0] && gnn_usual_use(p->names[1], false) == GNN_USE_ID)
+        return gnn_fail(
+            err, GNN_EINPUT,
+            "%s: has an unnamed index, and several may be the node's id; to skip the index, add %s _,id,%s%s",
+            p->stream->name, p->list.flag, gnn_use_name(gnn_role_values(p->role)),
+            p->role == GNN_ROLE_SPLITS ? "" : "...");
     if (n_named > 1) return fail_shape(p, "several may be the node's id", err);
     const gnn_text_row *row = p->stream->top ? &p->stream->top[p->has_header] : NULL;
     bool decimal_comma =

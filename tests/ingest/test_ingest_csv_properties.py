@@ -89,3 +89,9 @@ def test_limits_are_refused_at_once(tmp_path):
     assert "line 1: rows of 300001 values are past the limit" in refused(tmp_path, "1," * 300_000 + "1\n")
     assert "line 1: longer than the limit" in refused(tmp_path, "x" * 3_000_000)
     assert "line 3: longer than the limit" in refused(tmp_path, 'u,v\n1,2\n"' + "1,2\n" * 900_000)
+
+
+def test_the_advice_on_an_index_before_the_ids_works(tmp_path):
+    text = ",id,x\n0,6,1\n1,5,2\n"
+    flags = refused(tmp_path, "5 6\n", features=text).split()[-2:]
+    assert read(tmp_path, "5 6\n", *flags, features=text)["features"] == {"5": [2], "6": [1]}
