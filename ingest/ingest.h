@@ -1,6 +1,6 @@
 /* ingest/ turns a user's files into a store, within a memory budget.
  *
- *   layout (layout.h)     knows which file of a folder plays which role
+ *   layout (layout.h)     describes which file of a folder plays which role
  *   input (input.h)       unpacks the bytes of a text file
  *   arrays (arrays.h)     finds the values of a NumPy, PyTorch or headerless array
  *   stream (stream.h)     reads one file, of any format, as rows of typed cells

@@ -180,5 +180,6 @@ gnn_status gnn_time_read(const gnn_stream *s, int64_t row, gnn_cell_type type, c
     if (type == GNN_CELL_DOUBLE) decimal = shortest_decimal(*(const double *)cell);
     const char *text = type == GNN_CELL_DOUBLE ? decimal.text : *(const char *const *)cell,
                *problem = gnn_time_parse(text, out);
-    return problem ? gnn_fail_row(err, s, row, "'%s' %s", gnn_excerpt_text(text).text, problem) : GNN_OK;
+    return problem ? gnn_fail_row(err, s, row, "'%s' %s, or see --columns", gnn_excerpt_text(text).text, problem)
+                   : GNN_OK;
 }

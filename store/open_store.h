@@ -4,6 +4,7 @@
 #define GNN_STORE_OPEN_STORE_H
 
 #include "store/catalog.h"
+#include "store/reader.h"
 
 struct gnn_store {
     char *path;
@@ -16,5 +17,8 @@ struct gnn_store {
     size_t alignment; /* of a read's offset, size and buffer; divides GNN_BLOCK_BYTES */
     const char *map;
 };
+
+/* The part of gnn_store_verify that compares two forms of one relation, whose arrays have passed their own checks. */
+gnn_status gnn_store_verify_events(const gnn_store *store, gnn_reader *reader, int relation, gnn_error *err);
 
 #endif

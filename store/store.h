@@ -32,7 +32,7 @@ size_t gnn_array_row_bytes(const gnn_array *a);
 /* Adds nodes, edges, format_version, store_bytes, fingerprint and schema to a JSON object. */
 gnn_status gnn_store_summarize(const gnn_store *s, json_t *summary, gnn_error *err);
 
-/* Reads everything, checking checksums and the invariants of schema.h. Holds a reader and 12 bytes a node. */
+/* Reads everything, checking checksums and the invariants of schema.h. Holds a reader, 24 MiB and 12 bytes a node. */
 gnn_status gnn_store_verify(const gnn_store *s, const gnn_observer *observer, gnn_error *err);
 
 #endif

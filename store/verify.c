@@ -291,6 +291,7 @@ gnn_status gnn_store_verify(const gnn_store *s, const gnn_observer *observer, gn
     }
     gnn_buffer_free(&v.key);
     gnn_buffer_free(&v.loops);
+    for (int i = 0; i < c->n_relations && !rc; i++) rc = gnn_store_verify_events(s, v.reader, i, err);
     gnn_reader_close(v.reader);
     return rc;
 }

@@ -59,16 +59,18 @@ def in_id_order(relation):
     return {name: values[order] for name, values in relation.items()}
 
 
+def numbers(ids, wanted):
+    by_id = np.argsort(ids)
+    return by_id[np.searchsorted(ids[by_id], wanted)]
+
+
 def assert_csr(stored, events, src, dst, mirrored):
+    src, dst = numbers(stored["src_ids"], src), numbers(stored["dst_ids"], dst)
     ids = np.arange(len(src))
     if "split" in events and "time" not in events:
         ids = ids[events["split"] <= 0]
     back = ids[src[ids] != dst[ids]] if mirrored else ids[:0]
     ids, src, dst = np.r_[ids, back], np.r_[src[ids], dst[back]], np.r_[dst[ids], src[back]]
-    number = {end: np.argsort(stored[f"{end}_ids"]) for end in ("src", "dst")}
-    src, dst = (
-        number[end][np.searchsorted(np.sort(stored[f"{end}_ids"]), v)] for end, v in (("src", src), ("dst", dst))
-    )
     order = np.lexsort((ids, dst) if "time" in events else (ids, src, dst))
     assert_array_equal(stored["edge_ids"], ids[order])
     assert_array_equal(stored["sources"], src[order])

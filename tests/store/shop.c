@@ -32,20 +32,26 @@ const shop_array shop_arrays[] = {
     {{GNN_OF_RELATION, 1, GNN_LOOPS, GNN_U32, 3, 1, false}, (const uint32_t[]){1, 0, 0}},
 };
 
+static void write_array(gnn_writer *w, const shop_array *a)
+{
+    if (!a->rows) return;
+    gnn_error err;
+    gnn_array_writer *out;
+    assert_ok(gnn_writer_begin(w, &a->spec, &out, &err));
+    assert_ok(gnn_writer_append(out, a->rows, a->spec.n_rows, &err));
+    assert_ok(gnn_writer_finish(out, &err));
+}
+
 void shop_fill(gnn_writer *w, const shop_array *change)
 {
-    gnn_error err;
     for (int i = 0; i < SHOP_N_ARRAYS; i++) {
         const shop_array *a = &shop_arrays[i];
         if (change && change->spec.kind == a->spec.kind && change->spec.owner == a->spec.owner &&
             !strcmp(change->spec.name, a->spec.name))
-            a = change;
-        if (!a->rows) continue;
-        gnn_array_writer *out;
-        assert_ok(gnn_writer_begin(w, &a->spec, &out, &err));
-        assert_ok(gnn_writer_append(out, a->rows, a->spec.n_rows, &err));
-        assert_ok(gnn_writer_finish(out, &err));
+            continue;
+        write_array(w, a);
     }
+    if (change) write_array(w, change);
 }
 
 gnn_status shop_publish(gnn_writer *w, gnn_error *err)

@@ -17,7 +17,7 @@ extern const gnn_node_type shop_types[SHOP_N_TYPES];
 extern const gnn_relation shop_relations[SHOP_N_RELATIONS];
 extern const shop_array shop_arrays[SHOP_N_ARRAYS];
 
-/* Both write the shop's arrays, but `change`, if given, in place of the one with its owner and name. */
+/* Both write the shop's arrays, but `change`, if given, in place of any with its owner and name. */
 void shop_fill(gnn_writer *w, const shop_array *change);
 void shop_write(const char *path, const shop_array *change);
 gnn_status shop_publish(gnn_writer *w, gnn_error *err);

@@ -199,6 +199,17 @@ static void verify_finds_broken_invariants(void **state)
         {OF_RELATION(1, GNN_SOURCES, GNN_U32, 5, (uint32_t[]){0, 2, 1, 0, 0}), "sources does not ascend"},
         {OF_RELATION(1, GNN_SOURCES, GNN_U32, 5, (uint32_t[]){0, 1, 2, 0, 1}), "an edge lacks its reverse"},
         {OF_RELATION(1, GNN_LOOPS, GNN_U32, 0, NULL), "row 0 of relation/1/loops does not match"},
+        {OF_RELATION(0, GNN_WEIGHTS, GNN_F32, 4, (uint32_t[]){0, 0x7fc00000, 0, 0}),
+         "row 1 of relation/0/weights is not"},
+        {OF_RELATION(0, GNN_EDGE_TIMES, GNN_I64, 4, (int64_t[]){10, 15, 40, 25}),
+         "row 3 of relation/0/edge_times is not"},
+        {OF_RELATION(0, GNN_EDGE_DST, GNN_U32, 4, (uint32_t[]){0, 1, 2, 0}), "row 2 of relation/0/edge_dst is out of"},
+        {OF_RELATION(0, GNN_EDGE_SRC, GNN_U32, 4, (uint32_t[]){2, 1, 0, 2}), "do not match its tables by edge id"},
+        {OF_RELATION(0, GNN_LABELS, GNN_I32, 4, (int32_t[]){-1, 7, -2, 0}), "row 2 of relation/0/labels is out of"},
+        {{{GNN_OF_RELATION, 0, GNN_TEST_EDGES, GNN_U32, 2, 2, false}, (uint32_t[]){2, 1, 1, 2}},
+         "row 1 of relation/0/test_edges is out of"},
+        {{{GNN_OF_RELATION, 0, GNN_VALID_NEGATIVES, GNN_U32, 1, 2, false}, (uint32_t[]){3, 0}},
+         "valid_negatives is out of"},
     };
     for (size_t i = 0; i < GNN_COUNT_OF(cases); i++) {
         gnn_error err;
