@@ -43,9 +43,8 @@ def test_node_is_shown_under_the_users_ids(store):
 def test_typed_node_has_times_and_weights(store):
     item = summary("gnn-info", store, "--node", 42, "--type", "item")["node"]
     assert item["features"] == [1]
-    assert item["neighbors"] == [
-        {"relation": "buys", "type": "user", "ids": [42, 5000000000, 42], "times": [1, 2.5, 4], "weights": [1, 0.5, 2]}
-    ]
+    values = {"times": [1, 2.5, 4], "weights": [1, 0.5, 2], "features": [[1], [0], [-1]]}
+    assert item["neighbors"] == [{"relation": "buys", "type": "user", "ids": [42, 5000000000, 42], **values}]
 
 
 def test_text_is_for_people(store):
