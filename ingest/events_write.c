@@ -21,24 +21,24 @@ typedef struct entry {
 /* An array that is one member of the entries. */
 typedef struct column {
     const char *name;
-    gnn_dtype dtype;
     size_t offset;
+    gnn_dtype dtype;
     int needs; /* a gnn_edge_value, or ALWAYS */
 } column;
 
 static const column by_id[] = {
-    {GNN_EDGE_SRC, GNN_U32, offsetof(entry, src), ALWAYS},
-    {GNN_EDGE_DST, GNN_U32, offsetof(entry, dst), ALWAYS},
-    {GNN_EDGE_TIMES, GNN_I64, offsetof(entry, time), GNN_EDGE_TIME},
-    {GNN_EDGE_WEIGHTS, GNN_F32, offsetof(entry, weight), GNN_EDGE_WEIGHT},
-    {GNN_LABELS, GNN_I32, offsetof(entry, label), GNN_EDGE_LABEL},
+    {GNN_EDGE_SRC, offsetof(entry, src), GNN_U32, ALWAYS},
+    {GNN_EDGE_DST, offsetof(entry, dst), GNN_U32, ALWAYS},
+    {GNN_EDGE_TIMES, offsetof(entry, time), GNN_I64, GNN_EDGE_TIME},
+    {GNN_EDGE_WEIGHTS, offsetof(entry, weight), GNN_F32, GNN_EDGE_WEIGHT},
+    {GNN_LABELS, offsetof(entry, label), GNN_I32, GNN_EDGE_LABEL},
     {0},
 };
 
 static const column by_dst[] = {
-    {GNN_EDGE_IDS, GNN_I64, offsetof(entry, id), ALWAYS},
-    {GNN_TIMES, GNN_I64, offsetof(entry, time), GNN_EDGE_TIME},
-    {GNN_WEIGHTS, GNN_F32, offsetof(entry, weight), GNN_EDGE_WEIGHT},
+    {GNN_EDGE_IDS, offsetof(entry, id), GNN_I64, ALWAYS},
+    {GNN_TIMES, offsetof(entry, time), GNN_I64, GNN_EDGE_TIME},
+    {GNN_WEIGHTS, offsetof(entry, weight), GNN_F32, GNN_EDGE_WEIGHT},
     {0},
 };
 

@@ -28,7 +28,8 @@ gnn_status gnn_follower_next(gnn_follower *c, const gnn_stream *leader, gnn_erro
 
 gnn_status gnn_follower_close(gnn_follower *c, const gnn_stream *leader, gnn_status rc, gnn_error *err)
 {
-    if (!rc && c->stream) rc = advance(c, leader, err);
+    if (!c->stream) return rc;
+    if (!rc) rc = advance(c, leader, err);
     if (!rc && c->cells)
         rc = gnn_fail_row(err, c->stream, c->row, "more than the %" PRId64 " rows expected from %s", c->n_passed,
                           leader->name);

@@ -210,7 +210,9 @@ gnn_status gnn_part_open(gnn_part *p, const char *path, const gnn_stream_options
     gnn_part_find_header(p);
     p->uses = gnn_calloc((size_t)p->stream->n_columns, 1);
     rc = p->uses ? find_uses(p, err) : gnn_fail(err, GNN_ENOMEM, "%s: out of memory", path);
-    if (!rc && p->has_header) gnn_part_doubt_header(p);
+    /* A word is no time or weight, so a line with one there is no row. */
+    if (!rc && p->has_header && !gnn_part_count(p, GNN_USE_TIME) && !gnn_part_count(p, GNN_USE_WEIGHT))
+        gnn_part_doubt_header(p);
     return rc;
 }
 

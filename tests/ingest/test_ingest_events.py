@@ -123,6 +123,12 @@ def test_dates_agree_with_python_in_any_local_zone(tmp_path, monkeypatch):
     assert stored_times(tmp_path, texts) == (sorted(expected), 2)
 
 
+def test_a_header_above_words_and_dates_is_not_in_doubt(tmp_path):
+    store = Store(table(tmp_path, "sender,date,receiver\nann,1970-01-03,bob\nbob,1970-01-02,cy\n"), tmp_path / "store")
+    events = {"src": ["ann", "bob"], "dst": ["bob", "cy"], "time": [2 * 86400, 86400]}
+    assert_events(store, "edge", {name: np.array(values) for name, values in events.items()})
+
+
 def test_an_array_of_floats_gives_its_shortest_decimals(tmp_path):
     np.save(tmp_path / "edges.npy", [[0, 1, 0.1], [1, 2, 1289241911.72836], [2, 0, 5]])
     stored = Store(tmp_path / "edges.npy", tmp_path / "store", "--columns", "src,dst,time").relations["edge"]
