@@ -37,9 +37,15 @@ static bool is_folder(const char *name)
     return !stat(name, &info) && S_ISDIR(info.st_mode);
 }
 
+/* A file's own name is no pattern, also where a key or a type follows it. */
 static bool is_pattern(const char *name)
 {
     struct stat info;
+    char file[PATH_MAX];
+    for (const char *colon = name; gnn_is_array_name(name) && (colon = strchr(colon, ':')); colon++)
+        if (snprintf(file, sizeof file, "%.*s", (int)(colon - name), name) && !lstat(file, &info) &&
+            S_ISREG(info.st_mode))
+            return false;
     return strpbrk(name, gnn_is_array_name(name) && !gnn_name_ends(name, ".npy") ? "*?" : "*?[") && lstat(name, &info);
 }
 
