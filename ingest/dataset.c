@@ -162,8 +162,9 @@ gnn_status gnn_ingest(const char *source_path, const char *path, const gnn_inges
     s.scratch =
         &(gnn_scratch){&s.job, path, s.build.force, options->dry_run, .memory_bytes = (size_t)s.build.memory.value};
     s.files.options = options;
+    s.files.observer = observer;
     gnn_status rc = gnn_layout_choose(source_path, options->format, &s.layout, err);
-    if (!rc) rc = s.layout->find_graph(source_path, observer, &s.files, err);
+    if (!rc) rc = s.layout->find_graph(source_path, &s.files, err);
     if (!rc) rc = gnn_source_apply_flags(&s, err);
     if (!rc) rc = gnn_source_open_parts(&s, err);
     if (!rc) rc = options->dry_run ? dry_run(&s, summary, err) : build(&s, observer, summary, err);

@@ -110,6 +110,7 @@ typedef enum gnn_id_kind { GNN_IDS_AUTO, GNN_IDS_INTEGER, GNN_IDS_TEXT } gnn_id_
 typedef struct gnn_ingest_options {
     int format; /* an index of GNN_LAYOUT_NAMES */
     bool bipartite;
+    int igb_classes;                   /* 0, or 1 for 19 classes and 2 for 2983 */
     const char *files[GNN_ROLE_COUNT]; /* used instead of the folder's own */
     const char *edge_features, *held_edges[GNN_N_HELD_SPLITS], *held_negatives[GNN_N_HELD_SPLITS];
     const char *split;                  /* a scheme's name, or three shares */

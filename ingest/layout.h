@@ -79,6 +79,7 @@ enum { GNN_MAX_TYPES = 64, GNN_MAX_RELATIONS = 256 };
 /* Any data set, as plain data. The user's flags are applied to it afterwards. */
 typedef struct gnn_description {
     const gnn_ingest_options *options; /* for a layout that depends on a flag */
+    const gnn_observer *observer;
     int n_types, n_relations;
     gnn_type_files *types[GNN_MAX_TYPES];
     gnn_relation_files *relations[GNN_MAX_RELATIONS];
@@ -99,20 +100,12 @@ void gnn_description_free(gnn_description *d);
 typedef struct gnn_layout {
     bool (*recognises)(const char *source);
     /* Describes all but the splits. */
-    gnn_status (*find_graph)(const char *source, const gnn_observer *observer, gnn_description *d, gnn_error *err);
+    gnn_status (*find_graph)(const char *source, gnn_description *d, gnn_error *err);
     /* `scheme` is the name that the user chose, or NULL. Not called when the user's flags give the splits. */
     gnn_status (*find_splits)(const char *source, const char *scheme, gnn_description *d, gnn_error *err);
 } gnn_layout;
 
 /* Whether something has this name, be it a broken link. Sets `path` either to it or to "". */
 bool gnn_path_find(gnn_path *path, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
-typedef struct gnn_wanted {
-    const char *key; /* NULL ends a list */
-    gnn_path *path;  /* NULL for a key that is known, but not wanted now */
-} gnn_wanted;
-
-/* Sets the path of each wanted array that a .npz or .pt holds, and notes the arrays that are not in the list. */
-gnn_status gnn_npz_find(const char *archive, const gnn_wanted *wanted, const gnn_observer *observer, gnn_error *err);
 
 #endif

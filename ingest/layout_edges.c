@@ -12,9 +12,8 @@ static bool recognises(const char *source)
     return !gnn_holds_keys(source) && (stat(source, &info) ? gnn_is_array_name(source) : !S_ISDIR(info.st_mode));
 }
 
-static gnn_status find_graph(const char *source, const gnn_observer *observer, gnn_description *d, gnn_error *err)
+static gnn_status find_graph(const char *source, gnn_description *d, gnn_error *err)
 {
-    (void)observer;
     gnn_status rc = gnn_describe_plain(d, err);
     if (rc) return rc;
     d->types[0]->any_ids = true;
@@ -22,10 +21,4 @@ static gnn_status find_graph(const char *source, const gnn_observer *observer, g
     return GNN_OK;
 }
 
-static gnn_status find_splits(const char *source, const char *scheme, gnn_description *d, gnn_error *err)
-{
-    (void)source, (void)d;
-    return scheme ? gnn_fail(err, GNN_EUSAGE, "--split %s: an edge file has no named splits", scheme) : GNN_OK;
-}
-
-const gnn_layout gnn_layout_edges = {recognises, find_graph, find_splits};
+const gnn_layout gnn_layout_edges = {recognises, find_graph, gnn_no_named_splits};

@@ -10,6 +10,7 @@ static const gnn_option table[] = {
     {"bipartite", GNN_OPT_FLAG, AT(bipartite), "", "sources and destinations are two types of node", 0, 0},
     {"dry-run", GNN_OPT_FLAG, AT(dry_run), "", "show how the files are understood, and write nothing", 0, 0},
     {"format", GNN_OPT_CHOICE, AT(format), GNN_LAYOUT_NAMES, "the source's layout (auto)", 0, 0},
+    {"igb-classes", GNN_OPT_CHOICE, AT(igb_classes), "auto|19|2983", "which of IGB's two sets of labels (auto)", 0, 0},
     {"features", GNN_OPT_TEXT, AT(files[GNN_ROLE_FEATURES]), "FILE", "a row of numbers for each node", 0, 0},
     {"labels", GNN_OPT_TEXT, AT(files[GNN_ROLE_LABELS]), "FILE",
      "each node's class or targets; empty, NaN or -1 for none", 0, 0},
@@ -66,8 +67,9 @@ int main(int argc, char **argv)
         .operands = "SOURCE STORE",
         .about =
             "Builds the store STORE from SOURCE, which is one of:\n"
-            "  an OGB node-property data set's folder, text or binary, as it unzips\n"
-            "  a folder of .npy files, a .npz or a .pt: edges, and any of features, labels, train, valid, test\n"
+            "  a data set in a known layout, as it unpacks; --format lists them\n"
+            "  a folder of .npy files, a .npz or a .pt, with usual names such as edge_index, x, y and train_mask\n"
+            "  a schema .yml, which lists the files of each node type and relation\n"
             "  a FILE of edges, whose ids may be any integers or texts, unless a table without ids makes row i node i\n"
             "A FILE replaces the source's own. It is text (plain, .gz or .zst) or an array: x.npy, x.npz:KEY,\n"
             "x.pt, x.pt:KEY or, with no header, x.bin:float32x128. An index, as in x.npy[:,0], picks a part.\n"

@@ -80,7 +80,6 @@ def test_a_bad_line(tmp_path, name, line, expected):
         ("raw/node-label", "nan\n" * 60, "no node has a label"),
         ("split/time/valid", "#DIV/0!\n", "line 1, column 1: '#DIV/0!' is not a number"),
         ("split/time/valid", "n/a\n", "line 1, column 1: 'n/a' is not a finite number"),
-        ("raw/triplet-type-list", "author,writes,paper\n", "not supported"),
     ],
     ids=lambda value: value[:20],
 )
@@ -229,5 +228,5 @@ def test_a_header_of_column_numbers_does_not_shift_the_nodes(tmp_path):
 def test_likely_mistakes_get_a_note(tmp_path):
     arrays = {"edges": GRAPH["edges"], "labels": np.resize([-1, 1], 60), "val": np.arange(3)}
     notes = run("gnn-ingest", write_npy(tmp_path / "in", arrays), tmp_path / "store").stderr
-    assert "every labelled node has class 1" in notes and "val.npy is read only if" in notes
-    assert "edges.npy is read only if" not in notes
+    assert "every labelled node has class 1" in notes and "val.npy is not used" in notes
+    assert "edges.npy is not used" not in notes

@@ -38,10 +38,10 @@ def test_one_npz_in_either_order(tmp_path, save, arrange):
 
 def test_arrays_by_name_and_unused_ones(tmp_path):
     archive, store = tmp_path / "in.npz", tmp_path / "store"
-    np.savez_compressed(archive, edges=GRAPH["edges"], x=GRAPH["features"], größe=[1])
-    assert f"{archive}:x is not used" in run("gnn-ingest", archive, store).stderr
+    np.savez_compressed(archive, edges=GRAPH["edges"], z=GRAPH["features"], größe=[1])
+    assert f"{archive}:z is not used" in run("gnn-ingest", archive, store).stderr
     graph = {name: GRAPH[name] for name in ("edges", "features")}
-    assert_ingests_as(graph, archive, store, "--features", f"{archive}:x")
+    assert_ingests_as(graph, archive, store, "--features", f"{archive}:z")
     assert "no array named 'y'" in refusal(archive, "--features", f"{archive}:y")
     assert f"{archive}:NAME" in refusal(archive, "--features", archive, status=2)
 
@@ -52,7 +52,7 @@ def test_missing_arrays(tmp_path):
     assert "node-label.npz: holds no array named 'node_label'" in refusal(source)
     np.savez(source / "raw/data.npz", edge_index=GRAPH["edges"])
     assert "data.npz: holds no array named 'num_nodes_list'" in refusal(source)
-    assert "holds no array named 'edges'" in refusal(source / "raw/data.npz")
+    assert "holds no array named 'edges'" in refusal(source / "raw/node-label.npz")
 
 
 @SAVERS
