@@ -1,6 +1,6 @@
-/* A hash table numbers the texts as they come, and each occurrence's number is written down. When the table is full, its
- * entries are sorted into a run on the disk, and it starts afresh. Merging the runs gives each entry its rank, which is
- * written over the run behind the reads. A last pass replaces the numbers by ranks, one run at a time. */
+/* A hash table numbers the texts as they come, and each occurrence's number is written down. When the table is full,
+ * its entries are sorted into a run on the disk, and it starts afresh. Merging the runs gives each entry its rank,
+ * which is written over the run behind the reads. A last pass replaces the numbers by ranks, one run at a time. */
 #include "ingest/dictionary.h"
 
 #include <stdlib.h>
@@ -119,7 +119,8 @@ gnn_status gnn_dictionary_add(gnn_dictionary *d, const char *text, bool defines,
     if (rc) return rc;
     size_t length = strlen(text);
     uint64_t *slots = d->slots.data, hash = XXH3_64bits(text, length) >> 32, mask = d->n_slots - 1, at = hash & mask;
-    while (slots[at] && (slots[at] >> 32 != hash || strcmp(entry_of(d, slots[at])->text, text) != 0)) at = (at + 1) & mask;
+    while (slots[at] && (slots[at] >> 32 != hash || strcmp(entry_of(d, slots[at])->text, text) != 0))
+        at = (at + 1) & mask;
     if (!slots[at]) {
         slots[at] = hash << 32 | d->used_bytes;
         entry *e = entry_of(d, slots[at]);
@@ -167,8 +168,8 @@ static bool is_defined(run *const *heap, int64_t n, int64_t at)
     return ((entry *)heap[at]->next)->defined || is_defined(heap, n, 2 * at + 1) || is_defined(heap, n, 2 * at + 2);
 }
 
-static gnn_status merge_heap(gnn_dictionary *d, run **heap, size_t buffer_bytes, gnn_appender *texts, gnn_text_list *list,
-                             gnn_error *err)
+static gnn_status merge_heap(gnn_dictionary *d, run **heap, size_t buffer_bytes, gnn_appender *texts,
+                             gnn_text_list *list, gnn_error *err)
 {
     char text[GNN_TEXT_BYTES + 1] = "";
     uint32_t rank = GNN_NO_RANK;

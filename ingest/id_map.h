@@ -17,7 +17,8 @@ typedef struct gnn_id_collector gnn_id_collector;
 
 /* Collects distinct ids into an empty map. If they do not fit in `budget_bytes`, the map gets no arrays, and n_ids is
  * an estimate that errs on the high side. Sets *out on failure too. */
-gnn_status gnn_id_collector_create(gnn_id_map *map, size_t budget_bytes, int n_threads, gnn_id_collector **out, gnn_error *err);
+gnn_status gnn_id_collector_create(gnn_id_map *map, size_t budget_bytes, int n_threads, gnn_id_collector **out,
+                                   gnn_error *err);
 /* n is at most GNN_BATCH_CELLS. */
 gnn_status gnn_id_collector_add(gnn_id_collector *c, const int64_t *ids, int64_t n, gnn_error *err);
 /* Completes the map, unless `rc` tells of a failure, which it passes on. Destroys the collector. */

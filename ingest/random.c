@@ -13,8 +13,7 @@ static void draw_features(gnn_key key, float *row, uint32_t width)
     for (uint32_t j = 0; j < width; j++) row[j] = (float)(int32_t)(gnn_random32(key, j) >> 8) * 0x1p-23f - 1;
 }
 
-static gnn_status random_read(gnn_stream *s, void *out, int64_t max_rows, int64_t *n_rows,
-                              gnn_error *err)
+static gnn_status random_read(gnn_stream *s, void *out, int64_t max_rows, int64_t *n_rows, gnn_error *err)
 {
     (void)err;
     random_stream *r = (random_stream *)s;
@@ -42,7 +41,7 @@ gnn_status gnn_random_open(gnn_key key, int64_t n_rows, int64_t width, int64_t n
                            width,
                            n_rows,
                            .counted = true,
-.row_bytes = width * gnn_cell_bytes(n_classes ? GNN_CELL_LABEL : GNN_CELL_FLOAT),
+                           .row_bytes = width * gnn_cell_bytes(n_classes ? GNN_CELL_LABEL : GNN_CELL_FLOAT),
                            .synthetic = true,
                            .read = random_read,
                            .place = gnn_stream_index_place,

@@ -77,7 +77,8 @@ static gnn_short_text ranked_id(const gnn_stream *s, int64_t row)
     const ranked_stream *r = (const ranked_stream *)s;
     if (r->how.first_cell) return r->inner->id(r->inner, row);
     const void *original = (int64_t *)r->originals.data + row * r->how.n_cells;
-    return r->how.are_text ? gnn_excerpt_text(*(const char *const *)original) : gnn_integer_text(*(const int64_t *)original);
+    return r->how.are_text ? gnn_excerpt_text(*(const char *const *)original)
+                           : gnn_integer_text(*(const int64_t *)original);
 }
 
 static void ranked_close(gnn_stream *s)

@@ -153,6 +153,8 @@ gnn_status gnn_preview_measure(gnn_preview *s, const gnn_lines *from, const gnn_
         rows[k].end = s->text + s->bytes;
     }
     gnn_lines_skip(&rows[1]);
+    /* The sample lacks the comments, so a stray quote may find a partner there that it has not in the file. */
+    if (s->n_rows > 1 && rows[1].next >= rows[1].end) rows[1].next = gnn_line_after(s->text);
     const tally tallies[2] = {count_separators(&rows[0]), count_separators(&rows[1])};
     gnn_status rc = GNN_OK;
     for (int k = 0; k < gnn_min(s->n_rows, 2) && !rc; k++) {
