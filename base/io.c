@@ -70,12 +70,12 @@ static gnn_status write_new(const char *path, const void *data, size_t bytes, gn
     return rc;
 }
 
-gnn_status gnn_write_files(const char *folder, const gnn_file *files, int n_files, gnn_error *err)
+gnn_status gnn_write_files(const char *folder, const gnn_new_file *files, int n_files, gnn_error *err)
 {
     enum { WRITE, RENAME, CLEAR };
     gnn_status rc = GNN_OK;
     for (int round = WRITE; round <= CLEAR; round++)
-        for (const gnn_file *f = files; f < files + n_files; f++) {
+        for (const gnn_new_file *f = files; f < files + n_files; f++) {
             char path[PATH_MAX + 1], draft[PATH_MAX + 1]; /* A name cut short is still too long to open. */
             snprintf(path, sizeof path, "%s/%s", folder, f->name);
             snprintf(draft, sizeof draft, "%s/.%s.partial", folder, f->name);

@@ -16,19 +16,19 @@ gnn_status gnn_sync_path(const char *path, gnn_error *err);
 /* Creates a folder and any missing parents, and makes sure that it can be written. */
 gnn_status gnn_make_folders(const char *path, gnn_error *err);
 
-typedef struct gnn_file {
+typedef struct gnn_new_file {
     const char *name;
     const void *data;
     size_t bytes;
-} gnn_file;
+} gnn_new_file;
 
 /* Replaces files of a folder. All are written in full before the first takes its place, so a full disk changes none. */
-gnn_status gnn_write_files(const char *folder, const gnn_file *files, int n_files, gnn_error *err);
+gnn_status gnn_write_files(const char *folder, const gnn_new_file *files, int n_files, gnn_error *err);
 
 static inline gnn_status gnn_write_file(const char *folder, const char *name, const void *data, size_t bytes,
                                         gnn_error *err)
 {
-    const gnn_file file = {name, data, bytes};
+    const gnn_new_file file = {name, data, bytes};
     return gnn_write_files(folder, &file, 1, err);
 }
 

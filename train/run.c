@@ -99,16 +99,16 @@ void gnn_run_close(gnn_run *run)
 }
 
 /* Writes the run's description, after up to two other files. */
-static gnn_status write_with_description(const gnn_run *run, const gnn_file *others, int n_others, gnn_error *err)
+static gnn_status write_with_description(const gnn_run *run, const gnn_new_file *others, int n_others, gnn_error *err)
 {
     char *options = gnn_config_text(json_object_get(run->about, "options")),
          *text = json_dumps(run->about, JSON_FOR_PEOPLE);
     gnn_status rc = options && text ? GNN_OK : gnn_fail(err, GNN_ENOMEM, "out of memory");
     if (!rc) {
-        gnn_file files[4];
+        gnn_new_file files[4];
         for (int i = 0; i < n_others; i++) files[i] = others[i];
-        files[n_others] = (gnn_file){ABOUT_FILE, text, strlen(text)};
-        files[n_others + 1] = (gnn_file){OPTIONS_FILE, options, strlen(options)};
+        files[n_others] = (gnn_new_file){ABOUT_FILE, text, strlen(text)};
+        files[n_others + 1] = (gnn_new_file){OPTIONS_FILE, options, strlen(options)};
         rc = gnn_write_files(run->folder, files, n_others + 2, err);
     }
     gnn_free(options);
@@ -144,7 +144,7 @@ gnn_status gnn_run_log(gnn_run *run, const json_t *event, gnn_error *err)
     return rc;
 }
 
-static gnn_status replace_earlier_run(gnn_run *run, const gnn_file *files, int n_files, gnn_error *err)
+static gnn_status replace_earlier_run(gnn_run *run, const gnn_new_file *files, int n_files, gnn_error *err)
 {
     static const char *const outdated[] = {GNN_PREVIOUS_FILE, SUMMARY_FILE, GNN_REPORT_FILE};
     gnn_run_path metrics = gnn_run_file(run->folder, GNN_METRICS_FILE);
@@ -165,8 +165,8 @@ gnn_status gnn_run_save_checkpoint(gnn_run *run, const gnn_buffer *checkpoint, c
         (void)!link(gnn_run_file(run->folder, GNN_CHECKPOINT_FILE).text,
                     gnn_run_file(run->folder, GNN_PREVIOUS_FILE).text);
     }
-    const gnn_file files[] = {{GNN_CHECKPOINT_FILE, checkpoint->data, checkpoint->capacity},
-                              {GNN_WEIGHTS_FILE, weights->data, weights->capacity}};
+    const gnn_new_file files[] = {{GNN_CHECKPOINT_FILE, checkpoint->data, checkpoint->capacity},
+                                  {GNN_WEIGHTS_FILE, weights->data, weights->capacity}};
     int n_files = weights->data ? 2 : 1;
     if (!rc)
         rc = run->replaces ? replace_earlier_run(run, files, n_files, err)
@@ -179,7 +179,8 @@ gnn_status gnn_run_save_result(gnn_run *run, const gnn_buffer *weights, const js
 {
     char *text = json_dumps(summary, JSON_FOR_PEOPLE);
     if (!text) return gnn_fail(err, GNN_ENOMEM, "out of memory");
-    const gnn_file files[] = {{GNN_WEIGHTS_FILE, weights->data, weights->capacity}, {SUMMARY_FILE, text, strlen(text)}};
+    const gnn_new_file files[] = {{GNN_WEIGHTS_FILE, weights->data, weights->capacity},
+                                  {SUMMARY_FILE, text, strlen(text)}};
     gnn_status rc = gnn_write_files(run->folder, files, GNN_COUNT_OF(files), err);
     gnn_free(text);
     return rc;
