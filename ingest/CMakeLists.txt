@@ -13,7 +13,7 @@ add_library(gnn_ingest STATIC
   build_summary.c csr.c events_read.c events_write.c held_out.c records.c
   spill.c reel.c merge.c sort.c)
 target_link_libraries(gnn_ingest PUBLIC gnn_store gnn_base
-  PRIVATE PkgConfig::archive PkgConfig::zlib PkgConfig::zstd PkgConfig::xxhash PkgConfig::yaml)
+  PRIVATE PkgConfig::zlib PkgConfig::zstd PkgConfig::xxhash PkgConfig::yaml)
 
 # Apart from the library, because it prints.
 add_library(gnn_ingest_report STATIC report.c dry_run_print.c)

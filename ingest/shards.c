@@ -109,10 +109,18 @@ static void close_current(shards *h)
     h->current = NULL;
 }
 
+static gnn_status open_current(shards *h, size_t index, gnn_error *err)
+{
+    gnn_stream *shard;
+    gnn_status rc = gnn_stream_open_file(h->files.gl_pathv[index], &h->options, &shard, err);
+    h->current = shard;
+    return rc;
+}
+
 static gnn_status open_next(shards *h, gnn_error *err)
 {
     const gnn_stream *s = &h->base;
-    gnn_status rc = gnn_stream_open_file(h->files.gl_pathv[h->next++], &h->options, &h->current, err);
+    gnn_status rc = open_current(h, h->next++, err);
     gnn_stream *shard = h->current;
     bool has_header = false;
     if (!rc && s->top) rc = find_header(h, shard, &has_header, err);
@@ -223,7 +231,7 @@ static gnn_status survey_files(shards *h, gnn_error *err)
     for (size_t i = 0; i < h->files.gl_pathc; i++) {
         gnn_status rc =
             gnn_progress(h->options.observer, "opening shards", (int64_t)i, (int64_t)h->files.gl_pathc, err);
-        if (!rc) rc = gnn_stream_open_file(h->files.gl_pathv[i], &h->options, &h->current, err);
+        if (!rc) rc = open_current(h, i, err);
         if (!rc) rc = check_kind(h, h->current, err);
         if (rc) return rc;
         gnn_stream *shard = h->current;
