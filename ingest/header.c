@@ -2,6 +2,7 @@
  * until its ids or names turn up again elsewhere. */
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "ingest/part.h"
@@ -83,6 +84,39 @@ void gnn_part_doubt_header(gnn_part *p)
     }
 }
 
+/* The first column that the comment gives a usual name for this use, or -1. With another number of names than there
+ * are columns it is prose, unless it starts like "id features". */
+static int64_t find_in_comment(const gnn_part *p, gnn_use use)
+{
+    const char *at = p->stream->top->comment, *separators = strpbrk(at, ",;|\t") ? ",;|\t" : " ";
+    int64_t n = 0, found = -1;
+    for (; *at; n++) {
+        const size_t length = strcspn(at, separators);
+        gnn_short_text name;
+        snprintf(name.text, sizeof name.text, "%.*s", (int)length, at);
+        if (!n && use == GNN_USE_ID && gnn_is_one_of(name.text, "id|node_id")) return 0;
+        if (found < 0 && length > 1 && gnn_usual_use(name.text, use != GNN_USE_ID) == use) found = n;
+        at += length + (at[length] != '\0');
+        at += strspn(at, " ");
+    }
+    return n == p->stream->n_columns ? found : -1;
+}
+
+gnn_status gnn_part_check_comment(const gnn_part *p, gnn_error *err)
+{
+    const gnn_stream *s = p->stream;
+    if (!s->top || !s->top->comment || p->has_header || s->n_columns < 2) return GNN_OK;
+    const gnn_short_text comment = gnn_excerpt_text(s->top->comment);
+    if (p->role == GNN_ROLE_EDGES && find_in_comment(p, GNN_USE_DST) == 0 && find_in_comment(p, GNN_USE_SRC) == 1)
+        return gnn_fail(err, GNN_EINPUT,
+                        "%s: the comment '%s' may be a header that puts the destination first; add %s dst,src or "
+                        "src,dst",
+                        s->name, comment.text, p->list.flag);
+    const int64_t id = p->role != GNN_ROLE_EDGES && p->role < GNN_ROLE_COUNT ? find_in_comment(p, GNN_USE_ID) : -1;
+    if (id < 0 || p->uses[id] == GNN_USE_ID || (!id && p->key_in_doubt)) return GNN_OK;
+    return gnn_part_fail_key(p, id, "the comment", comment.text, err);
+}
+
 /* What starts with anything but a letter may be a mistyped number, which must not be skipped. */
 static gnn_status explain_header(const gnn_part *p, const gnn_observer *observer, gnn_error *err)
 {
@@ -117,7 +151,7 @@ gnn_status gnn_part_explain(const gnn_part *p, const gnn_observer *observer, gnn
                  gnn_excerpt_text(p->names[gnn_part_find(p, GNN_USE_NONE)]).text,
                  n_unused > 1 ? " and others are" : " is", p->list.flag);
     for (int64_t i = 0; p->names && i < s->n_columns; i++)
-        if (p->uses[i] == GNN_USE_FEATURE && gnn_is_one_of(p->names[i], "id|node|node_id|label|class|target"))
+        if (p->uses[i] == GNN_USE_FEATURE && gnn_is_one_of(p->names[i], "label|class|target"))
             gnn_note(observer, "%s: column '%s' is read as a feature; see %s", s->name, p->names[i], p->list.flag);
     return GNN_OK;
 }

@@ -2,6 +2,7 @@
 #include "ingest/part.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #define USE(use) (1u << GNN_USE_##use)
@@ -127,11 +128,30 @@ static bool starts_with_word(const gnn_part *p, int64_t column)
     return row && column < row->n_fields && gnn_spell(row->fields[column]) == GNN_SPELLED_WORD;
 }
 
-/* Among features, a column of numbers is a feature whatever its name, unless it is the first. */
+gnn_status gnn_part_fail_key(const gnn_part *p, int64_t column, const char *evidence, const char *text, gnn_error *err)
+{
+    const char *values = gnn_use_name(gnn_role_values(p->role));
+    const int64_t n = p->stream->n_columns;
+    char keyed[128];
+    if (!column) snprintf(keyed, sizeof keyed, "id,%s...", values);
+    else if (column == n - 1) snprintf(keyed, sizeof keyed, "%s...,id", values);
+    else
+        snprintf(keyed, sizeof keyed, "id=%" PRId64 ",%s=..%" PRId64 ",%" PRId64 "..", column + 1, values, column,
+                 column + 2);
+    return gnn_fail(err, GNN_EINPUT,
+                    "%s: by %s '%s', column %" PRId64
+                    " may be the nodes' ids; add %s %s if it is, or %s... if row i is node i",
+                    p->stream->name, evidence, text, column + 1, p->list.flag, keyed, values);
+}
+
+/* Among features, numbers under a name like an id's may as well be a feature, unless they come first. */
 static gnn_status find_key(const gnn_part *p, int64_t *key, gnn_error *err)
 {
     int64_t named = -1, n_named = count_usual(p, GNN_USE_ID, &named);
-    if (p->role == GNN_ROLE_FEATURES && named > 0 && !starts_with_word(p, named)) n_named = 0;
+    if (p->role == GNN_ROLE_FEATURES && named > 0 && !starts_with_word(p, named))
+        return starts_with_word(p, 0)
+                   ? fail_shape(p, "several may be the node's id", err)
+                   : gnn_part_fail_key(p, named, "its name", gnn_excerpt_text(p->names[named]).text, err);
     if (n_named == 2 && !*p->names[0] && gnn_usual_use(p->names[1], false) == GNN_USE_ID)
         return gnn_fail(
             err, GNN_EINPUT,
@@ -210,6 +230,7 @@ gnn_status gnn_part_open(gnn_part *p, const char *path, const gnn_stream_options
     gnn_part_find_header(p);
     p->uses = gnn_calloc((size_t)p->stream->n_columns, 1);
     rc = p->uses ? find_uses(p, err) : gnn_fail(err, GNN_ENOMEM, "%s: out of memory", path);
+    if (!rc && !p->list.text) rc = gnn_part_check_comment(p, err);
     /* A word is no time or weight, so a line with one there is no row. */
     if (!rc && p->has_header && !gnn_part_count(p, GNN_USE_TIME) && !gnn_part_count(p, GNN_USE_WEIGHT))
         gnn_part_doubt_header(p);

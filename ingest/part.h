@@ -56,6 +56,10 @@ gnn_status gnn_part_scan(gnn_part *p, const char *stage, gnn_rows_fn *visit, voi
 /* Settles the first line, and gives each column its use. For gnn_part_open. */
 void gnn_part_find_header(gnn_part *p);
 void gnn_part_doubt_header(gnn_part *p);
+/* Refuses default uses that a header written as a comment, as numpy.savetxt writes it, contradicts. */
+gnn_status gnn_part_check_comment(const gnn_part *p, gnn_error *err);
+/* Asks for the list that settles whether a column is the key, as the `evidence` with this text suggests. */
+gnn_status gnn_part_fail_key(const gnn_part *p, int64_t column, const char *evidence, const char *text, gnn_error *err);
 /* Reads a first line that is in doubt as a row, or again as a header. */
 void gnn_part_try_header(gnn_part *p, bool has_header);
 /* Notes how the part is read, and refuses a supposed header that may be a mistyped row. */

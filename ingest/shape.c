@@ -28,6 +28,21 @@ bool gnn_preview_is_full(const gnn_preview *s)
     return s->n_rows >= 2 && s->bytes >= SAMPLE_BYTES;
 }
 
+gnn_status gnn_preview_keep_comment(gnn_preview *s, const gnn_lines *from, gnn_error *err)
+{
+    const char *end = from->next, *start;
+    while (end > from->text && gnn_ends_line(end[-1])) end--;
+    for (start = end; start > from->text && !gnn_ends_line(start[-1]);) start--;
+    if (end - start > 3 && !memcmp(start, "\xef\xbb\xbf", 3)) start += 3;
+    if (start == end || (*start != '#' && *start != '%')) return GNN_OK;
+    start += strspn(start, "#% \t");
+    char *copy = gnn_realloc(s->comment, (size_t)(end - start) + 1, 1);
+    if (!copy) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", from->stream->name);
+    *(char *)mempcpy(copy, start, (size_t)(end - start)) = '\0';
+    s->top->comment = s->comment = copy;
+    return GNN_OK;
+}
+
 gnn_status gnn_preview_add(gnn_preview *s, gnn_lines *from, gnn_error *err)
 {
     const char *record = from->next;
@@ -170,6 +185,7 @@ gnn_status gnn_preview_measure(gnn_preview *s, const gnn_lines *from, const gnn_
 void gnn_preview_free(gnn_preview *s)
 {
     gnn_free(s->text);
+    gnn_free(s->comment);
     for (int k = 0; k < 2; k++) {
         gnn_free(s->copies[k]);
         gnn_free((void *)s->top[k].fields);

@@ -12,7 +12,7 @@ typedef struct gnn_shape {
 
 /* The zero value is empty. */
 typedef struct gnn_preview {
-    char *text, *copies[2];
+    char *text, *copies[2], *comment;
     size_t bytes;
     int64_t n_rows;
     gnn_text_row top[2];
@@ -23,6 +23,8 @@ typedef struct gnn_preview {
 const char *gnn_other_format(const char *start, size_t bytes);
 
 bool gnn_preview_is_full(const gnn_preview *s);
+/* Before the first row: keeps the last line with any text before from->next, if that is a comment. */
+gnn_status gnn_preview_keep_comment(gnn_preview *s, const gnn_lines *from, gnn_error *err);
 /* Copies the next record, and moves past it. */
 gnn_status gnn_preview_add(gnn_preview *s, gnn_lines *from, gnn_error *err);
 gnn_status gnn_preview_measure(gnn_preview *s, const gnn_lines *from, const gnn_stream_options *options,

@@ -23,6 +23,7 @@ typedef struct gnn_text_row {
     int64_t line, n_fields; /* 0 if the file ends before it */
     const char **fields;    /* unquoted, but not checked to be UTF-8 */
     char separator;
+    const char *comment; /* of the first: NULL, or the comment line right above it, without its mark */
 } gnn_text_row;
 
 typedef struct gnn_stream gnn_stream;

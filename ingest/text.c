@@ -334,7 +334,10 @@ static gnn_status take_sample(text_stream *t, gnn_error *err)
     take_sep_line(t);
     gnn_status rc = GNN_OK;
     while (!rc && !gnn_preview_is_full(&t->sample)) {
-        if (gnn_lines_seek_row(&t->lines)) rc = gnn_preview_add(&t->sample, &t->lines, err);
+        const bool has_row = gnn_lines_seek_row(&t->lines);
+        if (!t->sample.n_rows) rc = gnn_preview_keep_comment(&t->sample, &t->lines, err);
+        if (rc) break;
+        if (has_row) rc = gnn_preview_add(&t->sample, &t->lines, err);
         else if (t->now.last || t->sample.n_rows >= 2) break; /* A fault further on is not the first to report. */
         else rc = fill(t, err);
     }

@@ -201,3 +201,32 @@ def test_the_least_memory_gives_the_same_store(tmp_path, spell):
     assert absent.sum() == tight["nodes_without_features"] == tight["nodes"] - len(listed)
     assert np.isnan(arrays["targets"][absent]).all()
     assert ingest(source, tmp_path / "store", *flags, "--threads", 1)[0]["fingerprint"] == tight["fingerprint"]
+
+
+@pytest.mark.parametrize(
+    "header, id_at, columns",
+    [
+        ("a,id,b", 1, "id=2,feature=..1,3.."),
+        ("a,b,paper_id", 2, "feature...,id"),
+        ("# id a b", 0, "id,feature..."),
+        ("\ufeff# id features", 0, "id,feature..."),
+        ("# made today\r\n#a, node id, b\r", 1, "id=2,feature=..1,3.."),
+    ],
+)
+def test_what_may_be_ids_is_not_read_as_a_feature(tmp_path, header, id_at, columns):
+    rows = [[*values[:id_at], node, *values[id_at:]] for node, values in [(1, [5, 6]), (0, [7, 8])]]
+    text = f"{header}\n{as_csv(rows)}"
+    assert f"--feature-columns {columns} if it is" in refused(tmp_path, "0 1\n", features=text)
+    assert read(tmp_path, "0 1\n", "--feature-columns", columns, features=text)["features"] == {
+        "0": [7, 8],
+        "1": [5, 6],
+    }
+    assert read(tmp_path, "0 1\n", "--feature-columns", "feature...", "--force", features=text)["feature_dim"] == 3
+
+
+def test_a_comment_is_refused_only_if_it_contradicts_the_columns(tmp_path):
+    assert "add --columns dst,src" in refused(tmp_path, "# target source\n0 1\n")
+    assert "--label-columns label...,id" in refused(tmp_path, "0 1\n", labels="# label id\n0 1\n1 0\n")
+    tables = {"features": "# node features, scaled, by row\n1 2\n3 4\n5 6\n", "labels": "# id label\n2 0\n0 1\n"}
+    found = read(tmp_path, "# source target\n0 1\n", **tables)
+    assert (found["feature_dim"], found["labelled_nodes"]) == (2, 2)
