@@ -59,6 +59,7 @@ static gnn_status count_by_largest_id(gnn_type_source *t, gnn_error *err)
 /* Sums of hashes, which are equal if the first column holds 0 to n - 1, or 1 to n, in any order. */
 typedef struct first_column {
     uint64_t found, from_zero, from_one;
+    bool header_is_settled;
 } first_column;
 
 static uint64_t hash_of(double value)
@@ -75,7 +76,10 @@ static gnn_status look_at_features(void *context, const gnn_stream *s, int64_t f
     first_column *c = context;
     int64_t j = 0;
     while (!first && j < s->width && ((const float *)cells)[j] == (float)j) j++;
-    if (j >= 3 && j == s->width)
+    /* Two such values are a likely row, unless they are written unlike the next. */
+    const bool stands_out = j == 2 && s->top && s->top[1].n_fields && !strchr(s->top[0].fields[0], '.') &&
+                            strchr(s->top[1].fields[0], '.') && strchr(s->top[1].fields[s->top[1].n_fields - 1], '.');
+    if (!c->header_is_settled && (j >= 3 || stands_out) && j == s->width)
         return gnn_fail_row(
             err, s, 0, "%s",
             "0,1,2,... may be a header or node 0's features; add --header features or --no-header features");
@@ -89,15 +93,16 @@ static gnn_status look_at_features(void *context, const gnn_stream *s, int64_t f
 
 static gnn_status count_feature_rows(gnn_type_source *t, gnn_part *p, gnn_error *err)
 {
-    first_column c = {0};
+    first_column c = {.header_is_settled = p->header};
     gnn_status rc = gnn_source_begin(t->source, err);
     if (!rc) rc = gnn_part_select(p, GNN_CELL_SKIP, GNN_CELL_FLOAT, err);
-    if (!rc) rc = gnn_part_scan(p, "counting nodes", p->header ? NULL : look_at_features, &c, t->job->observer, err);
-    if (!rc && c.found && !p->list.text && p->stream->width > 1 && (c.found == c.from_zero || c.found == c.from_one))
-        gnn_note(
-            t->job->observer,
-            "%s: the first column is read as a feature, but looks like ids; if so, add --feature-columns id,feature...",
-            p->stream->name);
+    if (!rc) rc = gnn_part_scan(p, "counting nodes", look_at_features, &c, t->job->observer, err);
+    if (!rc && p->n_rows > 2 && !p->list.text && p->stream->width > 1 &&
+        (c.found == c.from_zero || c.found == c.from_one))
+        return gnn_fail(err, GNN_EINPUT,
+                        "%s: the first column looks like ids; add --feature-columns id,feature... if it is, or "
+                        "feature... if row i is node i",
+                        p->stream->name);
     return rc;
 }
 

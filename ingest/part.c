@@ -117,6 +117,12 @@ static gnn_status default_beside(gnn_part *p, gnn_error *err)
 {
     const gnn_use use = p->role == GNN_ROLE_ENDS ? GNN_USE_DST : gnn_role_values(p->role);
     memset(p->uses, (int)use, (size_t)p->stream->n_columns);
+    for (int64_t i = 0; use == GNN_USE_FEATURE && p->names && i < p->stream->n_columns; i++)
+        if ((!i && !*p->names[0]) || gnn_is_one_of(p->names[i], "id|edge_id|index|src|dst|source|target"))
+            return gnn_fail(err, GNN_EINPUT,
+                            "%s: column %" PRId64
+                            ", '%s', seems to be no feature; remove it, as row i is edge i's, or rename it",
+                            p->stream->name, i + 1, p->names[i]);
     if (use == GNN_USE_DST || use == GNN_USE_FEATURE || p->stream->n_columns == 1) return GNN_OK;
     return gnn_fail(err, GNN_EINPUT, "%s: has %" PRId64 " columns, but one %s is expected in each row", p->stream->name,
                     p->stream->n_columns, gnn_use_name(use));

@@ -178,7 +178,9 @@ static gnn_status check_flags(const gnn_source *s, gnn_error *err)
     const gnn_part *p = s->types[s->main_type].parts;
     const gnn_stream *features = p[GNN_ROLE_FEATURES].stream, *labels = p[GNN_ROLE_LABELS].stream;
     bool lists = p[GNN_ROLE_TRAIN].stream || p[GNN_ROLE_VALID].stream || p[GNN_ROLE_TEST].stream;
-    const gnn_stream *doubled = o->random_classes && labels ? labels : o->random_dim ? features : NULL;
+    bool needs_no_features = o->random_dim;
+    for (int t = 0; t < s->data.n_types; t++) needs_no_features &= s->types[t].parts[GNN_ROLE_FEATURES].stream != NULL;
+    const gnn_stream *doubled = o->random_classes && labels ? labels : needs_no_features ? features : NULL;
     if (doubled)
         return gnn_fail(err, GNN_EUSAGE, "--random-%s is for a graph that has none, but there is %s",
                         doubled == labels ? "labels" : "features", doubled->name);

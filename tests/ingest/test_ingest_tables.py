@@ -170,9 +170,26 @@ def test_a_header_under_a_title_is_no_node(tmp_path):
     assert "line 2: looks like a second header" in refused(tmp_path, "a,b\nb,c\n", labels="Roles\nid,label\na,x\n")
 
 
-def test_a_first_column_that_looks_like_ids_is_noted(tmp_path):
-    source, flags = write(tmp_path, "0 1\n", {"features": "2,0.5\n0,0.25\n1,1\n"})
-    assert "looks like ids" in run("gnn-ingest", source, tmp_path / "store", *flags).stderr
+def test_a_first_column_that_looks_like_ids_is_refused(tmp_path):
+    text = "user,a\n2,0.5\n0,0.25\n1,1\n"
+    for flags in [], ["--header", "features"]:
+        assert "looks like ids; add --feature-columns" in refused(tmp_path, "0 1\n", *flags, features=text)
+    assert read(tmp_path, "0 1\n", "--feature-columns", "feature...", features=text)["feature_dim"] == 2
+
+
+def test_pandas_header_of_two_features_is_no_node(tmp_path):
+    assert "may be a header" in refused(tmp_path, "0 1\n", features="0,1\n0.5,1.5\n2.5,3.5\n")
+
+
+@pytest.mark.parametrize("text", [",a\n0,0.5\n", "src,dst,a\n0,1,0.5\n"])
+def test_an_index_or_an_end_is_no_feature_of_an_edge(tmp_path, text):
+    assert "seems to be no feature" in refused(tmp_path, "0 1\n", edge_features=text)
+
+
+def test_random_features_fill_the_types_without_any(tmp_path):
+    source, flags = write(tmp_path, "0 1\n", {"features": "0.5,1.5\n"})
+    report = summary("gnn-ingest", source, tmp_path / "store", *flags, "--bipartite", "--random-features", 3)
+    assert [kind["feature_dim"] for kind in report["types"]] == [2, 3]
 
 
 def test_arrays_with_a_column_of_ids(tmp_path):
