@@ -233,6 +233,9 @@ gnn_status gnn_part_open(gnn_part *p, const char *path, const gnn_stream_options
     gnn_status rc = p->file && p->file->open ? p->file->open(p->file, options, &p->stream, err)
                                              : gnn_stream_open(path, options, &p->stream, err);
     if (rc) return rc;
+    if (p->stream->is_matrix_market && !p->header)
+        return gnn_fail(err, GNN_EINPUT,
+                        "%s: is Matrix Market, which is read only as the source, from a file; see --format mtx", path);
     gnn_part_find_header(p);
     p->uses = gnn_calloc((size_t)p->stream->n_columns, 1);
     rc = p->uses ? find_uses(p, err) : gnn_fail(err, GNN_ENOMEM, "%s: out of memory", path);

@@ -31,6 +31,9 @@ size_t gnn_source_spare_bytes(const gnn_source *s)
     return budget > taken ? budget - taken : 0;
 }
 
+/* What a message names in place of a flag that would not reach the file. */
+#define IN_SCHEMA "a schema's columns:"
+
 /* The flag's list comes before the layout's. */
 static gnn_part describe(gnn_role role, const gnn_file *file, const char *flag, const char *list)
 {
@@ -53,6 +56,8 @@ static void describe_type(gnn_source *s, int index)
     t->parts[GNN_ROLE_LABELS] = describe(GNN_ROLE_LABELS, &f->of[GNN_ROLE_LABELS], "--label-columns", o->label_columns);
     for (gnn_role role = GNN_ROLE_TRAIN; role < GNN_ROLE_COUNT; role++)
         t->parts[role] = describe(role, &f->of[role], "--split-columns", o->split_columns);
+    for (gnn_role role = GNN_ROLE_FEATURES; o == &no_flags && role < GNN_ROLE_COUNT; role++)
+        t->parts[role].list.flag = IN_SCHEMA;
     for (int i = 0; i < GNN_N_SPLITS; i++)
         t->parts[GNN_ROLE_COUNT + i] = describe(GNN_ROLE_SEED_LABELS, &f->seed_labels[i], "columns", NULL);
 }
@@ -64,7 +69,8 @@ static void describe_relation(gnn_source *s, int index)
     gnn_part *values = r->parts + GNN_PART_VALUES;
     *r = (gnn_relation_source){s, f, .data = &s->data.relations[index]};
     *r->data = (gnn_edge_set){f->name, f->src_type, f->dst_type, .undirected = f->undirected};
-    r->parts[GNN_PART_EDGES] = describe(GNN_ROLE_EDGES, &f->edges, "--columns", s->options->edge_columns);
+    r->parts[GNN_PART_EDGES] = describe(GNN_ROLE_EDGES, &f->edges, s->files.n_relations > 1 ? IN_SCHEMA : "--columns",
+                                        s->options->edge_columns);
     values[GNN_EDGE_FEATURES] = describe(GNN_ROLE_EDGE_FEATURES, &f->features, "columns", NULL);
     values[GNN_EDGE_WEIGHT] = describe(GNN_ROLE_WEIGHTS, &f->weights, "columns", NULL);
     values[GNN_EDGE_TIME] = describe(GNN_ROLE_TIMES, &f->times, "columns", NULL);

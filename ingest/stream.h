@@ -57,6 +57,7 @@ struct gnn_stream {
     const gnn_text_row *top; /* the first two lines that hold anything */
     bool blanks_are_rows;    /* of missing values; the caller's to set, like has_words */
     bool has_words;          /* so a line that starts with # may be a row */
+    bool is_matrix_market;   /* by its banner, so top[0] holds the sizes */
     bool trailing_separator; /* ends the first row, and starts no column */
     bool respelled;          /* an integer cell was written like 007, +7 or 0x7 */
     /* Whether to skip top[0], which sets n_columns. Due before selecting. */

@@ -331,6 +331,7 @@ static void take_sep_line(text_stream *t)
 
 static gnn_status take_sample(text_stream *t, gnn_error *err)
 {
+    t->base.is_matrix_market = t->lines.end - t->lines.next > 14 && !memcmp(t->lines.next, "%%MatrixMarket", 14);
     take_sep_line(t);
     gnn_status rc = GNN_OK;
     while (!rc && !gnn_preview_is_full(&t->sample)) {

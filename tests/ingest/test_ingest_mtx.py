@@ -63,3 +63,8 @@ def test_any_spelling_gives_the_matrix(tmp_path, seed):
 def test_faults(tmp_path, banner, rest, expected):
     (tmp_path / "a.mtx").write_text(f"%%MatrixMarket matrix {banner}\n{rest}")
     assert expected in refusal(tmp_path / "a.mtx")
+
+
+def test_the_sizes_of_a_renamed_file_are_no_edge(tmp_path):
+    (tmp_path / "graph.txt").write_text("%%MatrixMarket matrix coordinate real general\n3 3 1\n1 2 0.5\n")
+    assert "--format mtx" in refusal(tmp_path / "graph.txt", "--columns", "src,dst,weight")

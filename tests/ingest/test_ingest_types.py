@@ -101,3 +101,15 @@ def test_an_id_out_of_range_names_its_type(tmp_path):
     nodes = [{"name": "user", "count": 5}, {"name": "item", "count": 2}]
     schema = write_schema(tmp_path, nodes, [{"name": "buys", "src": "user", "dst": "item", "edges": "edges"}])
     assert "line 2: item 2 is out of range: ids run from 0 to 1" in refusal(schema)
+
+
+def test_a_message_names_the_schema_where_no_flag_reaches(tmp_path):
+    (tmp_path / "edges.csv").write_text("0,1,2\n")
+    (tmp_path / "items.csv").write_text("price,id\n0.5,1\n")
+    relation = {"name": "buys", "src": "user", "dst": "item", "edges": "edges.csv"}
+    nodes = [{"name": "user"}, {"name": "item"}]
+    schema = write_schema(tmp_path, nodes, [relation, relation | {"name": "views"}])
+    assert "as in a schema's columns: src,dst,_" in refusal(schema)
+    nodes[1]["features"] = "items.csv"
+    schema = write_schema(tmp_path, nodes, [relation | {"edges": {"file": "edges.csv", "columns": "src,dst,_"}}])
+    assert "add a schema's columns: feature...,id" in refusal(schema)
