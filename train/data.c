@@ -107,6 +107,9 @@ gnn_status gnn_data_open_unlabelled(gnn_data *d, const char *path, gnn_engine en
     *d = (gnn_data){0};
     gnn_status rc = gnn_store_open(path, &d->store, err);
     if (!rc) rc = read_schema(d, err);
+    if (!rc && edge_array(d, GNN_TIMES))
+        gnn_note(observer, "%s: these models ignore the edges' times, so a node sees later events too", path);
+    if (!rc && edge_array(d, GNN_WEIGHTS)) gnn_note(observer, "%s: these models ignore the edges' weights", path);
     if (!rc) rc = gnn_reader_open(d->store, engine, observer, &d->reader, err);
     if (!rc) rc = gnn_reader_measure(d->reader, d->feature_array, &d->costs, err);
     return rc ? rc : gnn_data_place(d, (gnn_placement){.offsets_on_disk = true}, observer, err);

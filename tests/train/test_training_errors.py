@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from programs import failure, summary
+from programs import failure, run, summary
 from training import generate, ingest, train
 
 
@@ -120,3 +120,10 @@ def test_a_run_folder_that_is_a_file(store, tmp_path):
     (tmp_path / "run").write_text("mine")
     assert "cannot create the folder" in failure("gnn-train", store, "--out", tmp_path / "run")
     assert (tmp_path / "run").read_text() == "mine"
+
+
+def test_times_and_weights_are_not_ignored_silently(tmp_path):
+    (tmp_path / "events.csv").write_text("src,dst,time,weight\n" + "".join(f"{i},{i + 1},{i},2\n" for i in range(20)))
+    store = ingest(tmp_path / "events.csv", tmp_path / "store", "--random-features", 4, "--random-labels", 2)
+    result = run("gnn-train", store, "--out", tmp_path / "run", "--devices", "cpu", "--max-steps", 1)
+    assert result.returncode == 0 and "edges' times" in result.stderr and "edges' weights" in result.stderr
