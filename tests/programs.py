@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,8 @@ import pytest
 SOURCE = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("GNN_BUILD", SOURCE / "build"))
 DATA = Path(os.environ.get("GNN_DATA", SOURCE.parent / "shared" / "data"))
+# The sanitizer's own memory is not ours to budget.
+SANITIZED = re.search(r"GNN_SANITIZE\w*:BOOL=ON", (BUILD / "CMakeCache.txt").read_text())
 
 
 def command(program, *args):

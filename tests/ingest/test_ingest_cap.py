@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 from graphs import least_memory, write_npy
-from programs import SOURCE, command, summary
+from programs import SANITIZED, SOURCE, command, summary
 
 
 def capped(mib, *words):
@@ -18,6 +18,8 @@ def capped(mib, *words):
 @pytest.fixture(params=["generate", "ingest"])
 def build(request, tmp_path):
     """A command whose features alone exceed its least budget."""
+    if SANITIZED:
+        pytest.skip("the sanitizer's own memory would pass the cap")
     if capped(64, "true").returncode:
         pytest.skip("not allowed to create a memory cgroup")
     store, n_nodes, n_dims = tmp_path / "store", 50_000, 1024

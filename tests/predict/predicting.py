@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from programs import events, summary
+from programs import SANITIZED, events, summary
 
 sys.path.append(str(Path(__file__).parent.parent / "train"))
 from training import MODELS, SANITIZED, simulator

@@ -9,8 +9,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from programs import BUILD, command, summary
-from training import SANITIZED, least_budget, train, train_events
+from programs import BUILD, SANITIZED, command, summary
+from training import least_budget, train, train_events
 
 FLAGS = ["--hidden", 16, "--fanout", "8,5", "--batch-size", 128, "--epochs", 2]
 MIB = 1 << 20

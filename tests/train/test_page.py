@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from programs import BUILD, run, summary
-from training import SANITIZED, generate, simulator
+from programs import BUILD, SANITIZED, run, summary
+from training import generate, simulator
 
 FLAGS = ["--hidden", 8, "--fanout", "3,2", "--batch-size", 16]
 GIB, WIDTH, HEIGHT = 1 << 30, 310, 190

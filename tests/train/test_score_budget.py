@@ -1,7 +1,7 @@
 """The scores that auc and ap need are part of the plan."""
 
-from programs import summary
-from training import SANITIZED, least_budget, train
+from programs import SANITIZED, summary
+from training import least_budget, train
 
 
 def test_ranking_many_classes_keeps_the_budget(tmp_path):

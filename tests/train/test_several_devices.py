@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from programs import BUILD, command, failure, run, summary
-from training import SANITIZED, generate, ingest, least_budget, losses, simulator, train, train_events
+from programs import BUILD, SANITIZED, command, failure, run, summary
+from training import generate, ingest, least_budget, losses, simulator, train, train_events
 
 FLAGS = ["--hidden", 8, "--fanout", "3,2", "--batch-size", 24, "--max-steps", 10, "--log-every", 1, "--lr", 0.02]
 

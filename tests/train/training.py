@@ -9,8 +9,6 @@ import pytest
 from programs import BUILD, events, failure, summary
 
 MODELS = ["sage", "gcn", "gat"]
-# The sanitizer's own memory is not ours to budget.
-SANITIZED = re.search(r"GNN_SANITIZE\w*:BOOL=ON", (BUILD / "CMakeCache.txt").read_text())
 
 
 def generate(store, nodes, dims=24):
