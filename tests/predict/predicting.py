@@ -10,7 +10,7 @@ import numpy as np
 from programs import SANITIZED, events, summary
 
 sys.path.append(str(Path(__file__).parent.parent / "train"))
-from training import MODELS, SANITIZED, simulator
+from training import MODELS, simulator
 
 __all__ = ["MODELS", "SANITIZED", "simulator"]
 

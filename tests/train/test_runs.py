@@ -41,8 +41,9 @@ def start(store, run, *flags, **options):
 def read_until_step(child, step):
     """Returns the step that the run began at."""
     first = json.loads(child.stdout.readline())["steps"]
-    while json.loads(child.stdout.readline()).get("step", 0) < step:
-        pass
+    for line in child.stdout:
+        if json.loads(line).get("step", 0) >= step:
+            break
     return first
 
 
