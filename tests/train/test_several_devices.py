@@ -147,7 +147,9 @@ def test_only_labels_and_seeds_cross_when_the_gpus_hold_everything(store):
     ],
 )
 def test_one_gpus_failure_stops_all_with_one_message(store, tmp_path, fault, words, flags):
-    env = simulator("random", devices=4, fail=fault) | ({"GNN_GPU_TIMEOUT": "2"} if "wedge" in fault else {})
+    env = simulator("random", devices=4, fail=fault)
+    if "wedge" in fault:  # What a lost GPU holds is abandoned on purpose, since freeing it would block.
+        env |= {"GNN_GPU_TIMEOUT": "2", "ASAN_OPTIONS": "detect_leaks=0"}
     assert words in failure("gnn-train", store, "--out", tmp_path, *FLAGS, *flags, env=env)
     assert not (tmp_path / "summary.json").exists()
 
