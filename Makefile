@@ -22,10 +22,11 @@ demo: all
 test: everything
 	ctest --test-dir $(BUILD) --output-on-failure -j $$(nproc)
 
-# The tests in which threads share the most, under ThreadSanitizer.
+# The tests in which threads share the most, under ThreadSanitizer. It cannot follow OpenMP, which only the simulator's
+# products would use.
 test-threads:
 	$(MAKE) everything BUILD=$(BUILD)-threads CMAKE_FLAGS="$(CMAKE_FLAGS) -DGNN_SANITIZE_THREADS=ON"
-	ctest --test-dir $(BUILD)-threads --output-on-failure -j $$(nproc) -R '^(pipeline|ranks_|several_devices)'
+	OMP_NUM_THREADS=1 ctest --test-dir $(BUILD)-threads --output-on-failure -j $$(nproc) -R '^(pipeline|ranks_|several_devices)'
 
 lint: everything
 	@sh tools/install-packages.sh lint
