@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-#include <string.h>
 #include <xxhash.h>
 
 #include "base/budget.h"
@@ -44,7 +43,7 @@ static gnn_status run_steps(const gnn_sweep *s, gnn_trainer *t, const char *stag
     p->disk_read_bytes = gnn_disk_read_bytes() - read_before;
     p->answer.mean_loss /= (double)n_seeds;
     p->seeds_per_s = (double)n_seeds / seconds;
-    if (strstr(s->device, "simulated")) { /* Its speed says nothing of any GPU's. */
+    if (t->devices.is_simulated) {
         p->seeds_per_s = NAN;
         for (int i = 0; i < GNN_N_STAGES; i++) p->stage_seconds[i] = NAN;
     }

@@ -12,7 +12,7 @@ from graphs import (
     under_user_ids,
     write_npy,
 )
-from programs import BUILD, failure, run, summary
+from programs import SANITIZED, failure, run, summary
 
 both_ways = pytest.mark.parametrize("flags", [(), ("--undirected",)])
 
@@ -125,7 +125,7 @@ def test_an_existing_store_is_replaced_only_by_force_and_success(tmp_path):
 
 @pytest.mark.parametrize("spare_mib", [0, 30, 100])
 def test_peak_memory_stays_within_the_budget(tmp_path, spare_mib):
-    if b"__asan_init" in (BUILD / "bin" / "gnn-bench").read_bytes():
+    if SANITIZED:
         pytest.skip("the sanitizer has memory of its own")
     args = (
         "gnn-bench",

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from arrays import FIXTURES, STORAGES, Tensor, assert_reads_as, dump, error, random_index, write_pickle, write_pt
 from graphs import assert_ingests_as, least_memory, random_graph, refusal
-from programs import BUILD, summary
+from programs import SANITIZED, summary
 
 EXPECTED = json.loads((FIXTURES / "expected.json").read_text())
 PROTOCOLS = pytest.mark.parametrize("protocol", [2, 3, 4, 5])
@@ -136,7 +136,7 @@ def test_a_long_list_is_not_held_to_the_limit_on_values(tmp_path):
 
 
 def test_pickled_data_is_not_loaded(tmp_path):
-    if b"__asan_init" in (BUILD / "bin" / "gnn-ingest").read_bytes():
+    if SANITIZED:
         pytest.skip("the sanitizer has memory of its own")
     features = np.full((25_000, 1000), -1.5, "f4")
     path = write_pt(tmp_path / "in.pt", {"edges": np.array([[0, 1]]), "features": features})
