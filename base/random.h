@@ -19,6 +19,7 @@ typedef enum gnn_purpose {
     GNN_FOR_DROPOUT,
     GNN_FOR_SPLIT,
     GNN_FOR_SYNTHETIC,
+    GNN_FOR_NEGATIVES,
 } gnn_purpose;
 
 /* A bijection in which every input bit affects every output bit; the constants are SplitMix64's. */

@@ -11,6 +11,16 @@
 #include "base/progress.h"
 
 enum { GNN_LR_AUTO, GNN_LR_CONSTANT, GNN_LR_STEP, GNN_LR_PLATEAU };
+enum { GNN_TASK_AUTO, GNN_TASK_NODE, GNN_TASK_LINK };
+enum { GNN_AUTO, GNN_ON, GNN_OFF };
+
+/* The parts of a temporal model. Each choice is 0 for the preset's. */
+typedef struct gnn_temporal_options {
+    int strategy, prop_time, encoder, updater, state_time, deliver, mail, add_features;
+    int64_t snapshots, state_dim, state_heads, mailbox, chunks;
+    gnn_whole time_dim, state_time_dim;
+    gnn_real duration;
+} gnn_temporal_options;
 
 /* The zero value of a field is its default. gnn_train_option_table describes each. */
 typedef struct gnn_train_options {
@@ -23,6 +33,10 @@ typedef struct gnn_train_options {
     gnn_real target, time_limit, checkpoint_every;
     gnn_size memory, host_cache, gpu_cache;
     bool normalize, layer_norm, residual, no_eval, force, resume;
+    const char *from;
+    int negatives;
+    int64_t eval_negatives, device_batch_size;
+    gnn_temporal_options temporal;
 } gnn_train_options;
 
 extern const gnn_option gnn_train_option_table[];
