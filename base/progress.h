@@ -33,5 +33,12 @@ const char *gnn_event_text(const json_t *event, const char *key);
 
 /* A JSON number, or null for NaN, which stands for "not measured". */
 json_t *gnn_json_number(double value);
+#define GNN_JSON_INTEGER(value) json_integer((json_int_t)(value))
+
+/* Takes over the value, and copes with a NULL object or value. */
+static inline void gnn_json_put(json_t *object, const char *key, json_t *value)
+{
+    json_object_set_new(object, key, value);
+}
 
 #endif

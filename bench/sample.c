@@ -6,8 +6,8 @@
 #include "base/cli.h"
 #include "base/parallel.h"
 #include "bench/commands.h"
-#include "train/pipeline.h"
 #include "train/settings.h"
+#include "train/shares.h"
 
 typedef struct sample_options {
     const char *fanout;

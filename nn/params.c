@@ -23,15 +23,32 @@ gnn_param *gnn_params_add(gnn_params *p, gnn_shape shape, double bound, const ch
     return param;
 }
 
+static float starting_value(const gnn_param *param, gnn_key key, int64_t i)
+{
+    gnn_key bits = gnn_key_fold(key, (uint64_t)i);
+    if (param->start == GNN_START_FREQUENCIES)
+        return (float)pow(1e-9, (double)i / (double)gnn_max(1, param->width - 1));
+    double value = param->start == GNN_START_NORMAL
+                       ? sqrt(-2 * log1p(-gnn_unit(bits))) * cos(2 * M_PI * gnn_unit(gnn_mix(bits)))
+                       : 2 * gnn_unit(bits) - 1;
+    return param->center + (float)(param->bound * value);
+}
+
 static void initialise(const gnn_params *p, uint64_t seed, float *weights)
 {
     for (int k = 0; k < p->n; k++) {
         const gnn_param *param = &p->list[k];
         gnn_key key = gnn_key_fold(gnn_key_for(seed, GNN_FOR_WEIGHTS), (uint64_t)k);
         for (int64_t i = 0; i < (int64_t)param->n_rows * param->width; i++)
-            weights[param->offset + i] =
-                param->center + (float)(param->bound * (2 * gnn_unit(gnn_key_fold(key, (uint64_t)i)) - 1));
+            weights[param->offset + i] = starting_value(param, key, i);
     }
+}
+
+int64_t gnn_params_count(const gnn_params *p)
+{
+    int64_t n = 0;
+    for (int k = 0; k < p->n; k++) n += (int64_t)p->list[k].n_rows * p->list[k].width;
+    return n;
 }
 
 size_t gnn_params_bytes(const gnn_params *p)

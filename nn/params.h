@@ -13,11 +13,15 @@ typedef struct gnn_shape {
 } gnn_shape;
 #define GNN_SHAPE(...) ((gnn_shape){{__VA_ARGS__}})
 
+/* How a parameter starts. Frequencies fall geometrically from 1 to 1e-9 along the row. */
+typedef enum gnn_start { GNN_START_UNIFORM, GNN_START_NORMAL, GNN_START_FREQUENCIES } gnn_start;
+
 typedef struct gnn_param {
     char name[64]; /* as PyTorch Geometric names it */
     gnn_shape shape;
     int32_t n_rows, width; /* as ops see it: a matrix keeps its shape, and anything else is one row */
     float center, bound;   /* it starts uniform within `bound` of `center`, which is 0 unless set after adding it */
+    gnn_start start;       /* unless this is set too; `bound` is then a normal's deviation */
     int64_t offset;        /* in the flat arrays */
 } gnn_param;
 
@@ -38,6 +42,7 @@ gnn_param *gnn_params_add(gnn_params *p, gnn_shape shape, double bound, const ch
 
 /* Allocates them on the device, with starting values that depend only on the seed. */
 gnn_status gnn_params_place(gnn_params *p, uint64_t seed, gnn_error *err);
+int64_t gnn_params_count(const gnn_params *p);
 size_t gnn_params_bytes(const gnn_params *p);
 void gnn_params_release(gnn_params *p);
 

@@ -236,14 +236,9 @@ static gnn_status add_coefficients(gnn_sampler *s, gnn_block *g, gnn_block_memor
 }
 
 /* A counting sort by src. The counts are kept two places up, so that filling leaves them as the offsets. */
-static gnn_status transpose(gnn_block *g, gnn_block_memory *m, gnn_error *err)
+void gnn_block_transpose(gnn_block *g, int32_t *offsets, int32_t *edge, int32_t *dst)
 {
-    gnn_status rc = gnn_buffer_reserve(&m->out_offsets, (size_t)g->n_src + 2, sizeof(int32_t), err);
-    if (!rc) rc = gnn_buffer_reserve(&m->out_edge, (size_t)g->n_edges, sizeof(int32_t), err);
-    if (!rc) rc = gnn_buffer_reserve(&m->out_dst, (size_t)g->n_edges, sizeof(int32_t), err);
-    if (rc) return rc;
-    int32_t *offsets = memset(m->out_offsets.data, 0, ((size_t)g->n_src + 2) * sizeof *offsets);
-    int32_t *edge = m->out_edge.data, *dst = m->out_dst.data;
+    memset(offsets, 0, ((size_t)g->n_src + 2) * sizeof *offsets);
     for (int32_t e = 0; e < g->n_edges; e++) offsets[g->src[e] + 2]++;
     for (int32_t u = 0; u < g->n_src; u++) offsets[u + 2] += offsets[u + 1];
     for (int32_t v = 0; v < g->n_dst; v++)
@@ -253,7 +248,15 @@ static gnn_status transpose(gnn_block *g, gnn_block_memory *m, gnn_error *err)
             dst[at] = v;
         }
     g->out_offsets = offsets, g->out_edge = edge, g->out_dst = dst;
-    return GNN_OK;
+}
+
+static gnn_status transpose(gnn_block *g, gnn_block_memory *m, gnn_error *err)
+{
+    gnn_status rc = gnn_buffer_reserve(&m->out_offsets, (size_t)g->n_src + 2, sizeof(int32_t), err);
+    if (!rc) rc = gnn_buffer_reserve(&m->out_edge, (size_t)g->n_edges, sizeof(int32_t), err);
+    if (!rc) rc = gnn_buffer_reserve(&m->out_dst, (size_t)g->n_edges, sizeof(int32_t), err);
+    if (!rc) gnn_block_transpose(g, m->out_offsets.data, m->out_edge.data, m->out_dst.data);
+    return rc;
 }
 
 /* Completes a block whose edges' sources have been read. */

@@ -31,6 +31,8 @@ typedef struct gnn_batch {
 } gnn_batch;
 
 void gnn_batch_free(gnn_batch *batch);
+/* Fills a block's arrays by src, in the caller's room for n_src + 2 offsets and n_edges of the others. */
+void gnn_block_transpose(gnn_block *g, int32_t *offsets, int32_t *edge, int32_t *dst);
 
 typedef struct gnn_sampler gnn_sampler; /* One per thread. */
 

@@ -80,12 +80,15 @@ gnn_status gnn_checkpoint_save(gnn_snapshot *s, gnn_trainer *t, gnn_history *h, 
     gnn_buffer checkpoint = {0}, weights = {0};
     h->metrics_bytes = t->run->metrics_bytes;
     gnn_status rc = gnn_snapshot_take(s, t, err);
+    if (!rc) rc = gnn_trainer_seal(t, err);
     if (!rc)
-        rc = encode(t, sets_of(s).of, N_SETS, about, json_pack("{so}", "history", gnn_history_json(h)), &checkpoint,
+        rc = encode(t, sets_of(s).of, N_SETS, about,
+                    json_pack("{so sO*}", "history", gnn_history_json(h), "ledger", t->ledger_version), &checkpoint,
                     err);
     if (!rc && s->exported_step != kept_step(h)) rc = gnn_snapshot_export(s, t, h, about, &weights, err);
     if (!rc) rc = gnn_run_save_checkpoint(t->run, &checkpoint, &weights, err);
     if (!rc) s->exported_step = kept_step(h);
+    if (!rc && t->ledger) rc = gnn_ledger_keep(t->ledger, err);
     gnn_buffer_free(&checkpoint);
     gnn_buffer_free(&weights);
     return rc;
@@ -98,7 +101,7 @@ gnn_status gnn_checkpoint_restore(const gnn_weights_file *f, gnn_snapshot *s, gn
     if (!history) return gnn_fail(err, GNN_ECORRUPT, "%s: the file holds weights, but is not a checkpoint", f->path);
     *h = gnn_history_from_json(history);
     t->n_steps = h->n_steps;
-    gnn_status rc = GNN_OK;
+    gnn_status rc = t->ledger ? gnn_ledger_restore(t->ledger, json_object_get(f->about, "ledger"), err) : GNN_OK;
     for (int k = 0; k < N_SETS && !rc; k++) rc = gnn_weights_read(f, &t->ranks[0].params, sets_of(s).of[k], err);
     for (int r = 0; r < t->devices.n; r++) {
         gnn_params *p = &t->ranks[r].params;

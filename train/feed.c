@@ -95,6 +95,13 @@ static void pack_rows(void *context, int64_t task)
     }
 }
 
+gnn_status gnn_feed_upload(gnn_device *d, const gnn_feed_stage *s, size_t bytes, gnn_error *err)
+{
+    gnn_status rc = d->backend->upload(d, GNN_COPY_STREAM, s->on_device.data, s->pinned.data, bytes, err);
+    if (!rc) rc = d->backend->mark(d, GNN_COPY_STREAM, GNN_FENCE_COPIED, err);
+    return rc ? rc : d->backend->follow(d, GNN_COMPUTE_STREAM, d, GNN_FENCE_COPIED, err);
+}
+
 static gnn_status upload(gnn_feed *f, const gnn_share *share, gnn_feed_stage *s, gnn_input *input, gnn_error *err)
 {
     gnn_device *d = f->device;
@@ -111,9 +118,7 @@ static gnn_status upload(gnn_feed *f, const gnn_share *share, gnn_feed_stage *s,
     at.nodes = input->blocks[0].src_nodes;
     at.staged = (const char *)s->on_device.data + rows_at;
     input->features.rows = at.addresses = f->addresses.data;
-    rc = d->backend->upload(d, GNN_COPY_STREAM, s->on_device.data, s->pinned.data, bytes, err);
-    if (!rc) rc = d->backend->mark(d, GNN_COPY_STREAM, GNN_FENCE_COPIED, err);
-    if (!rc) rc = d->backend->follow(d, GNN_COMPUTE_STREAM, d, GNN_FENCE_COPIED, err);
+    rc = gnn_feed_upload(d, s, bytes, err);
     return rc ? rc : d->backend->locate(d, &at, err);
 }
 

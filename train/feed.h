@@ -5,7 +5,7 @@
 #define GNN_TRAIN_FEED_H
 
 #include "train/gpu_cache.h"
-#include "train/pipeline.h"
+#include "train/shares.h"
 
 /* A share whose arrays are in the device's memory. */
 typedef struct gnn_input {
@@ -18,6 +18,9 @@ typedef struct gnn_input {
 typedef struct gnn_feed_stage {
     gnn_buffer pinned, on_device;
 } gnn_feed_stage;
+
+/* Queues the copy of a stage's first bytes to a GPU, and holds back later ops until it is over. */
+gnn_status gnn_feed_upload(gnn_device *d, const gnn_feed_stage *s, size_t bytes, gnn_error *err);
 
 /* Set the first members, and leave the rest zero. */
 typedef struct gnn_feed {

@@ -2,8 +2,7 @@
 
 #include "train/trainer.h"
 
-#define SPARE_BYTES (512 * GNN_MIB)     /* cuBLAS, NCCL and the driver */
-#define LATE_HOST_BYTES (256 * GNN_MIB) /* an allowance for the kernels that the real cuBLAS loads on first use */
+#define SPARE_BYTES (512 * GNN_MIB) /* cuBLAS, NCCL and the driver */
 enum { MIN_SLOTS = GNN_MAX_IN_FLIGHT + 2, SLOTS_SHARE = 8, REPLICA_STEPS = 16 };
 #define MISS_COST 8.0 /* beside a row from a peer: a miss is gathered by the CPU and then crosses PCIe */
 
@@ -99,5 +98,5 @@ void gnn_gpu_plan_make(const gnn_trainer *t, const gnn_demand *demand, size_t ma
     plan->stage_bytes = stage_bytes(t, demand, plan);
     plan->host_bytes = (size_t)t->devices.n * GNN_MAX_IN_FLIGHT * gnn_with_headroom(plan->stage_bytes) +
                        (place == GNN_SAMPLER_PINNED ? (size_t)graph_bytes : 0) +
-                       (t->devices.is_simulated ? 0 : LATE_HOST_BYTES);
+                       (t->devices.is_simulated ? 0 : GNN_LATE_HOST_BYTES);
 }

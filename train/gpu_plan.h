@@ -4,6 +4,8 @@
 
 #include "train/demand.h"
 
+#define GNN_LATE_HOST_BYTES (256 * GNN_MIB) /* an allowance for the kernels that the real cuBLAS loads on first use */
+
 typedef struct gnn_gpu_plan {
     size_t free_bytes; /* for each rank, before the run */
     gnn_shards shards;

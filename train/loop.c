@@ -30,14 +30,9 @@ typedef struct loop {
     double started_at, saved_at, page_due;
 } loop;
 
-static gnn_pass pass_over(const gnn_trainer *t, gnn_part part, int64_t epoch)
-{
-    return gnn_pass_over(&t->data, part, t->settings.seed, epoch, t->settings.batch_size);
-}
-
 static gnn_status evaluate(gnn_trainer *t, gnn_part part, gnn_pass_result *result, gnn_error *err)
 {
-    gnn_pass pass = pass_over(t, part, 0);
+    gnn_pass pass = t->workload->pass_over(t, part, 0);
     if (t->options->no_eval) pass.n_batches = 0;
     return gnn_trainer_run(t, &pass, part == GNN_PART_TEST ? "testing" : "validating", result, err);
 }
@@ -69,8 +64,7 @@ static gnn_status review(loop *l, bool closing, gnn_error *err)
     gnn_history *h = &l->history;
     const gnn_schedule *s = &l->schedule;
     bool ends_epoch = closing ? h->epoch.n_seeds > 0 : gnn_schedule_ends_epoch(s, h->n_steps);
-    bool validates =
-        closing ? s->validation_steps && h->validated_at < h->n_steps : gnn_schedule_validates(s, h->n_steps);
+    bool validates = closing ? s->validates && h->validated_at < h->n_steps : gnn_schedule_validates(s, h->n_steps);
     gnn_pass_result valid = {0};
     gnn_status rc = validates ? evaluate(t, GNN_PART_VALID, &valid, err) : GNN_OK;
     if (!rc && closing && l->saved_step < h->n_steps) rc = save(l, err);
@@ -96,24 +90,25 @@ static double deadline(const loop *l)
 static gnn_status advance(loop *l, gnn_error *err)
 {
     gnn_trainer *t = l->trainer;
-    int64_t epoch = t->n_steps / l->schedule.epoch_steps, pause = gnn_schedule_next_pause(&l->schedule, t->n_steps);
-    gnn_pass pass = pass_over(t, GNN_PART_TRAIN, epoch);
-    pass.n_skipped = t->n_steps % l->schedule.epoch_steps;
+    gnn_epoch epoch = gnn_trainer_epoch(t, t->n_steps);
+    int64_t pause = gnn_schedule_next_pause(&l->schedule, t->n_steps);
+    gnn_pass pass = t->workload->pass_over(t, GNN_PART_TRAIN, epoch.number);
+    pass.n_skipped = t->n_steps - epoch.first_step;
     pass.n_batches = pause - t->n_steps;
     t->learning_rate = gnn_schedule_learning_rate(&l->schedule, &l->history);
-    snprintf(l->stage, sizeof l->stage, "epoch %" PRId64, epoch + 1);
-    gnn_trainer_start(t, &pass, l->stage);
-    for (;;) {
+    snprintf(l->stage, sizeof l->stage, "epoch %" PRId64, epoch.number + 1);
+    gnn_status rc = gnn_trainer_start(t, &pass, l->stage, err);
+    while (!rc) {
         double save_at = l->saved_at + gnn_real_or(l->options.checkpoint_every, CHECKPOINT_SECONDS);
         gnn_pass_result stretch;
-        gnn_status rc = gnn_trainer_continue(t, fmin(save_at, deadline(l)), &stretch, err);
+        rc = gnn_trainer_continue(t, fmin(save_at, deadline(l)), &stretch, err);
         gnn_history_add(&l->history, &stretch);
         l->history.n_steps = t->n_steps;
         if (rc || t->n_steps == pause) return rc;
         if (gnn_seconds() > deadline(l)) return gnn_trainer_cut_short(t, err);
         rc = save(l, err);
-        if (rc) return rc;
     }
+    return rc;
 }
 
 static gnn_status train(loop *l, gnn_outcome *outcome, gnn_error *err)
@@ -165,7 +160,8 @@ static gnn_status prepare(loop *l, const char *store_path, const gnn_observer *o
     if (!rc) rc = gnn_schedule_make(&l->schedule, l->trainer, o, err);
     if (!rc) rc = gnn_snapshot_create(&l->snapshot, l->trainer, err);
     if (rc) return rc;
-    gnn_settings_record(&l->trainer->settings, o);
+    gnn_settings_record_common(&l->trainer->settings, o);
+    l->trainer->workload->record_options(l->trainer, o);
     l->about = gnn_about_make(l->trainer, o);
     if (!l->about) return gnn_fail(err, GNN_ENOMEM, "out of memory");
     if (l->resumed.about) rc = gnn_checkpoint_restore(&l->resumed, &l->snapshot, l->trainer, &l->history, err);

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/budget.h"
@@ -105,8 +106,6 @@ const gnn_option gnn_train_option_table[] = {
     {0},
 };
 
-enum { SELF_LOOPS_AUTO, SELF_LOOPS_ON, SELF_LOOPS_OFF };
-
 gnn_status gnn_parse_fanout(const char *flag, const char *text, gnn_sampling *how, gnn_error *err)
 {
     for (const char *at = text;; at++) {
@@ -127,7 +126,7 @@ gnn_status gnn_parse_fanout(const char *flag, const char *text, gnn_sampling *ho
 static gnn_status resolve_model(const gnn_train_options *o, gnn_model_config *m, gnn_error *err)
 {
     const gnn_model_kind *kind = gnn_model_kind_find(o->model ? o->model : "sage");
-    if (!kind) return gnn_fail(err, GNN_EUSAGE, "--model: expected one of sage|gcn|gat, not '%s'", o->model);
+    if (!kind) return gnn_fail(err, GNN_EUSAGE, "--model: expected one of " GNN_MODEL_NAMES ", not '%s'", o->model);
     if (!kind->has_attention && (o->heads > 1 || o->attention_dropout.value > 0))
         return gnn_fail(err, GNN_EUSAGE, "--heads and --attention-dropout do not apply to --model %s", kind->name);
     *m = (gnn_model_config){
@@ -161,28 +160,59 @@ static gnn_status resolve_eval_fanout(const char *text, gnn_sampling *how, gnn_e
     return rc;
 }
 
-gnn_status gnn_settings_resolve(const gnn_train_options *options, gnn_settings *out, gnn_error *err)
+gnn_status gnn_settings_resolve_common(const gnn_train_options *o, gnn_settings *out, gnn_error *err)
 {
-    const gnn_train_options *o = options;
     *out = (gnn_settings){
-        .batch_size = o->batch_size ? (int32_t)o->batch_size : 1024,
-        .learning_rate = gnn_real_or(o->lr, 0.003),
         .seed = (uint64_t)o->seed.value,
         .n_threads = o->threads ? (int)o->threads : gnn_available_threads(),
         .device = o->devices ? o->devices : "auto",
         .engine = (gnn_engine)o->io,
     };
-    gnn_status rc = resolve_model(o, &out->model, err);
+    if (o->lr_schedule <= GNN_LR_CONSTANT && (o->lr_every || o->lr_factor.set))
+        return gnn_fail(err, GNN_EUSAGE, "--lr-every and --lr-factor need --lr-schedule step or plateau");
+    if (o->clip.set && (float)o->clip.value == 0)
+        return gnn_fail(err, GNN_EUSAGE, "--clip must be above 0; leave it out for no clipping");
+    return GNN_OK;
+}
+
+int32_t gnn_settings_batch_size(const gnn_train_options *o, int n_devices, int32_t fallback)
+{
+    return o->batch_size          ? (int32_t)o->batch_size
+           : o->device_batch_size ? (int32_t)o->device_batch_size * n_devices
+                                  : fallback;
+}
+
+bool gnn_option_is_among(const char *name, const char *list)
+{
+    char word[64];
+    snprintf(word, sizeof word, " %s ", name);
+    return strstr(list, word);
+}
+
+gnn_status gnn_refuse_options(const gnn_train_options *options, const char *list, const char *model, gnn_error *err)
+{
+    json_t *given = gnn_options_json(gnn_train_option_table, options);
+    gnn_status rc = given ? GNN_OK : gnn_fail(err, GNN_ENOMEM, "out of memory");
+    for (const gnn_option *o = gnn_train_option_table; o->name && !rc; o++)
+        if (json_object_get(given, o->name) && gnn_option_is_among(o->name, list))
+            rc = gnn_fail(err, GNN_EUSAGE, "--%s does not apply to --model %s", o->name, model);
+    json_decref(given);
+    return rc;
+}
+
+gnn_status gnn_settings_resolve(const gnn_train_options *options, gnn_settings *out, gnn_error *err)
+{
+    const gnn_train_options *o = options;
+    gnn_status rc = gnn_settings_resolve_common(o, out, err);
+    out->batch_size = o->batch_size ? (int32_t)o->batch_size : 1024;
+    out->learning_rate = gnn_real_or(o->lr, 0.003);
+    if (!rc) rc = resolve_model(o, &out->model, err);
     if (!rc) rc = gnn_parse_fanout("fanout", o->fanout ? o->fanout : DEFAULT_FANOUT, &out->sampling, err);
     if (!rc && o->eval_fanout) rc = resolve_eval_fanout(o->eval_fanout, &out->sampling, err);
-    if (!rc && o->lr_schedule <= GNN_LR_CONSTANT && (o->lr_every || o->lr_factor.set))
-        rc = gnn_fail(err, GNN_EUSAGE, "--lr-every and --lr-factor need --lr-schedule step or plateau");
-    if (!rc && o->clip.set && (float)o->clip.value == 0)
-        rc = gnn_fail(err, GNN_EUSAGE, "--clip must be above 0; leave it out for no clipping");
     if (rc) return rc;
     const gnn_model_kind *kind = out->model.kind;
     out->model.n_layers = out->sampling.n_layers;
-    out->sampling.self_loops = o->self_loops == SELF_LOOPS_AUTO ? kind->self_loops : o->self_loops == SELF_LOOPS_ON;
+    out->sampling.self_loops = o->self_loops == GNN_AUTO ? kind->self_loops : o->self_loops == GNN_ON;
     out->sampling.normalize = kind->needs_coefficients;
     out->sampling.input_gradient = kind->has_attention;
     return GNN_OK;
@@ -196,10 +226,15 @@ void gnn_settings_record(const gnn_settings *s, gnn_train_options *o)
     o->hidden = m->hidden;
     o->heads = m->heads;
     o->activation = (int)m->activation;
-    o->self_loops = s->sampling.self_loops ? SELF_LOOPS_ON : SELF_LOOPS_OFF;
+    o->self_loops = s->sampling.self_loops ? GNN_ON : GNN_OFF;
     o->dropout = (gnn_real){true, m->dropout};
     o->input_dropout = (gnn_real){true, m->input_dropout};
     o->attention_dropout = (gnn_real){true, m->attention_dropout};
+    o->task = GNN_TASK_NODE;
+}
+
+void gnn_settings_record_common(const gnn_settings *s, gnn_train_options *o)
+{
     o->lr = (gnn_real){true, s->learning_rate};
     o->weight_decay = (gnn_real){true, s->weight_decay};
     o->batch_size = s->batch_size;

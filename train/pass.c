@@ -7,7 +7,8 @@
 gnn_pass gnn_pass_over(const gnn_data *d, gnn_part part, uint64_t seed, int64_t epoch, int32_t batch_size)
 {
     const gnn_split *split = &d->splits[part];
-    return (gnn_pass){split, part == GNN_PART_TRAIN, seed, epoch, batch_size, gnn_ceil_div(split->n, batch_size), 0};
+    return (gnn_pass){part, split, part == GNN_PART_TRAIN, seed, epoch, batch_size, gnn_ceil_div(split->n, batch_size),
+                      0};
 }
 
 int32_t gnn_pass_seeds(const gnn_pass *pass, int64_t index)

@@ -7,7 +7,8 @@
 #include "train/data.h"
 
 typedef struct gnn_pass {
-    const gnn_split *split;
+    gnn_part part;
+    const gnn_split *split; /* of a node task */
     bool training;
     uint64_t seed;
     int64_t epoch;

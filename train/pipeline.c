@@ -1,33 +1,32 @@
-/* The pipeline's threads, and the rules for when each stage may run. */
+#include "train/pipeline.h"
+
 #include <pthread.h>
 #include <time.h>
 
 #include "base/budget.h"
-#include "train/stages.h"
 
-typedef enum stage { SAMPLE, FETCH, LOAD, N_STAGES } stage;
 enum { WATCH_NANOSECONDS = 100000000 };
 
 typedef struct worker {
     gnn_pipeline *pipeline;
-    stage stage;
+    gnn_stage stage;
     pthread_t thread;
     bool running;
     gnn_reader *reader;
-    gnn_sampler *sampler;
 } worker;
 
 struct gnn_pipeline {
-    gnn_ring ring;
-    int span[N_STAGES]; /* how many batches a stage takes at once */
-    worker *workers;
+    gnn_stages stages;
+    worker *workers; /* the samplers come first */
     int n_workers;
     const gnn_observer *observer;
     const char *stage_name;
 
-    pthread_mutex_t lock; /* guards what follows, the pass, and each slot's `sampled` */
+    pthread_mutex_t lock; /* guards what follows */
     pthread_cond_t changed;
-    int64_t n_begun[N_STAGES], n_done[N_STAGES]; /* batches, counted from the start of the pass */
+    gnn_pass pass;
+    bool *sampled;                                       /* for each slot */
+    int64_t n_begun[GNN_N_STAGES], n_done[GNN_N_STAGES]; /* batches, counted from the start of the pass */
     int64_t n_taken, n_rows_released, n_released;
     int n_shares_read;
     gnn_pipeline_counts counts;
@@ -37,34 +36,28 @@ struct gnn_pipeline {
 };
 
 /* How many batches the stage can begin now: a whole span, the rest of the pass, or none. */
-static int n_available(const gnn_pipeline *p, stage s)
+static int n_available(const gnn_pipeline *p, gnn_stage s)
 {
-    const gnn_pipeline_shape *shape = &p->ring.shape;
-    int64_t end = gnn_min(p->n_begun[s] + p->span[s], p->ring.pass.n_batches);
-    bool has_input = s == SAMPLE ? end <= p->n_released + shape->n_slots : end <= p->n_done[s - 1];
-    bool takes_packs = s == (p->ring.spool ? LOAD : FETCH);
-    return has_input && (!takes_packs || end <= p->n_rows_released + shape->n_packs) ? (int)(end - p->n_begun[s]) : 0;
-}
-
-static gnn_status run_stage(worker *w, int64_t first, int n, gnn_error *err)
-{
-    gnn_ring *ring = &w->pipeline->ring;
-    if (w->stage == SAMPLE) return gnn_stage_sample(ring, w->sampler, first, n, err);
-    return w->stage == FETCH ? gnn_stage_fetch(ring, w->reader, first, n, err) : gnn_stage_load(ring, first, err);
+    const gnn_stages *stages = &p->stages;
+    int64_t end = gnn_min(p->n_begun[s] + stages->span[s], p->pass.n_batches);
+    bool has_input = s == GNN_SAMPLE ? end <= p->n_released + stages->n_slots : end <= p->n_done[s - 1];
+    bool has_packs = s != stages->takes_packs || end <= p->n_rows_released + stages->n_packs;
+    return has_input && has_packs ? (int)(end - p->n_begun[s]) : 0;
 }
 
 /* Samplers finish in any order; their batches go on in order. */
-static void finish_sampling(gnn_pipeline *p, int64_t first, int n)
+static void finish(gnn_pipeline *p, const gnn_stage_job *job)
 {
-    for (int k = 0; k < n; k++) gnn_ring_at(&p->ring, first + k)->sampled = true;
-    for (gnn_ring_slot *s; (s = gnn_ring_at(&p->ring, p->n_done[SAMPLE]))->sampled; p->n_done[SAMPLE]++) {
-        s->sampled = false;
-        for (const gnn_share *share = s->shares; share < s->shares + p->ring.shape.n_shares; share++) {
-            p->counts.n_rows += share->blocks[0].n_src;
-            p->counts.n_device_rows += share->n_on_device;
-            p->counts.n_host_rows += share->n_in_memory - share->n_on_device;
-        }
+    p->counts.n_rows += job->counts.n_rows;
+    p->counts.n_device_rows += job->counts.n_device_rows;
+    p->counts.n_host_rows += job->counts.n_host_rows;
+    if (job->stage != GNN_SAMPLE) {
+        p->n_done[job->stage] += job->n;
+        return;
     }
+    for (int k = 0; k < job->n; k++) p->sampled[(job->first + k) % p->stages.n_slots] = true;
+    for (bool *next; *(next = &p->sampled[p->n_done[GNN_SAMPLE] % p->stages.n_slots]); p->n_done[GNN_SAMPLE]++)
+        *next = false;
 }
 
 static void *work(void *context)
@@ -78,54 +71,53 @@ static void *work(void *context)
             pthread_cond_wait(&p->changed, &p->lock);
             continue;
         }
-        int64_t first = p->n_begun[w->stage];
+        gnn_stage_job job = {&p->pass, w->stage, (int)(w - p->workers), w->reader, p->n_begun[w->stage], n, {0}};
         p->n_begun[w->stage] += n;
         pthread_mutex_unlock(&p->lock);
         gnn_error err;
         double started = gnn_seconds();
-        gnn_status rc = run_stage(w, first, n, &err);
+        gnn_status rc = p->stages.run(p->stages.context, &job, &err);
         pthread_mutex_lock(&p->lock);
-        *(w->stage == SAMPLE ? &p->counts.sample_seconds : &p->counts.read_seconds) += gnn_seconds() - started;
-        if (rc && !p->status) p->status = rc, p->error = err;
-        else if (w->stage == SAMPLE && !rc) finish_sampling(p, first, n);
-        else if (!rc) p->n_done[w->stage] += n;
+        *(w->stage == GNN_SAMPLE ? &p->counts.sample_seconds : &p->counts.read_seconds) += gnn_seconds() - started;
+        if (!rc) finish(p, &job);
+        else if (!p->status) p->status = rc, p->error = err;
         pthread_cond_broadcast(&p->changed);
     }
     pthread_mutex_unlock(&p->lock);
     return NULL;
 }
 
-static gnn_status start_worker(gnn_pipeline *p, stage s, const gnn_sampling *how, gnn_error *err)
+static gnn_status start_worker(gnn_pipeline *p, const gnn_data *d, gnn_stage s, gnn_error *err)
 {
-    const gnn_data *d = p->ring.data;
     worker *w = &p->workers[p->n_workers++];
     *w = (worker){.pipeline = p, .stage = s};
-    bool samples = s == SAMPLE && !p->ring.shape.gpu_graph;
+    bool samples = s == GNN_SAMPLE && p->stages.equip;
     gnn_status rc = GNN_OK;
-    if (samples || s == FETCH) rc = gnn_reader_open(d->store, gnn_reader_engine(d->reader), NULL, &w->reader, err);
+    if (samples || s == GNN_FETCH) rc = gnn_reader_open(d->store, gnn_reader_engine(d->reader), NULL, &w->reader, err);
     if (w->reader) gnn_reader_adopt(w->reader, &d->costs);
-    if (!rc && samples) rc = gnn_sampler_create(&d->graph, how, w->reader, &w->sampler, err);
+    if (!rc && samples) rc = p->stages.equip(p->stages.context, p->n_workers - 1, w->reader, err);
     if (rc) return rc;
     int cause = pthread_create(&w->thread, NULL, work, w);
     w->running = !cause;
     return cause ? gnn_fail(err, GNN_ENOMEM, "cannot start a thread: %s", strerror(cause)) : GNN_OK;
 }
 
-gnn_status gnn_pipeline_create(const gnn_data *d, const gnn_sampling *how, gnn_pipeline_shape shape, gnn_pipeline **out,
-                               gnn_error *err)
+gnn_status gnn_pipeline_open(const gnn_data *d, const gnn_stages *stages, gnn_pipeline **out, gnn_error *err)
 {
     *out = NULL;
     gnn_pipeline *p = gnn_calloc(1, sizeof *p);
-    if (!p) return gnn_fail(err, GNN_ENOMEM, "out of memory");
-    *p = (gnn_pipeline){.workers = gnn_calloc((size_t)shape.n_samplers + 2, sizeof *p->workers),
+    if (!p) {
+        stages->destroy(stages->context);
+        return gnn_fail(err, GNN_ENOMEM, "out of memory");
+    }
+    *p = (gnn_pipeline){.stages = *stages,
+                        .workers = gnn_calloc((size_t)stages->n_samplers + GNN_N_STAGES, sizeof *p->workers),
                         .lock = PTHREAD_MUTEX_INITIALIZER,
-                        .changed = PTHREAD_COND_INITIALIZER};
-    gnn_status rc = p->workers ? gnn_ring_open(&p->ring, d, shape, err) : gnn_fail(err, GNN_ENOMEM, "out of memory");
-    p->span[SAMPLE] = !shape.gpu_graph && d->placement.n_host_edges < d->graph.n_edges ? p->ring.shape.window : 1;
-    p->span[FETCH] = p->ring.shape.window;
-    p->span[LOAD] = 1;
-    for (int i = 0; i < shape.n_samplers && !rc; i++) rc = start_worker(p, SAMPLE, how, err);
-    for (stage s = FETCH; s < N_STAGES && !rc; s++) rc = start_worker(p, s, how, err);
+                        .changed = PTHREAD_COND_INITIALIZER,
+                        .sampled = gnn_calloc((size_t)stages->n_slots, sizeof *p->sampled)};
+    gnn_status rc = p->workers && p->sampled ? GNN_OK : gnn_fail(err, GNN_ENOMEM, "out of memory");
+    for (int i = 0; i < stages->n_samplers && !rc; i++) rc = start_worker(p, d, GNN_SAMPLE, err);
+    for (int s = GNN_FETCH; s < stages->n_stages && !rc; s++) rc = start_worker(p, d, (gnn_stage)s, err);
     if (rc) gnn_pipeline_destroy(p);
     else *out = p;
     return rc;
@@ -144,13 +136,11 @@ void gnn_pipeline_destroy(gnn_pipeline *p)
     p->closing = true;
     unlock_and_wake(p);
     for (int i = 0; i < p->n_workers; i++) gnn_reader_cancel(p->workers[i].reader);
-    for (int i = 0; i < p->n_workers; i++) {
-        worker *w = &p->workers[i];
-        if (w->running) pthread_join(w->thread, NULL);
-        gnn_sampler_destroy(w->sampler);
-        gnn_reader_close(w->reader);
-    }
-    gnn_ring_close(&p->ring);
+    for (int i = 0; i < p->n_workers; i++)
+        if (p->workers[i].running) pthread_join(p->workers[i].thread, NULL);
+    p->stages.destroy(p->stages.context);
+    for (int i = 0; i < p->n_workers; i++) gnn_reader_close(p->workers[i].reader);
+    gnn_free(p->sampled);
     gnn_free(p->workers);
     gnn_free(p);
 }
@@ -164,36 +154,37 @@ void gnn_pipeline_watch(gnn_pipeline *p, const gnn_observer *observer, const cha
 void gnn_pipeline_start(gnn_pipeline *p, const gnn_pass *pass)
 {
     pthread_mutex_lock(&p->lock);
-    p->ring.pass = *pass;
-    for (stage s = 0; s < N_STAGES; s++) p->n_begun[s] = p->n_done[s] = 0;
+    p->pass = *pass;
+    for (gnn_stage s = 0; s < GNN_N_STAGES; s++) p->n_begun[s] = p->n_done[s] = 0;
     p->n_taken = p->n_rows_released = p->n_released = 0;
     p->counts = (gnn_pipeline_counts){0};
     unlock_and_wake(p);
 }
 
 /* Sets *out if the next batch is ready, or becomes so in a moment. */
-static gnn_status try_to_take(gnn_pipeline *p, const gnn_share **out, gnn_error *err)
+static gnn_status try_to_take(gnn_pipeline *p, void **out, gnn_error *err)
 {
     struct timespec limit;
     clock_gettime(CLOCK_REALTIME, &limit);
     limit.tv_sec += (limit.tv_nsec + WATCH_NANOSECONDS) / 1000000000;
     limit.tv_nsec = (limit.tv_nsec + WATCH_NANOSECONDS) % 1000000000;
+    const int64_t *n_ready = &p->n_done[p->stages.n_stages - 1];
     double started = gnn_seconds();
     pthread_mutex_lock(&p->lock);
-    if (p->n_taken == p->n_done[LOAD] && !p->status) pthread_cond_timedwait(&p->changed, &p->lock, &limit);
+    if (p->n_taken == *n_ready && !p->status) pthread_cond_timedwait(&p->changed, &p->lock, &limit);
     p->counts.wait_seconds += gnn_seconds() - started;
     gnn_status rc = p->status;
     if (rc) *err = p->error;
-    else if (p->n_taken < p->n_done[LOAD]) *out = gnn_ring_at(&p->ring, p->n_taken++)->shares;
+    else if (p->n_taken < *n_ready) *out = p->stages.batch(p->stages.context, p->n_taken++);
     pthread_mutex_unlock(&p->lock);
     return rc;
 }
 
-gnn_status gnn_pipeline_take(gnn_pipeline *p, const gnn_share **out, gnn_error *err)
+gnn_status gnn_pipeline_next(gnn_pipeline *p, void **out, gnn_error *err)
 {
     gnn_status rc = GNN_OK;
     for (*out = NULL; !*out && !rc;) {
-        rc = gnn_progress(p->observer, p->stage_name, p->n_taken, p->ring.pass.n_batches, err);
+        rc = gnn_progress(p->observer, p->stage_name, p->n_taken, p->pass.n_batches, err);
         if (!rc) rc = try_to_take(p, out, err);
     }
     return rc;
@@ -202,7 +193,7 @@ gnn_status gnn_pipeline_take(gnn_pipeline *p, const gnn_share **out, gnn_error *
 void gnn_pipeline_release_rows(gnn_pipeline *p)
 {
     pthread_mutex_lock(&p->lock);
-    if (++p->n_shares_read == p->ring.shape.n_shares) p->n_shares_read = 0, p->n_rows_released = p->n_taken;
+    if (++p->n_shares_read == p->stages.n_shares) p->n_shares_read = 0, p->n_rows_released = p->n_taken;
     unlock_and_wake(p);
 }
 

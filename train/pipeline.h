@@ -1,42 +1,12 @@
-/* Prepares batches ahead of the trainer, in three stages that each have their own threads:
- *
- *     sample   makes the blocks: a batch a thread, or a window at a time when edges must be read from the disk;
- *              or has the GPUs make them
- *     fetch    reads a window's uncached feature rows in one pass, into packs in memory or into the spool
- *     load     brings one batch's pack back from the spool, if need be, and lists the address of each of its rows
- *
- * A batch has a share for each device, and one pack for all of them. The trainer takes batches in order. A ring of
- * slots, and one of packs, bound how far ahead the stages run. */
+/* Prepares batches ahead of the trainer, in up to three stages that each have their own threads. Several may sample,
+ * and the later stages take batches in order, as the trainer does. A ring of slots, and one of packs for feature rows,
+ * bound how far ahead they run. This decides only when a stage runs; a workload says what it does. */
 #ifndef GNN_TRAIN_PIPELINE_H
 #define GNN_TRAIN_PIPELINE_H
 
-#include "train/gpu_graph.h"
 #include "train/pass.h"
 
 typedef struct gnn_pipeline gnn_pipeline;
-
-typedef struct gnn_pipeline_shape {
-    int n_samplers;
-    int window;                     /* in batches, up to GNN_MAX_WINDOW; 0 means 1 */
-    int n_slots;                    /* more than the window */
-    int n_packs;                    /* at least the window, unless there is a spool; 0 means n_slots */
-    const char *scratch;            /* the spool's folder, or NULL for none */
-    size_t file_bytes;              /* claimed at the start for each of its files */
-    bool sample_only;               /* read no features */
-    int n_shares;                   /* 0 means 1 */
-    const gnn_gpu_graph *gpu_graph; /* samples, for one sampler thread; or NULL */
-} gnn_pipeline_shape;
-
-/* A device's share of a batch that is ready. */
-typedef struct gnn_share {
-    gnn_sample sample;
-    gnn_device_batch on_gpu;     /* in place of sample.batch, if the GPU sampled it */
-    const gnn_block *blocks;     /* of either */
-    const gnn_node *input_nodes; /* the first block's src nodes, on the host */
-    int32_t n_on_device;         /* the first of those, whose rows GPUs hold */
-    int32_t n_in_memory;         /* those, and the next ones whose rows the host holds */
-    const void *const *where;    /* the address of each row that GPUs lack */
-} gnn_share;
 
 /* Seconds are summed over threads. Rows are counted once a share. */
 typedef struct gnn_pipeline_counts {
@@ -45,18 +15,42 @@ typedef struct gnn_pipeline_counts {
     int64_t n_rows, n_device_rows, n_host_rows;
 } gnn_pipeline_counts;
 
-/* Borrows the data, whose placement must stay as it is. */
-gnn_status gnn_pipeline_create(const gnn_data *d, const gnn_sampling *how, gnn_pipeline_shape shape, gnn_pipeline **out,
-                               gnn_error *err);
+typedef enum gnn_stage { GNN_SAMPLE, GNN_FETCH, GNN_LOAD, GNN_N_STAGES } gnn_stage;
+
+/* Batches [first, first + n) of the pass, for one thread. */
+typedef struct gnn_stage_job {
+    const gnn_pass *pass;
+    gnn_stage stage;
+    int sampler;        /* which of them this is */
+    gnn_reader *reader; /* the thread's own; loading has none */
+    int64_t first;
+    int n;
+    gnn_pipeline_counts counts; /* of rows, for the stage to fill */
+} gnn_stage_job;
+
+typedef struct gnn_stages {
+    void *context;
+    int n_stages, n_samplers, n_slots, n_packs, n_shares;
+    int span[GNN_N_STAGES]; /* how many batches a stage takes at once */
+    gnn_stage takes_packs;
+    /* Gives a sampler its reader. NULL if samplers read nothing. */
+    gnn_status (*equip)(void *context, int sampler, gnn_reader *reader, gnn_error *err);
+    gnn_status (*run)(void *context, gnn_stage_job *job, gnn_error *err);
+    void *(*batch)(void *context, int64_t index);
+    void (*destroy)(void *context); /* once the threads have stopped */
+} gnn_stages;
+
+/* Takes over the stages' context, after a failure too. Readers are like the data's. */
+gnn_status gnn_pipeline_open(const gnn_data *d, const gnn_stages *stages, gnn_pipeline **out, gnn_error *err);
 /* Allowed at any time. */
 void gnn_pipeline_destroy(gnn_pipeline *p);
 
-/* Makes gnn_pipeline_take report progress, also while it waits. Borrows both arguments. */
+/* Makes gnn_pipeline_next report progress, also while it waits. Borrows both arguments. */
 void gnn_pipeline_watch(gnn_pipeline *p, const gnn_observer *observer, const char *stage);
 /* Every batch of the pass before must have been released. */
 void gnn_pipeline_start(gnn_pipeline *p, const gnn_pass *pass);
-/* Waits for the next batch's shares, or returns the first failure of any thread. */
-gnn_status gnn_pipeline_take(gnn_pipeline *p, const gnn_share **out, gnn_error *err);
+/* Waits for the next batch, or returns the first failure of any thread. */
+gnn_status gnn_pipeline_next(gnn_pipeline *p, void **out, gnn_error *err);
 /* Once any threads have called this for each share, the feature rows of every batch taken are handed back, so that
  * the next pack can load during the backward pass. */
 void gnn_pipeline_release_rows(gnn_pipeline *p);

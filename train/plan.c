@@ -102,9 +102,9 @@ static gnn_plan lay_out(const problem *p, choice c, int64_t n_host_rows)
     return plan;
 }
 
-static size_t usable_bytes(const problem *p)
+size_t gnn_plan_usable_bytes(size_t budget_bytes)
 {
-    return p->budget_bytes - p->budget_bytes / PAGE_TABLE_SHARE;
+    return budget_bytes - budget_bytes / PAGE_TABLE_SHARE;
 }
 
 static size_t total_bytes(const problem *p, const gnn_plan *plan)
@@ -125,7 +125,7 @@ static gnn_plan fill_cache(const problem *p, choice c)
     gnn_plan least = lay_out(p, c, 0);
     for (int bin = GNN_DEMAND_BINS; bin >= 0; bin--) {
         gnn_plan plan = lay_out(p, c, n_left * bin / GNN_DEMAND_BINS);
-        int64_t spare = (int64_t)usable_bytes(p) - (int64_t)total_bytes(p, &plan);
+        int64_t spare = (int64_t)gnn_plan_usable_bytes(p->budget_bytes) - (int64_t)total_bytes(p, &plan);
         if (spare >= 0) return lay_out(p, c, gnn_min(n_left, plan.placement.n_host_rows + spare / row_bytes));
         if (total_bytes(p, &plan) < total_bytes(p, &least)) least = plan;
     }
@@ -184,7 +184,7 @@ static void consider(const problem *p, choice c, search *s)
         (!plan.scratch_bytes || plan.scratch_bytes > p->scratch_capacity / 2 || plan.pipeline.n_slots > p->max_files))
         return;
     if (total_bytes(p, &plan) < s->least_bytes) s->least_bytes = total_bytes(p, &plan);
-    if (total_bytes(p, &plan) > usable_bytes(p)) return;
+    if (total_bytes(p, &plan) > gnn_plan_usable_bytes(p->budget_bytes)) return;
     double seconds = step_seconds(p, c, &plan);
     if (seconds < s->best_seconds) s->best = plan, s->best_seconds = seconds;
 }
@@ -226,6 +226,32 @@ static gnn_status find_scratch(const gnn_train_options *o, problem *p, gnn_error
     return rc;
 }
 
+size_t gnn_plan_base_bytes(const gnn_trainer *t)
+{
+    int n_threads = t->settings.n_threads + (t->devices.n > 1 ? t->devices.n : 0);
+    /* The parameters' size also covers a checkpoint's arrays and its files, or the CPU's partial sums. */
+    return gnn_rss_bytes() + SLACK_BYTES + GNN_READER_BYTES + gnn_params_bytes(&t->ranks[0].params) * 9 / 4 +
+           (size_t)n_threads * THREAD_BYTES;
+}
+
+size_t gnn_plan_rank_bytes(const gnn_trainer *t)
+{
+    return (2 * (size_t)t->devices.n - 1) * gnn_params_bytes(&t->ranks[0].params);
+}
+
+gnn_status gnn_plan_refuse(const gnn_trainer *t, size_t budget_bytes, size_t least_bytes, gnn_error *err)
+{
+    bool threads_matter = t->inference || (size_t)t->settings.n_threads * THREAD_BYTES > least_bytes / 4;
+    return gnn_fail(
+        err, GNN_ENOMEM,
+        "%s of memory is too little for this run: give it --memory %zuM, or lower --batch-size, --fanout or %s",
+        gnn_size_text(budget_bytes).text,
+        (least_bytes + least_bytes / (PAGE_TABLE_SHARE - 1) + ADVICE_MARGIN_BYTES) / GNN_MIB,
+        t->options->host_cache.set ? "--host-cache"
+        : threads_matter           ? "--threads"
+                                   : "--hidden");
+}
+
 static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
 {
     const gnn_train_options *o = t->options;
@@ -240,11 +266,9 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
     if (o->max_steps) p->n_batches = gnn_min(p->n_batches, o->max_steps);
     for (gnn_part part = GNN_PART_VALID; part < GNN_N_PARTS && !o->no_eval; part++)
         p->n_batches = gnn_max(p->n_batches, gnn_pass_over(&t->data, part, 0, 0, t->settings.batch_size).n_batches);
-    /* The parameters' size also covers a checkpoint's arrays and its files, or the CPU's partial sums. */
-    size_t params_bytes = gnn_params_bytes(&t->ranks[0].params), n_ranks = (size_t)p->n_ranks;
-    p->base_bytes = gnn_rss_bytes() + SLACK_BYTES + GNN_READER_BYTES + params_bytes * 9 / 4 +
-                    (size_t)t->settings.n_threads * THREAD_BYTES;
-    if (n_ranks > 1) p->base_bytes += gnn_node_set_bytes(t->data.graph.n_nodes) + n_ranks * THREAD_BYTES;
+    size_t n_ranks = (size_t)p->n_ranks;
+    p->base_bytes = gnn_plan_base_bytes(t);
+    if (n_ranks > 1) p->base_bytes += gnn_node_set_bytes(t->data.graph.n_nodes);
     gnn_status rc = find_scratch(o, p, err);
     /* No run can keep to a budget below the base, so then it only matters to name a close one that it can. */
     size_t room_bytes = p->budget_bytes > p->base_bytes ? p->budget_bytes : gnn_available_bytes();
@@ -256,7 +280,7 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
     size_t flight_bytes = o->no_eval ? 0 : p->demand.output_bytes;
     p->base_bytes +=
         gnn_scorer_bytes(&t->scorer) + n_ranks * (size_t)gnn_trainer_depth(t) * gnn_with_headroom(flight_bytes);
-    if (p->is_host) p->base_bytes += n_ranks * p->demand.step_bytes + (2 * n_ranks - 1) * params_bytes;
+    if (p->is_host) p->base_bytes += n_ranks * p->demand.step_bytes + gnn_plan_rank_bytes(t);
     return rc || p->is_host ? rc : gnn_gpu_plan_survey(&t->devices, &p->gpu, err);
 }
 
@@ -271,15 +295,7 @@ gnn_status gnn_plan_make(gnn_trainer *t, gnn_plan *plan, gnn_error *err)
     *plan = s.best;
     t->demand = p.demand;
     t->gpu_plan = p.gpu;
-    if (isinf(s.best_seconds))
-        return gnn_fail(
-            err, GNN_ENOMEM,
-            "%s of memory is too little for this run: give it --memory %zuM, or lower --batch-size, --fanout or %s",
-            gnn_size_text(p.budget_bytes).text,
-            (s.least_bytes + s.least_bytes / (PAGE_TABLE_SHARE - 1) + ADVICE_MARGIN_BYTES) / GNN_MIB,
-            t->options->host_cache.set                                                         ? "--host-cache"
-            : t->inference || (size_t)t->settings.n_threads * THREAD_BYTES > s.least_bytes / 4 ? "--threads"
-                                                                                               : "--hidden");
+    if (isinf(s.best_seconds)) return gnn_plan_refuse(t, p.budget_bytes, s.least_bytes, err);
     if (p.features_mapped && feature_bytes(p.data) > p.budget_bytes)
         gnn_note(t->observer,
                  "--io mmap is slow for features that exceed the memory, and only a cgroup limits the pages it maps");

@@ -20,4 +20,11 @@ typedef struct gnn_plan {
  * naming a budget that would do. */
 gnn_status gnn_plan_make(struct gnn_trainer *t, gnn_plan *plan, gnn_error *err);
 
+/* For any workload's plan: what the process holds before its batches, caches and tensors; what CPU ranks add to that
+ * for their parameters; what a budget leaves after the kernel's share; and the failure that names a budget. */
+size_t gnn_plan_base_bytes(const struct gnn_trainer *t);
+size_t gnn_plan_rank_bytes(const struct gnn_trainer *t);
+size_t gnn_plan_usable_bytes(size_t budget_bytes);
+gnn_status gnn_plan_refuse(const struct gnn_trainer *t, size_t budget_bytes, size_t least_bytes, gnn_error *err);
+
 #endif

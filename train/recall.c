@@ -1,7 +1,6 @@
 #include "train/recall.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 /* Any other option defines the answer. */
@@ -10,13 +9,6 @@
     " time-limit devices parallel collective sampler precision threads memory host-cache gpu-cache scratch io "
 #define LIMITS " epochs max-steps patience target "
 #define FREE_TO_CHANGE " log-every checkpoint-every "
-
-static bool is_among(const char *name, const char *list)
-{
-    char word[64];
-    snprintf(word, sizeof word, " %s ", name);
-    return strstr(list, word);
-}
 
 static json_t *fingerprint_json(const gnn_store *store)
 {
@@ -27,12 +19,14 @@ json_t *gnn_about_make(const gnn_trainer *t, const gnn_train_options *options)
 {
     json_t *texts = gnn_options_json(gnn_train_option_table, options);
     for (const gnn_option *o = gnn_train_option_table; o->name; o++)
-        if (is_among(o->name, NEVER_RECORDED)) json_object_del(texts, o->name);
+        if (gnn_option_is_among(o->name, NEVER_RECORDED)) json_object_del(texts, o->name);
     char path[PATH_MAX];
-    return json_pack("{si so? so si so so}", "run_version", GNN_RUN_VERSION, "store",
-                     json_string(realpath(gnn_store_path(t->data.store), path)), "store_fingerprint",
-                     fingerprint_json(t->data.store), "features", t->data.n_features, "task", gnn_task_json(&t->task),
-                     "options", texts);
+    json_t *about = json_pack("{si so? so}", "run_version", GNN_RUN_VERSION, "store",
+                              json_string(realpath(gnn_store_path(t->data.store), path)), "store_fingerprint",
+                              fingerprint_json(t->data.store));
+    t->workload->describe_run(t, about);
+    if (json_object_set_new(about, "options", texts)) return json_decref(about), NULL;
+    return about;
 }
 
 static gnn_status recall(const gnn_weights_file *f, const gnn_option *o, const json_t *given, bool has_limits,
@@ -40,9 +34,12 @@ static gnn_status recall(const gnn_weights_file *f, const gnn_option *o, const j
 {
     const char *then = json_string_value(json_object_get(json_object_get(f->about, "options"), o->name));
     const char *now = json_string_value(json_object_get(given, o->name));
-    if (is_among(o->name, NEVER_RECORDED FOR_ONE_COMMAND) || (has_limits && is_among(o->name, LIMITS))) return GNN_OK;
+    if (gnn_option_is_among(o->name, NEVER_RECORDED FOR_ONE_COMMAND) ||
+        (has_limits && gnn_option_is_among(o->name, LIMITS)))
+        return GNN_OK;
+    if (!then && !strcmp(o->name, "task")) then = "node"; /* A run need not have recorded that one. */
     if (!now) return then ? gnn_option_set(o, then, options, err) : GNN_OK;
-    if (is_among(o->name, FREE_TO_CHANGE) || (then && !strcmp(then, now))) return GNN_OK;
+    if (gnn_option_is_among(o->name, FREE_TO_CHANGE) || (then && !strcmp(then, now))) return GNN_OK;
     return gnn_fail(err, GNN_EUSAGE,
                     "%s: the run has --%s %s, so it cannot go on with %s; start another from its weights with --init",
                     f->path, o->name, then ? then : "at its default", now);

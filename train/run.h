@@ -12,6 +12,8 @@
 #define GNN_PREVIOUS_FILE "previous.safetensors"
 #define GNN_METRICS_FILE "metrics.jsonl"
 #define GNN_REPORT_FILE "report.html"
+#define GNN_LEDGER_NAME "memory" /* of its files */
+#define GNN_EVENTS_TASK "events" /* the kind of task that a temporal model records */
 
 typedef struct gnn_run {
     const char *folder;

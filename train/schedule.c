@@ -8,58 +8,62 @@ enum { STEP_EPOCHS = 10, PLATEAU_VALIDATIONS = 3 };
 gnn_status gnn_schedule_make(gnn_schedule *s, const gnn_trainer *t, gnn_train_options *options, gnn_error *err)
 {
     gnn_train_options *o = options;
-    int64_t n = gnn_ceil_div(t->data.splits[GNN_PART_TRAIN].n, t->settings.batch_size);
-    bool validates = !o->no_eval && t->data.splits[GNN_PART_VALID].n;
-    *s = (gnn_schedule){o, &t->task, n, !validates ? 0 : o->eval_every ? o->eval_every : n};
+    int64_t n = gnn_trainer_epoch(t, 0).n_steps;
+    bool validates = !o->no_eval && t->traits.has_validation;
+    *s = (gnn_schedule){o, t, validates};
     if (!validates && (o->target.set || o->lr_schedule == GNN_LR_PLATEAU))
         return gnn_fail(err, GNN_EUSAGE, "%s needs validation, but %s",
                         o->target.set ? "--target" : "--lr-schedule plateau",
-                        o->no_eval ? "--no-eval turns it off" : "the store has no validation nodes");
+                        o->no_eval ? "--no-eval turns it off" : "the store has no validation nodes or events");
     if (!o->epochs && !o->max_steps && !(o->patience && validates)) {
         o->epochs = gnn_max(DEFAULT_EPOCHS, gnn_ceil_div(DEFAULT_STEPS, n));
         if (validates && !o->target.set)
-            o->patience = gnn_max(PATIENCE_VALIDATIONS, gnn_ceil_div(PATIENCE_STEPS, s->validation_steps));
+            o->patience =
+                gnn_max(PATIENCE_VALIDATIONS, gnn_ceil_div(PATIENCE_STEPS, o->eval_every ? o->eval_every : n));
     }
     if (o->lr_schedule == GNN_LR_AUTO) o->lr_schedule = GNN_LR_CONSTANT;
     if (o->lr_schedule != GNN_LR_CONSTANT) {
         if (!o->lr_every) o->lr_every = o->lr_schedule == GNN_LR_STEP ? STEP_EPOCHS : PLATEAU_VALIDATIONS;
         o->lr_factor = (gnn_real){true, gnn_real_or(o->lr_factor, 0.5)};
     }
-    o->metric = t->task.metric;
+    o->metric = t->traits.metric;
     return GNN_OK;
 }
 
 bool gnn_schedule_ends_epoch(const gnn_schedule *s, int64_t step)
 {
-    return step % s->epoch_steps == 0;
+    return gnn_trainer_epoch(s->trainer, step).first_step == step;
 }
 
 bool gnn_schedule_validates(const gnn_schedule *s, int64_t step)
 {
-    return s->validation_steps && step % s->validation_steps == 0;
+    int64_t every = s->options->eval_every;
+    return s->validates && (every ? step % every == 0 : gnn_schedule_ends_epoch(s, step));
 }
 
 int64_t gnn_schedule_next_pause(const gnn_schedule *s, int64_t step)
 {
-    int64_t next = (step / s->epoch_steps + 1) * s->epoch_steps;
-    if (s->validation_steps) next = gnn_min(next, (step / s->validation_steps + 1) * s->validation_steps);
+    gnn_epoch epoch = gnn_trainer_epoch(s->trainer, step);
+    int64_t next = epoch.first_step + epoch.n_steps, every = s->options->eval_every;
+    if (s->validates && every) next = gnn_min(next, (step / every + 1) * every);
     return s->options->max_steps ? gnn_min(next, s->options->max_steps) : next;
 }
 
 double gnn_schedule_learning_rate(const gnn_schedule *s, const gnn_history *h)
 {
     const gnn_train_options *o = s->options;
-    int64_t n_cuts = o->lr_schedule == GNN_LR_STEP ? h->n_steps / s->epoch_steps / o->lr_every : h->n_cuts;
+    int64_t n_cuts =
+        o->lr_schedule == GNN_LR_STEP ? gnn_trainer_epoch(s->trainer, h->n_steps).number / o->lr_every : h->n_cuts;
     return o->lr.value * pow(o->lr_factor.value, (double)n_cuts);
 }
 
 /* Higher is better, and a metric that is undefined is worst. */
 static double merit(const gnn_schedule *s, const json_t *score)
 {
-    const json_t *value = json_object_get(score, s->task->metric);
-    return !json_is_number(value)     ? -INFINITY
-           : s->task->lower_is_better ? -json_number_value(value)
-                                      : json_number_value(value);
+    const json_t *value = json_object_get(score, s->trainer->traits.metric);
+    return !json_is_number(value)               ? -INFINITY
+           : s->trainer->traits.lower_is_better ? -json_number_value(value)
+                                                : json_number_value(value);
 }
 
 bool gnn_schedule_judge(const gnn_schedule *s, gnn_history *h, json_t *score)
@@ -81,9 +85,9 @@ bool gnn_schedule_judge(const gnn_schedule *s, gnn_history *h, json_t *score)
 const char *gnn_schedule_end(const gnn_schedule *s, const gnn_history *h)
 {
     const gnn_train_options *o = s->options;
-    if (o->target.set && merit(s, h->best_score) >= (s->task->lower_is_better ? -1 : 1) * o->target.value)
+    if (o->target.set && merit(s, h->best_score) >= (s->trainer->traits.lower_is_better ? -1 : 1) * o->target.value)
         return "target";
     if (o->patience && h->n_stale >= o->patience) return "patience";
     if (o->max_steps && h->n_steps >= o->max_steps) return "max-steps";
-    return o->epochs && h->n_steps / s->epoch_steps >= o->epochs ? "epochs" : NULL;
+    return o->epochs && gnn_trainer_epoch(s->trainer, h->n_steps).number >= o->epochs ? "epochs" : NULL;
 }

@@ -6,9 +6,8 @@
 
 typedef struct gnn_schedule {
     const gnn_train_options *options;
-    const gnn_task *task;
-    int64_t epoch_steps;
-    int64_t validation_steps; /* 0 without validation */
+    const gnn_trainer *trainer;
+    bool validates;
 } gnn_schedule;
 
 /* Spells out the defaults in `options`, and borrows them. Fails with GNN_EUSAGE if one needs a validation in vain. */

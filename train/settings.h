@@ -18,10 +18,19 @@ typedef struct gnn_settings {
     gnn_engine engine;
 } gnn_settings;
 
-/* Both fail with GNN_EUSAGE. */
+/* These fail with GNN_EUSAGE. The common settings are those of the machine, and the seed; the last adds a node task's.
+ */
 gnn_status gnn_parse_fanout(const char *flag, const char *text, gnn_sampling *how, gnn_error *err);
+gnn_status gnn_settings_resolve_common(const gnn_train_options *options, gnn_settings *out, gnn_error *err);
 gnn_status gnn_settings_resolve(const gnn_train_options *options, gnn_settings *out, gnn_error *err);
-/* Spells out the defaults that were taken, so that the options mean the same to any later version. */
+int32_t gnn_settings_batch_size(const gnn_train_options *options, int n_devices, int32_t fallback);
+
+/* A list has a space before and after each name. The second fails with GNN_EUSAGE if one on it was given. */
+bool gnn_option_is_among(const char *name, const char *list);
+gnn_status gnn_refuse_options(const gnn_train_options *options, const char *list, const char *model, gnn_error *err);
+
+/* These spell out the defaults that were taken: a node task's, and those of the batch, the optimizer and the seed. */
 void gnn_settings_record(const gnn_settings *s, gnn_train_options *options);
+void gnn_settings_record_common(const gnn_settings *s, gnn_train_options *options);
 
 #endif

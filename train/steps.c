@@ -10,9 +10,8 @@ typedef struct stepping {
     const gnn_pass *pass;
     gnn_pass_result *result;
     int depth;
-    const gnn_share *shares[GNN_MAX_IN_FLIGHT]; /* step i's are at i % depth, as are its stages, results and fence */
+    gnn_step steps[GNN_MAX_IN_FLIGHT]; /* step i is at i % depth, as are its stages, results and fence */
     int64_t n_queued, n_finished, end;
-    double batch_weight;   /* of the step being queued: what its summed loss is divided by */
     bool stopped;          /* by the observer */
     bool queues, finishes; /* what this round does */
 } stepping;
@@ -21,7 +20,7 @@ typedef struct stepping {
 static gnn_status backward(gnn_trainer *t, int r, gnn_var loss, gnn_error *err)
 {
     gnn_rank *rank = &t->ranks[r];
-    int64_t bounds[] = {rank->params.n_floats, t->model.layers[0].end, 0};
+    int64_t bounds[] = {rank->params.n_floats, t->traits.n_late_floats, 0};
     gnn_status rc = GNN_OK;
     for (int k = 1; k < 3 && !rc; k++) {
         gnn_tape_backward_to(rank->tape, loss, bounds[k]);
@@ -32,48 +31,33 @@ static gnn_status backward(gnn_trainer *t, int r, gnn_var loss, gnn_error *err)
     return rc || !t->collective ? rc : gnn_collective_join(t->collective, r, err);
 }
 
-static gnn_status send_result(gnn_rank *rank, gnn_var result, int flight, gnn_error *err)
+gnn_status gnn_rank_download(const gnn_rank *rank, gnn_var tensor, gnn_buffer *pinned, gnn_error *err)
 {
     gnn_device *d = rank->device;
-    const gnn_tensor *value = gnn_tape_value(rank->tape, result);
+    const gnn_tensor *value = gnn_tape_value(rank->tape, tensor);
     size_t bytes = (size_t)value->n_rows * (size_t)value->width * sizeof(float);
-    gnn_status rc = gnn_device_reserve(d, GNN_PINNED_MEMORY, &rank->results[flight], bytes, err);
-    if (!rc) rc = d->backend->download(d, GNN_COMPUTE_STREAM, rank->results[flight].data, value->data, bytes, err);
-    return rc ? rc : d->backend->mark(d, GNN_COMPUTE_STREAM, GNN_FENCE_RESULT + flight, err);
-}
-
-static void next_phase(const gnn_rank *rank, const char *name)
-{
-    rank->device->backend->annotate(NULL);
-    rank->device->backend->annotate(name);
+    gnn_status rc = gnn_device_reserve(d, GNN_PINNED_MEMORY, pinned, bytes, err);
+    return rc ? rc : d->backend->download(d, GNN_COMPUTE_STREAM, pinned->data, value->data, bytes, err);
 }
 
 static gnn_status queue_step(const stepping *s, int r, gnn_error *err)
 {
     gnn_trainer *t = s->trainer;
     gnn_rank *rank = &t->ranks[r];
-    int flight = (int)(s->n_queued % s->depth);
-    const gnn_share *share = &s->shares[flight][r];
-    gnn_input input;
-    gnn_status rc = gnn_feed_send(&rank->feed, share, flight, &input, err);
-    if (rc) return rc;
-    rank->n_peer_rows += gnn_gpu_cache_count_peer_rows(&t->gpu_cache, r, share->input_nodes, share->n_on_device);
-
-    next_phase(rank, "forward");
-    gnn_key key = gnn_pass_key(s->pass, GNN_FOR_DROPOUT, s->n_queued);
+    const gnn_step *step = &s->steps[s->n_queued % s->depth];
+    gnn_var result = {0};
     gnn_tape_reset(rank->tape);
-    gnn_var result =
-        gnn_model_forward(&t->model, rank->tape, input.blocks, input.features, s->pass->training ? &key : NULL);
-    gnn_pipeline_release_rows(t->pipeline);
-    rc = gnn_tape_status(rank->tape, err);
+    gnn_status rc = t->workload->forward(t, r, step, &result, err);
+    if (!rc) rc = gnn_tape_status(rank->tape, err);
     if (!rc && s->pass->training) {
-        next_phase(rank, "backward");
-        result = gnn_task_loss(&t->task, rank->tape, result, &input, rank->class_weights.data, s->batch_weight);
+        gnn_rank_phase(rank, "backward");
         rc = backward(t, r, result, err);
         if (!rc && t->options->clip.set) rc = gnn_params_clip(&rank->params, t->options->clip.value, err);
         if (!rc) rc = gnn_params_update(&rank->params, t->learning_rate, t->settings.weight_decay, err);
     }
-    return rc ? rc : send_result(rank, result, flight, err);
+    if (!rc) rc = gnn_rank_download(rank, result, &rank->results[step->flight], err);
+    return rc ? rc
+              : rank->device->backend->mark(rank->device, GNN_COMPUTE_STREAM, GNN_FENCE_RESULT + step->flight, err);
 }
 
 static gnn_status play_round(void *context, int r, gnn_error *err)
@@ -83,7 +67,7 @@ static gnn_status play_round(void *context, int r, gnn_error *err)
     const gnn_backend *be = rank->device->backend;
     be->annotate("feed");
     gnn_status rc = s->queues ? queue_step(s, r, err) : GNN_OK;
-    next_phase(rank, "wait");
+    gnn_rank_phase(rank, "wait");
     if (!rc && s->finishes) rc = be->wait(rank->device, GNN_FENCE_RESULT + (int)(s->n_finished % s->depth), err);
     be->annotate(NULL);
     return rc;
@@ -98,21 +82,15 @@ static gnn_status record_step(stepping *s, gnn_error *err)
 {
     gnn_trainer *t = s->trainer;
     gnn_pass_result *r = s->result;
-    int flight = (int)(s->n_finished % s->depth);
-    int32_t n_seeds = gnn_pass_seeds(s->pass, s->n_finished++);
-    r->n_seeds += n_seeds;
+    const gnn_step *step = &s->steps[s->n_finished++ % s->depth];
+    r->n_seeds += step->n_seeds;
     r->n_gpu_steps += t->devices.backend->is_host ? 0 : t->devices.n;
     r->last_loss = 0;
+    for (int k = 0; k < t->devices.n && s->pass->training; k++)
+        r->last_loss += *(const float *)t->ranks[k].results[step->flight].data;
     bool is_finite = true;
-    gnn_status rc = GNN_OK;
-    for (int k = 0; k < t->devices.n && !rc; k++) {
-        const float *result = t->ranks[k].results[flight].data;
-        const gnn_sample *sample = &s->shares[flight][k].sample;
-        if (s->pass->training) r->last_loss += *result;
-        else if (t->inference) rc = t->inference->sink(t->inference->context, sample, result, err);
-        else is_finite &= gnn_scorer_add(&t->scorer, result, sample->labels.data, sample->n_seeds);
-    }
-    r->loss_sum += r->last_loss * n_seeds;
+    gnn_status rc = t->workload->record(t, step, &is_finite, err);
+    r->loss_sum += r->last_loss * step->n_seeds;
     t->n_steps += s->pass->training;
     gnn_pipeline_release(t->pipeline);
     if (!is_finite || !isfinite(r->last_loss))
@@ -120,20 +98,19 @@ static gnn_status record_step(stepping *s, gnn_error *err)
                         "the loss became NaN or infinite at step %" PRId64
                         "; try a lower --lr than %g, or --normalize if the features are large",
                         t->n_steps, t->learning_rate);
-    return s->pass->training ? gnn_report_step(t, r->last_loss, err) : rc;
+    return !rc && s->pass->training ? gnn_report_step(t, r->last_loss, err) : rc;
 }
 
 static gnn_status run_round(stepping *s, gnn_error *err)
 {
     gnn_trainer *t = s->trainer;
-    gnn_status rc =
-        s->n_queued < s->end ? gnn_pipeline_take(t->pipeline, &s->shares[s->n_queued % s->depth], err) : GNN_OK;
+    gnn_step *step = &s->steps[s->n_queued % s->depth];
+    *step = (gnn_step){.index = s->n_queued, .flight = (int)(step - s->steps)};
+    gnn_status rc = s->n_queued < s->end ? gnn_pipeline_next(t->pipeline, &step->batch, err) : GNN_OK;
     if (rc == GNN_ESTOPPED) s->stopped = true, s->end = s->n_queued, rc = GNN_OK;
     s->queues = s->n_queued < s->end;
     s->finishes = s->queues ? s->n_queued + 1 - s->n_finished == s->depth : s->n_finished < s->n_queued;
-    s->batch_weight = 0;
-    for (int r = 0; r < t->devices.n && !rc && s->queues && s->pass->training; r++)
-        s->batch_weight += gnn_task_weigh(&t->task, &s->shares[s->n_queued % s->depth][r].sample);
+    if (!rc && s->queues) rc = t->workload->admit(t, step, err);
     if (!rc) rc = gnn_team_run(t->team, play_round, raise_alarm, s, err);
     s->n_queued += s->queues;
     return rc || !s->finishes ? rc : record_step(s, err);
@@ -153,14 +130,27 @@ static void take_counts(gnn_trainer *t, gnn_pass_result *result)
     }
 }
 
-void gnn_trainer_start(gnn_trainer *t, const gnn_pass *pass, const char *stage)
+/* An evaluation gets the ledger as training left it, and training gets that back. */
+static gnn_status hand_over_ledger(gnn_trainer *t, gnn_error *err)
+{
+    if (!t->ledger || t->inference || !t->pass.n_batches) return GNN_OK;
+    if (t->ledger_is_lent) gnn_ledger_revert(t->ledger);
+    gnn_status rc = t->pass.training ? GNN_OK : gnn_trainer_seal(t, err);
+    t->ledger_is_lent = !rc && !t->pass.training;
+    return rc;
+}
+
+gnn_status gnn_trainer_start(gnn_trainer *t, const gnn_pass *pass, const char *stage, gnn_error *err)
 {
     t->pass = *pass;
     t->n_batches_done = 0;
     take_counts(t, &(gnn_pass_result){0});
-    if (!pass->training) gnn_scorer_reset(&t->scorer);
+    gnn_status rc = hand_over_ledger(t, err);
+    if (!rc) rc = t->workload->begin(t, err);
+    if (rc) return rc;
     gnn_pipeline_watch(t->pipeline, t->observer, stage);
     gnn_pipeline_start(t->pipeline, pass);
+    return GNN_OK;
 }
 
 gnn_status gnn_trainer_continue(gnn_trainer *t, double until, gnn_pass_result *result, gnn_error *err)
@@ -181,7 +171,7 @@ gnn_status gnn_trainer_continue(gnn_trainer *t, double until, gnn_pass_result *r
     }
     t->n_batches_done = s.n_finished;
     take_counts(t, result);
-    if (!rc && !t->pass.training && s.n_finished == t->pass.n_batches) result->score = gnn_scorer_finish(&t->scorer);
+    if (!rc && !t->pass.training && s.n_finished == t->pass.n_batches) rc = t->workload->conclude(t, result, err);
     result->seconds = gnn_seconds() - started;
     result->counts = gnn_pipeline_take_counts(t->pipeline);
     return rc || !s.stopped ? rc : gnn_fail(err, GNN_ESTOPPED, "interrupted");

@@ -6,21 +6,31 @@
 #define GNN_TRAIN_TRAINER_H
 
 #include "nn/collective.h"
+#include "store/ledger.h"
 #include "train/plan.h"
 #include "train/run.h"
 #include "train/settings.h"
 #include "train/task.h"
+#include "train/workload.h"
 
 typedef struct gnn_rank {
     gnn_device *device;
     gnn_params params;
     gnn_tape *tape;
     gnn_feed feed;
+    gnn_input input;          /* of the latest step, whose blocks its backward pass needs */
     gnn_buffer class_weights; /* on the device; empty without any */
     /* Pinned, for each step in flight: its part of the loss in training, its output in evaluation. */
     gnn_buffer results[GNN_MAX_IN_FLIGHT];
     int64_t n_peer_rows, counted[GNN_N_COUNTS]; /* not yet in a result; of the device's counts, those that are */
 } gnn_rank;
+
+/* Names the rank's next span in a profiler's timeline. */
+static inline void gnn_rank_phase(const gnn_rank *rank, const char *name)
+{
+    rank->device->backend->annotate(NULL);
+    rank->device->backend->annotate(name);
+}
 
 /* What a trainer that only predicts has in place of labels and a task. Its nodes are its test split. */
 typedef struct gnn_inference {
@@ -34,23 +44,33 @@ typedef struct gnn_trainer {
     const gnn_train_options *options;
     const gnn_inference *inference; /* or NULL */
     const gnn_observer *observer;
+    const gnn_workload *workload;
+    void *work; /* the workload's own */
+    gnn_traits traits;
     gnn_settings settings;
     gnn_data data;
-    gnn_task task;
-    gnn_scorer scorer; /* of the latest evaluation */
-    gnn_model model;
     gnn_devices devices;
     gnn_team *team;
     gnn_collective *collective; /* NULL if there is nothing to sum */
     gnn_rank ranks[GNN_MAX_DEVICES];
+    gnn_pipeline *pipeline;
+    gnn_pass pass;
+    int64_t n_batches_done; /* of that */
+
+    /* State beside the parameters, or NULL. An evaluation may change it, and is undone before the next pass. */
+    gnn_ledger *ledger;
+    json_t *ledger_version; /* of the last seal */
+    bool ledger_is_lent;
+
+    /* Of node tasks. */
+    gnn_task task;
+    gnn_scorer scorer; /* of the latest evaluation */
+    gnn_model model;
     gnn_demand demand;
     gnn_plan plan;
     gnn_gpu_plan gpu_plan;
     gnn_gpu_cache gpu_cache;
     gnn_gpu_graph gpu_graph;
-    gnn_pipeline *pipeline;
-    gnn_pass pass;
-    int64_t n_batches_done; /* of that */
 
     int64_t n_steps;      /* of training, finished */
     double learning_rate; /* its owner's to change between steps */
@@ -76,10 +96,15 @@ gnn_status gnn_trainer_open_model(const char *store_path, const gnn_train_option
                                   const gnn_inference *inference, const gnn_observer *observer, gnn_trainer **out,
                                   gnn_error *err);
 gnn_status gnn_trainer_prepare(gnn_trainer *t, gnn_error *err);
+/* For a workload, once its plan fits: allocates every rank's parameters. */
+gnn_status gnn_trainer_place(gnn_trainer *t, gnn_error *err);
 /* Call before closing a trainer that has failed. It frees the threads that wait for a GPU, which may itself be waiting
  * for one that failed, and warns the observer. */
 void gnn_trainer_abandon(gnn_trainer *t, const gnn_error *cause);
 void gnn_trainer_close(gnn_trainer *t);
+
+/* Queues the copy of a tensor on the rank's tape into a pinned buffer, which it makes large enough. */
+gnn_status gnn_rank_download(const gnn_rank *rank, gnn_var tensor, gnn_buffer *pinned, gnn_error *err);
 
 /* Copy the flat array of weights from the first rank, and to all. */
 gnn_status gnn_trainer_get_weights(const gnn_trainer *t, float *weights, gnn_error *err);
@@ -89,11 +114,20 @@ gnn_status gnn_trainer_set_weights(gnn_trainer *t, const float *weights, gnn_err
  * the GPU computes a third. */
 static inline int gnn_trainer_depth(const gnn_trainer *t)
 {
-    return t->devices.backend->is_host ? 1 : GNN_MAX_IN_FLIGHT;
+    return t->devices.backend->is_host || t->traits.steps_depend ? 1 : GNN_MAX_IN_FLIGHT;
 }
 
+typedef struct gnn_epoch {
+    int64_t number, first_step, n_steps;
+} gnn_epoch;
+
+/* The epoch that follows this many steps. */
+gnn_epoch gnn_trainer_epoch(const gnn_trainer *t, int64_t n_steps);
+/* Between two steps: makes ledger_version that of the training so far. */
+gnn_status gnn_trainer_seal(gnn_trainer *t, gnn_error *err);
+
 /* The pass before must be over. */
-void gnn_trainer_start(gnn_trainer *t, const gnn_pass *pass, const char *stage);
+gnn_status gnn_trainer_start(gnn_trainer *t, const gnn_pass *pass, const char *stage, gnn_error *err);
 /* Trains or evaluates until the pass ends or gnn_seconds() passes `until`, and describes that stretch. It returns
  * between two steps, also with GNN_ESTOPPED. Fails with GNN_ENUMERIC when the loss or the output is not finite. After
  * any other failure the trainer can only be closed. */
@@ -105,8 +139,9 @@ gnn_status gnn_trainer_cut_short(gnn_trainer *t, gnn_error *err);
 static inline gnn_status gnn_trainer_run(gnn_trainer *t, const gnn_pass *pass, const char *stage,
                                          gnn_pass_result *result, gnn_error *err)
 {
-    gnn_trainer_start(t, pass, stage);
-    return gnn_trainer_continue(t, INFINITY, result, err);
+    *result = (gnn_pass_result){0};
+    gnn_status rc = gnn_trainer_start(t, pass, stage, err);
+    return rc ? rc : gnn_trainer_continue(t, INFINITY, result, err);
 }
 
 #endif

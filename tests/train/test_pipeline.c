@@ -3,7 +3,7 @@
 #include "store/spool.h"
 #include "tests/check.h"
 #include "tests/store/fixture.h"
-#include "train/pipeline.h"
+#include "train/shares.h"
 
 enum { N_NODES = 3000, DEGREE = 9, N_EDGES = N_NODES * DEGREE, DIM = 257, N_TRAIN = 470, BATCH_SIZE = 40 };
 

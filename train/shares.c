@@ -1,18 +1,53 @@
-#include "train/stages.h"
+#include "train/shares.h"
 
 #include "base/parallel.h"
+#include "sampler/node_set.h"
+#include "store/spool.h"
 
-gnn_status gnn_ring_open(gnn_ring *ring, const gnn_data *d, gnn_pipeline_shape shape, gnn_error *err)
+typedef struct gnn_ring_slot {
+    gnn_share *shares;
+    const gnn_node *missed; /* the rows of its pack: those that any share needs from the disk */
+    int32_t n_missed;
+    gnn_buffer merged; /* holds that list, if there are several shares */
+} gnn_ring_slot;
+
+typedef struct gnn_pack {
+    gnn_buffer rows, where[GNN_MAX_DEVICES];
+} gnn_pack;
+
+/* Batch i of the pass is in slot i % n_slots, in the spool's file of that number, and in pack i % n_packs. */
+typedef struct gnn_ring {
+    const gnn_data *data;
+    gnn_pipeline_shape shape;
+    gnn_sampling how;
+    gnn_sampler **samplers;
+    gnn_ring_slot *slots;
+    gnn_share *shares; /* of all slots */
+    gnn_pack *packs;
+    gnn_node_set missed; /* the fetch stage's */
+    gnn_spool *spool;
+} gnn_ring;
+
+static gnn_ring_slot *slot_of(const gnn_ring *ring, int64_t batch)
+{
+    return &ring->slots[batch % ring->shape.n_slots];
+}
+
+static gnn_status open_ring(gnn_ring *ring, const gnn_data *d, const gnn_sampling *how, gnn_pipeline_shape shape,
+                            gnn_error *err)
 {
     if (!shape.window) shape.window = 1;
     if (!shape.n_packs) shape.n_packs = shape.n_slots;
     if (!shape.n_shares) shape.n_shares = 1;
     *ring = (gnn_ring){.data = d,
                        .shape = shape,
+                       .how = *how,
+                       .samplers = gnn_calloc((size_t)shape.n_samplers, sizeof(void *)),
                        .slots = gnn_calloc((size_t)shape.n_slots, sizeof *ring->slots),
                        .shares = gnn_calloc((size_t)shape.n_slots * (size_t)shape.n_shares, sizeof *ring->shares),
                        .packs = gnn_calloc((size_t)shape.n_packs, sizeof *ring->packs)};
-    if (!ring->slots || !ring->shares || !ring->packs) return gnn_fail(err, GNN_ENOMEM, "out of memory");
+    if (!ring->samplers || !ring->slots || !ring->shares || !ring->packs)
+        return gnn_fail(err, GNN_ENOMEM, "out of memory");
     for (int64_t i = 0; i < shape.n_slots; i++) ring->slots[i].shares = ring->shares + i * shape.n_shares;
     gnn_status rc = shape.n_shares > 1 ? gnn_node_set_create(&ring->missed, d->graph.n_nodes, err) : GNN_OK;
     if (rc || !shape.scratch) return rc;
@@ -20,9 +55,11 @@ gnn_status gnn_ring_open(gnn_ring *ring, const gnn_data *d, gnn_pipeline_shape s
                             &ring->spool, err);
 }
 
-void gnn_ring_close(gnn_ring *ring)
+static void destroy_ring(void *context)
 {
+    gnn_ring *ring = context;
     const gnn_pipeline_shape *shape = &ring->shape;
+    for (int i = 0; ring->samplers && i < shape->n_samplers; i++) gnn_sampler_destroy(ring->samplers[i]);
     for (int i = 0; ring->shares && i < shape->n_slots * shape->n_shares; i++) {
         gnn_sample_free(&ring->shares[i].sample);
         if (shape->gpu_graph) gnn_gpu_graph_release(shape->gpu_graph, i % shape->n_shares, &ring->shares[i].on_gpu);
@@ -37,19 +74,21 @@ void gnn_ring_close(gnn_ring *ring)
     gnn_free(ring->slots);
     gnn_free(ring->shares);
     gnn_free(ring->packs);
+    gnn_free(ring->samplers);
+    gnn_free(ring);
 }
 
 /* Shares are numbered through the pass. */
 static gnn_share *share_at(const gnn_ring *ring, int64_t number)
 {
-    return &gnn_ring_at(ring, number / ring->shape.n_shares)->shares[number % ring->shape.n_shares];
+    return &slot_of(ring, number / ring->shape.n_shares)->shares[number % ring->shape.n_shares];
 }
 
-static gnn_status request_share(gnn_ring *ring, int64_t number, gnn_request *request, gnn_error *err)
+static gnn_status request_share(gnn_ring *ring, const gnn_pass *pass, int64_t number, gnn_request *request,
+                                gnn_error *err)
 {
     int n = ring->shape.n_shares;
-    return gnn_pass_request(&ring->pass, number / n, (int)(number % n), n, &share_at(ring, number)->sample, request,
-                            err);
+    return gnn_pass_request(pass, number / n, (int)(number % n), n, &share_at(ring, number)->sample, request, err);
 }
 
 static int32_t count_below(const gnn_share *s, int64_t node)
@@ -73,12 +112,12 @@ static void divide_into_tiers(const gnn_data *d, gnn_share *s, const gnn_block *
                                                                   : count_below(s, p->n_device_rows + p->n_host_rows);
 }
 
-static gnn_status sample_on_host(gnn_ring *ring, gnn_sampler *sampler, int64_t first, int n, gnn_error *err)
+static gnn_status sample_on_host(gnn_ring *ring, const gnn_stage_job *job, int64_t first, int n, gnn_error *err)
 {
     gnn_request requests[GNN_MAX_WINDOW] = {0};
     gnn_status rc = GNN_OK;
-    for (int k = 0; k < n && !rc; k++) rc = request_share(ring, first + k, &requests[k], err);
-    if (!rc) rc = gnn_sampler_sample_window(sampler, requests, n, ring->pass.training, err);
+    for (int k = 0; k < n && !rc; k++) rc = request_share(ring, job->pass, first + k, &requests[k], err);
+    if (!rc) rc = gnn_sampler_sample_window(ring->samplers[job->sampler], requests, n, job->pass->training, err);
     for (int k = 0; k < n && !rc; k++) {
         gnn_share *s = share_at(ring, first + k);
         divide_into_tiers(ring->data, s, s->sample.batch.blocks, s->sample.batch.blocks[0].src_nodes);
@@ -88,9 +127,9 @@ static gnn_status sample_on_host(gnn_ring *ring, gnn_sampler *sampler, int64_t f
 
 /* Does something to each share of one batch, side by side. */
 typedef struct share_job {
-    gnn_status (*run)(gnn_ring *ring, int64_t batch, int rank, gnn_error *err);
+    gnn_status (*run)(gnn_ring *ring, const gnn_stage_job *stage, int rank, gnn_error *err);
     gnn_ring *ring;
-    int64_t batch;
+    const gnn_stage_job *stage;
     gnn_status statuses[GNN_MAX_DEVICES];
     gnn_error errors[GNN_MAX_DEVICES];
 } share_job;
@@ -98,7 +137,7 @@ typedef struct share_job {
 static void run_share_job(void *context, int64_t rank)
 {
     share_job *job = context;
-    job->statuses[rank] = job->run(job->ring, job->batch, (int)rank, &job->errors[rank]);
+    job->statuses[rank] = job->run(job->ring, job->stage, (int)rank, &job->errors[rank]);
 }
 
 static gnn_status for_each_share(share_job *job, gnn_error *err)
@@ -110,23 +149,30 @@ static gnn_status for_each_share(share_job *job, gnn_error *err)
     return GNN_OK;
 }
 
-static gnn_status sample_on_gpu(gnn_ring *ring, int64_t batch, int rank, gnn_error *err)
+static gnn_status sample_on_gpu(gnn_ring *ring, const gnn_stage_job *job, int rank, gnn_error *err)
 {
-    gnn_share *s = &gnn_ring_at(ring, batch)->shares[rank];
+    gnn_share *s = &slot_of(ring, job->first)->shares[rank];
     gnn_request request;
-    gnn_status rc = request_share(ring, batch * ring->shape.n_shares + rank, &request, err);
-    if (!rc) rc = gnn_gpu_graph_sample(ring->shape.gpu_graph, rank, &request, ring->pass.training, &s->on_gpu, err);
+    gnn_status rc = request_share(ring, job->pass, job->first * ring->shape.n_shares + rank, &request, err);
+    if (!rc) rc = gnn_gpu_graph_sample(ring->shape.gpu_graph, rank, &request, job->pass->training, &s->on_gpu, err);
     if (!rc) divide_into_tiers(ring->data, s, s->on_gpu.blocks, s->on_gpu.input_nodes);
     return rc;
 }
 
-gnn_status gnn_stage_sample(gnn_ring *ring, gnn_sampler *sampler, int64_t first, int n, gnn_error *err)
+static gnn_status sample(gnn_ring *ring, gnn_stage_job *job, gnn_error *err)
 {
-    if (!sampler) return for_each_share(&(share_job){.run = sample_on_gpu, .ring = ring, .batch = first}, err);
+    int64_t first = job->first * ring->shape.n_shares, end = (job->first + job->n) * ring->shape.n_shares;
     gnn_status rc = GNN_OK;
-    int64_t end = (first + n) * ring->shape.n_shares;
-    for (int64_t at = first * ring->shape.n_shares; at < end && !rc; at += GNN_MAX_WINDOW)
-        rc = sample_on_host(ring, sampler, at, (int)gnn_min(GNN_MAX_WINDOW, end - at), err);
+    if (ring->shape.gpu_graph) rc = for_each_share(&(share_job){.run = sample_on_gpu, .ring = ring, .stage = job}, err);
+    else
+        for (int64_t at = first; at < end && !rc; at += GNN_MAX_WINDOW)
+            rc = sample_on_host(ring, job, at, (int)gnn_min(GNN_MAX_WINDOW, end - at), err);
+    for (int64_t at = first; at < end && !rc; at++) {
+        const gnn_share *s = share_at(ring, at);
+        job->counts.n_rows += s->blocks[0].n_src;
+        job->counts.n_device_rows += s->n_on_device;
+        job->counts.n_host_rows += s->n_in_memory - s->n_on_device;
+    }
     return rc;
 }
 
@@ -156,12 +202,11 @@ static gnn_status list_missed(gnn_ring *ring, gnn_ring_slot *slot, gnn_error *er
     return GNN_OK;
 }
 
-gnn_status gnn_stage_fetch(gnn_ring *ring, gnn_reader *reader, int64_t first, int n, gnn_error *err)
+static gnn_status fetch(gnn_ring *ring, gnn_reader *reader, int64_t first, int n, gnn_error *err)
 {
-    if (ring->shape.sample_only) return GNN_OK;
     gnn_row_list lists[GNN_MAX_WINDOW];
     for (int k = 0; k < n; k++) {
-        gnn_ring_slot *slot = gnn_ring_at(ring, first + k);
+        gnn_ring_slot *slot = slot_of(ring, first + k);
         gnn_buffer *rows = &pack_of(ring, first + k)->rows;
         gnn_status rc = list_missed(ring, slot, err);
         if (!rc && !ring->spool) rc = gnn_buffer_reserve(rows, (size_t)slot->n_missed, ring->data->row_bytes, err);
@@ -172,9 +217,10 @@ gnn_status gnn_stage_fetch(gnn_ring *ring, gnn_reader *reader, int64_t first, in
     return gnn_reader_fetch(reader, ring->data->feature_array, lists, n, err);
 }
 
-static gnn_status list_addresses(gnn_ring *ring, int64_t batch, int rank, gnn_error *err)
+static gnn_status list_addresses(gnn_ring *ring, const gnn_stage_job *job, int rank, gnn_error *err)
 {
-    const gnn_ring_slot *slot = gnn_ring_at(ring, batch);
+    int64_t batch = job->first;
+    const gnn_ring_slot *slot = slot_of(ring, batch);
     gnn_share *s = &slot->shares[rank];
     gnn_pack *pack = pack_of(ring, batch);
     int32_t skipped = s->n_on_device, n_src = s->blocks[0].n_src;
@@ -190,12 +236,54 @@ static gnn_status list_addresses(gnn_ring *ring, int64_t batch, int rank, gnn_er
     return GNN_OK;
 }
 
-gnn_status gnn_stage_load(gnn_ring *ring, int64_t batch, gnn_error *err)
+static gnn_status load(gnn_ring *ring, const gnn_stage_job *job, gnn_error *err)
 {
-    if (ring->shape.sample_only) return GNN_OK;
+    int64_t batch = job->first;
     gnn_status rc = GNN_OK;
     if (ring->spool)
-        rc = gnn_spool_load(ring->spool, (int)(batch % ring->shape.n_slots), gnn_ring_at(ring, batch)->n_missed,
+        rc = gnn_spool_load(ring->spool, (int)(batch % ring->shape.n_slots), slot_of(ring, batch)->n_missed,
                             &pack_of(ring, batch)->rows, err);
-    return rc ? rc : for_each_share(&(share_job){.run = list_addresses, .ring = ring, .batch = batch}, err);
+    return rc ? rc : for_each_share(&(share_job){.run = list_addresses, .ring = ring, .stage = job}, err);
+}
+
+static gnn_status run_stage(void *context, gnn_stage_job *job, gnn_error *err)
+{
+    if (job->stage == GNN_SAMPLE) return sample(context, job, err);
+    return job->stage == GNN_FETCH ? fetch(context, job->reader, job->first, job->n, err) : load(context, job, err);
+}
+
+static gnn_status equip(void *context, int sampler, gnn_reader *reader, gnn_error *err)
+{
+    gnn_ring *ring = context;
+    return gnn_sampler_create(&ring->data->graph, &ring->how, reader, &ring->samplers[sampler], err);
+}
+
+static void *shares_of(void *context, int64_t batch)
+{
+    return slot_of(context, batch)->shares;
+}
+
+gnn_status gnn_pipeline_create(const gnn_data *d, const gnn_sampling *how, gnn_pipeline_shape shape, gnn_pipeline **out,
+                               gnn_error *err)
+{
+    *out = NULL;
+    gnn_ring *ring = gnn_calloc(1, sizeof *ring);
+    if (!ring) return gnn_fail(err, GNN_ENOMEM, "out of memory");
+    gnn_status rc = open_ring(ring, d, how, shape, err);
+    if (rc) return destroy_ring(ring), rc;
+    shape = ring->shape;
+    bool reads_edges = !shape.gpu_graph && d->placement.n_host_edges < d->graph.n_edges;
+    gnn_stages stages = {.context = ring,
+                         .n_stages = shape.sample_only ? 1 : GNN_N_STAGES,
+                         .n_samplers = shape.n_samplers,
+                         .n_slots = shape.n_slots,
+                         .n_packs = shape.n_packs,
+                         .n_shares = shape.n_shares,
+                         .span = {reads_edges ? shape.window : 1, shape.window, 1},
+                         .takes_packs = ring->spool ? GNN_LOAD : GNN_FETCH,
+                         .equip = shape.gpu_graph ? NULL : equip,
+                         .run = run_stage,
+                         .batch = shares_of,
+                         .destroy = destroy_ring};
+    return gnn_pipeline_open(d, &stages, out, err);
 }

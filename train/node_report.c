@@ -1,0 +1,55 @@
+#include "train/node_report.h"
+
+json_t *gnn_node_model_json(const gnn_trainer *t)
+{
+    const gnn_model_config *m = &t->model.config;
+    const gnn_sampling *how = &t->settings.sampling;
+    json_t *fanout = json_array();
+    for (int hop = 0; hop < how->n_layers; hop++) json_array_append_new(fanout, GNN_JSON_INTEGER(how->fanout[hop]));
+    return json_pack("{ss so si si si si ss sb sb sb sb}", "name", m->kind->name, "fanout", fanout, "features",
+                     m->n_inputs, "hidden", m->hidden, "classes", m->n_outputs, "heads", m->heads, "activation",
+                     m->activation == GNN_ELU ? "elu" : "relu", "self_loops", how->self_loops, "normalize",
+                     m->normalize, "layer_norm", m->layer_norm, "residual", m->residual);
+}
+
+static json_t *plan_json(const gnn_trainer *t)
+{
+    const gnn_placement *p = &t->plan.placement;
+    json_t *plan = json_object();
+    gnn_json_put(plan, "memory_bytes", GNN_JSON_INTEGER(t->plan.budget_bytes));
+    gnn_json_put(plan, "working_bytes", GNN_JSON_INTEGER(t->plan.working_bytes));
+    gnn_json_put(plan, "adjacency_cache_bytes", GNN_JSON_INTEGER((size_t)p->n_host_edges * sizeof(gnn_node)));
+    gnn_json_put(plan, "adjacency_bytes", GNN_JSON_INTEGER((size_t)t->data.graph.n_edges * sizeof(gnn_node)));
+    gnn_json_put(plan, "host_cache_bytes", GNN_JSON_INTEGER((size_t)p->n_host_rows * t->data.row_bytes));
+    gnn_json_put(plan, "gpu_cache_bytes", GNN_JSON_INTEGER((size_t)p->n_device_rows * t->data.row_bytes));
+    gnn_json_put(plan, "gpu_replicated_bytes", GNN_JSON_INTEGER((size_t)t->gpu_plan.n_replicated * t->data.row_bytes));
+    gnn_json_put(plan, "gpu_shards", GNN_JSON_INTEGER(t->gpu_plan.shards.n));
+    gnn_json_put(plan, "window_batches", GNN_JSON_INTEGER(t->plan.pipeline.window));
+    gnn_json_put(plan, "window_bytes", GNN_JSON_INTEGER(t->plan.window_bytes));
+    gnn_json_put(plan, "scratch_bytes", GNN_JSON_INTEGER(t->plan.scratch_bytes));
+    gnn_json_put(plan, "max_gap_bytes", GNN_JSON_INTEGER(t->data.costs.max_gap_bytes));
+    gnn_json_put(plan, "feature_bytes", GNN_JSON_INTEGER((size_t)t->data.graph.n_nodes * t->data.row_bytes));
+    return plan;
+}
+
+void gnn_node_describe_run(const gnn_trainer *t, json_t *about)
+{
+    gnn_json_put(about, "features", GNN_JSON_INTEGER(t->data.n_features));
+    gnn_json_put(about, "task", gnn_task_json(&t->task));
+}
+
+void gnn_node_describe_start(const gnn_trainer *t, json_t *event)
+{
+    gnn_json_put(event, "nodes", GNN_JSON_INTEGER(t->data.graph.n_nodes));
+    gnn_json_put(event, "edges", GNN_JSON_INTEGER(t->data.graph.n_edges));
+    gnn_json_put(event, "train_nodes", GNN_JSON_INTEGER(t->data.splits[GNN_PART_TRAIN].n));
+    gnn_json_put(event, "label_kind", json_string(gnn_label_kind_name(t->task.kind)));
+    gnn_json_put(event, "plan", plan_json(t));
+}
+
+void gnn_node_describe_result(const gnn_trainer *t, const gnn_pass_result *test, json_t *summary)
+{
+    gnn_json_put(summary, "test_classes",
+                 test->score.n ? gnn_scorer_classes_json(&t->scorer, t->task.names) : json_null());
+    gnn_json_put(summary, "label_kind", json_string(gnn_label_kind_name(t->task.kind)));
+}
