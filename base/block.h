@@ -27,4 +27,12 @@ typedef struct gnn_block {
     const int32_t *out_dst;     /* (n_edges): its dst index */
 } gnn_block;
 
+/* A block whose edges are past events. It has no src_nodes or dst_in_src; when no rows of the src side are read, it has
+ * no src or transpose either. */
+typedef struct gnn_event_edges {
+    gnn_block block;
+    const float *ages;   /* (n_edges) or NULL: the time from each event to its dst's query */
+    const int32_t *rows; /* (n_edges) or NULL: each event's row of edge features */
+} gnn_event_edges;
+
 #endif

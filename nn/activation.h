@@ -6,8 +6,9 @@
 #include <stdbool.h>
 
 #include "base/random.h"
+#include "nn/elementary.h"
 
-typedef enum gnn_activation { GNN_IDENTITY, GNN_RELU, GNN_ELU } gnn_activation;
+typedef enum gnn_activation { GNN_IDENTITY, GNN_RELU, GNN_ELU, GNN_TANH } gnn_activation;
 
 /* The zero value drops nothing. A row's key is gnn_key_fold(key, its node). */
 typedef struct gnn_dropout {
@@ -34,6 +35,7 @@ GNN_INLINE float gnn_finish(gnn_activation activation, float factor, float x)
 {
     if (activation == GNN_RELU) x = x < 0 ? 0 : x;
     if (activation == GNN_ELU) x = x < 0 ? expm1f(x) : x;
+    if (activation == GNN_TANH) x = gnn_tanh(x);
     return x * factor;
 }
 
@@ -42,6 +44,7 @@ GNN_INLINE float gnn_finish_slope(gnn_activation activation, float factor, float
 {
     if (activation == GNN_RELU) return y > 0 ? factor : 0;
     if (activation == GNN_ELU) return y > 0 ? factor : y + factor;
+    if (activation == GNN_TANH) return factor > 0 ? factor - y * y / factor : 0;
     return factor;
 }
 

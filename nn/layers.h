@@ -81,6 +81,42 @@ static inline gnn_var gnn_attend(gnn_tape *t, const gnn_block *g, gnn_var z, gnn
     return gnn_tape_apply(t, GNN_OP_attend, args, GNN_INPUTS(z, src_score, dst_score));
 }
 
+static inline gnn_var gnn_multiply(gnn_tape *t, gnn_var x, gnn_var y)
+{
+    return gnn_tape_apply(t, GNN_OP_multiply, (gnn_op_args){0}, GNN_INPUTS(x, y));
+}
+
+static inline gnn_var gnn_encode_time(gnn_tape *t, gnn_var ages, const gnn_param *frequency, const gnn_param *phase)
+{
+    return gnn_tape_apply(t, GNN_OP_encode_time, (gnn_op_args){0},
+                          GNN_INPUTS(ages, gnn_tape_param(t, frequency), gnn_tape_param(t, phase)));
+}
+
+static inline gnn_var gnn_gru(gnn_tape *t, gnn_var from_input, gnn_var from_state, gnn_var state)
+{
+    return gnn_tape_apply(t, GNN_OP_gru, (gnn_op_args){0}, GNN_INPUTS(from_input, from_state, state));
+}
+
+static inline gnn_var gnn_head_spread(gnn_tape *t, gnn_var q, const gnn_param *w, int32_t heads)
+{
+    return gnn_tape_apply(t, GNN_OP_head_spread, (gnn_op_args){.heads = heads}, GNN_INPUTS(q, gnn_tape_param(t, w)));
+}
+
+static inline gnn_var gnn_head_merge(gnn_tape *t, gnn_var y, const gnn_param *w, int32_t heads)
+{
+    return gnn_tape_apply(t, GNN_OP_head_merge, (gnn_op_args){.heads = heads}, GNN_INPUTS(y, gnn_tape_param(t, w)));
+}
+
+static inline gnn_var gnn_attend_events(gnn_tape *t, const gnn_event_edges *edges, gnn_var u, gnn_var h, gnn_var e,
+                                        const gnn_param *frequency, const gnn_param *phase, int32_t heads,
+                                        gnn_dropout dropout)
+{
+    gnn_op_args args = {
+        .block = &edges->block, .ages = edges->ages, .edge_rows = edges->rows, .heads = heads, .dropout = dropout};
+    return gnn_tape_apply(t, GNN_OP_attend_events, args,
+                          GNN_INPUTS(u, h, e, gnn_tape_param(t, frequency), gnn_tape_param(t, phase)));
+}
+
 static inline gnn_var gnn_cross_entropy(gnn_tape *t, gnn_var logits, const int32_t *labels, const float *class_weights,
                                         float scale)
 {

@@ -1,6 +1,8 @@
 /* The ops' names and shape rules. */
 #include "nn/op.h"
 
+#include "nn/event_attention.h"
+
 static bool is_dense(const gnn_tensor *t, int32_t n_rows, int32_t width)
 {
     return !t->rows && t->n_rows == n_rows && t->width == width;
@@ -113,6 +115,56 @@ static bool shape_clip_norm(gnn_call *c)
     c->out = shaped(c->in[0].n_rows, c->in[0].width);
     c->saved = shaped(1, 1);
     return !c->in[0].rows;
+}
+
+static bool shape_multiply(gnn_call *c)
+{
+    return shape_add(c);
+}
+
+static bool are_time_parameters(const gnn_tensor *frequency, const gnn_tensor *phase)
+{
+    return is_bias(frequency, phase->width) && is_bias(phase, frequency->width) && frequency->width == phase->width;
+}
+
+static bool shape_encode_time(gnn_call *c)
+{
+    c->out = shaped(c->in[0].n_rows, c->in[1].width);
+    return is_dense(&c->in[0], c->out.n_rows, 1) && c->out.width && are_time_parameters(&c->in[1], &c->in[2]);
+}
+
+static bool shape_gru(gnn_call *c)
+{
+    int32_t n = c->in[0].n_rows, d = c->in[0].width / 3;
+    c->out = shaped(n, d);
+    return is_dense(&c->in[0], n, 3 * d) && is_dense(&c->in[1], n, 3 * d) && is_dense(&c->in[2], n, d);
+}
+
+static bool shape_head_spread(gnn_call *c)
+{
+    const gnn_tensor *w = &c->in[1];
+    if (!has_heads(c) || !w->width || w->width > INT32_MAX / c->args.heads) return false;
+    c->out = shaped(c->in[0].n_rows, c->args.heads * w->width);
+    return is_dense(w, c->in[0].width, w->width);
+}
+
+static bool shape_head_merge(gnn_call *c)
+{
+    int32_t d = c->in[1].n_rows;
+    c->out = shaped(c->in[0].n_rows, d);
+    return has_heads(c) && d && d % c->args.heads == 0 && is_dense(&c->in[1], d, c->in[0].width / c->args.heads);
+}
+
+static bool shape_attend_events(gnn_call *c)
+{
+    const gnn_block *g = c->args.block;
+    const gnn_tensor *h = &c->in[GNN_EVENT_H], *e = &c->in[GNN_EVENT_E], *frequency = &c->in[GNN_EVENT_FREQUENCY];
+    if (!g || !has_heads(c)) return false;
+    c->out = shaped(g->n_dst, c->in[GNN_EVENT_U].width);
+    c->saved = shaped(g->n_edges, c->args.heads * (int32_t)(sizeof(gnn_edge_head) / sizeof(float)));
+    return c->in[GNN_EVENT_U].n_rows == g->n_dst && (!h->width || is_dense(h, g->n_src, h->width)) && !e->rows &&
+           are_time_parameters(frequency, &c->in[GNN_EVENT_PHASE]) &&
+           c->out.width / c->args.heads == (int64_t)h->width + e->width + frequency->width + 1;
 }
 
 static const struct {

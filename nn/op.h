@@ -40,6 +40,8 @@ typedef struct gnn_op_args {
     const int32_t *labels;      /* in [0, classes) */
     const float *targets;       /* in the shape of input 0 */
     const float *class_weights; /* one for each column of input 0, or NULL for ones */
+    const float *ages;          /* one for each of the block's edges */
+    const int32_t *edge_rows;   /* likewise */
     gnn_activation activation;
     gnn_dropout dropout;
     int32_t heads;

@@ -10,6 +10,7 @@ static double finish(const gnn_call *c, int64_t row, int64_t column, double x)
 {
     if (c->args.activation == GNN_RELU) x = fmax(x, 0);
     if (c->args.activation == GNN_ELU && x < 0) x = exp(x) - 1;
+    if (c->args.activation == GNN_TANH) x = tanh(x);
     return c->args.dropout.threshold ? x * kept(&c->args.dropout, c->args.nodes[row], column) : x;
 }
 
@@ -151,6 +152,73 @@ static double ref_clip_norm(const gnn_call *c, double *const *in, int64_t i, int
     return in[0][i * c->out.width + j] * fmin(1, c->args.scale / (sqrt(dot(in[0], in[0], n_inputs(c))) + 1e-6));
 }
 
+static double ref_multiply(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    return in[0][i * c->out.width + j] * in[1][i * c->out.width + j];
+}
+
+static double ref_encode_time(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    (void)c;
+    return cos(in[1][j] * in[0][i] + in[2][j]);
+}
+
+static double ref_gru(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    int64_t d = c->out.width;
+    const double *x = in[0] + 3 * i * d + j, *h = in[1] + 3 * i * d + j;
+    double r = 1 / (1 + exp(-x[0] - h[0])), z = 1 / (1 + exp(-x[d] - h[d]));
+    return (1 - z) * tanh(x[2 * d] + r * h[2 * d]) + z * in[2][i * d + j];
+}
+
+static double ref_head_spread(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    int64_t d = c->in[1].n_rows, width = c->in[1].width, per_head = d / c->args.heads, h = j / width;
+    double sum = 0;
+    for (int64_t k = h * per_head; k < (h + 1) * per_head; k++) sum += in[0][i * d + k] * in[1][k * width + j % width];
+    return sum;
+}
+
+static double ref_head_merge(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    int64_t width = c->in[1].width, h = j / (c->out.width / c->args.heads);
+    return dot(in[0] + i * c->in[0].width + h * width, in[1] + j * width, width);
+}
+
+/* All of a row's elements share costly scores, so attend_events gives the whole row. */
+#define ref_attend_events NULL
+
+static void event_vector(const gnn_call *c, double *const *in, int64_t e, double *x)
+{
+    int64_t dh = c->in[1].width, df = c->in[2].width;
+    for (int64_t j = 0; j < dh; j++) *x++ = in[1][c->args.block->src[e] * dh + j];
+    for (int64_t j = 0; j < df; j++) *x++ = in[2][c->args.edge_rows[e] * df + j];
+    for (int64_t j = 0; j < c->in[3].width; j++) *x++ = cos(in[3][j] * c->args.ages[e] + in[4][j]);
+    *x = 1;
+}
+
+static void attend_events_row(const gnn_call *c, double *const *in, int64_t i, double *out)
+{
+    const gnn_block *g = c->args.block;
+    int64_t heads = c->args.heads, d = c->out.width / heads;
+    double x[d], totals[heads];
+    memset(x, 0, sizeof x);
+    memset(totals, 0, sizeof totals);
+    memset(out, 0, (size_t)c->out.width * sizeof *out);
+    for (int64_t e = g->offsets[i]; e < g->offsets[i + 1]; e++) {
+        event_vector(c, in, e, x);
+        for (int64_t h = 0; h < heads; h++) {
+            double score = dot(in[0] + (i * heads + h) * d, x, d), weight = exp(score > 0 ? score : 0.2 * score);
+            totals[h] += weight;
+            if (c->args.dropout.threshold)
+                weight *= kept(&c->args.dropout, g->dst_nodes[i], (e - g->offsets[i]) * heads + h);
+            for (int64_t j = 0; j < d; j++) out[h * d + j] += weight * x[j];
+        }
+    }
+    for (int64_t h = 0; h < heads; h++)
+        for (int64_t j = 0; j < d && totals[h] > 0; j++) out[h * d + j] /= totals[h];
+}
+
 void gnn_reference(const gnn_call *c, double *const *in, double *out)
 {
     static double (*const element[GNN_OP_COUNT])(const gnn_call *, double *const *, int64_t, int64_t) = {
@@ -159,5 +227,7 @@ void gnn_reference(const gnn_call *c, double *const *in, double *out)
 #undef GNN_OP
     };
     for (int64_t i = 0; i < c->out.n_rows; i++)
-        for (int64_t j = 0; j < c->out.width; j++) out[i * c->out.width + j] = element[c->op](c, in, i, j);
+        if (c->op == GNN_OP_attend_events) attend_events_row(c, in, i, out + i * c->out.width);
+        else
+            for (int64_t j = 0; j < c->out.width; j++) out[i * c->out.width + j] = element[c->op](c, in, i, j);
 }

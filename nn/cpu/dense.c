@@ -168,3 +168,35 @@ gnn_status gnn_cpu_add_backward(gnn_device *d, const gnn_call *c, gnn_error *err
     gnn_cpu_map(&(gnn_cpu_job){(gnn_cpu *)d, c, NULL}, c->out.n_rows, add_backward_tile);
     return GNN_OK;
 }
+
+static void multiply_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
+{
+    (void)partial;
+    const gnn_call *c = job->call;
+    int64_t at = first * c->out.width, n = end * c->out.width - at;
+    job->cpu->vector->times(c->out.data + at, c->in[0].data + at, c->in[1].data + at, n, false);
+}
+
+gnn_status gnn_cpu_multiply(gnn_device *d, const gnn_call *c, gnn_error *err)
+{
+    (void)err;
+    gnn_cpu_map(&(gnn_cpu_job){(gnn_cpu *)d, c, NULL}, c->out.n_rows, multiply_tile);
+    return GNN_OK;
+}
+
+static void multiply_backward_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
+{
+    (void)partial;
+    const gnn_call *c = job->call;
+    int64_t at = first * c->out.width, n = end * c->out.width - at;
+    for (int k = 0; k < 2; k++)
+        if (c->grad_in[k])
+            job->cpu->vector->times(c->grad_in[k] + at, c->grad_out + at, c->in[1 - k].data + at, n, c->add[k]);
+}
+
+gnn_status gnn_cpu_multiply_backward(gnn_device *d, const gnn_call *c, gnn_error *err)
+{
+    (void)err;
+    gnn_cpu_map(&(gnn_cpu_job){(gnn_cpu *)d, c, NULL}, c->out.n_rows, multiply_backward_tile);
+    return GNN_OK;
+}

@@ -3,11 +3,10 @@
  *
  * A panel of b, DEPTH rows by as many vectors as there are registers, is copied into the L1 cache. Each row of a then
  * gives one word whose bits say which of those rows count, and its row of c stays in registers while they are added. */
-#include "nn/cpu/isa.h"
+#include "nn/cpu/lanes.h"
 
 enum { DEPTH = 64, HALF = DEPTH / 2, STRIP = 16, MAX_VECTORS = LANES == 16 ? 8 : 13 };
 
-typedef float floats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 typedef uint32_t words __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 
 typedef struct panel {

@@ -136,6 +136,7 @@ static void finish(const gnn_call *c, const float *x, const float *bias, int64_t
 {
     if (c->args.activation == GNN_RELU) finish_rows(c, GNN_RELU, x, bias, first, end);
     else if (c->args.activation == GNN_ELU) finish_rows(c, GNN_ELU, x, bias, first, end);
+    else if (c->args.activation == GNN_TANH) finish_rows(c, GNN_TANH, x, bias, first, end);
     else finish_rows(c, GNN_IDENTITY, x, bias, first, end);
 }
 
@@ -161,6 +162,7 @@ static void unfinish(const gnn_call *c, float *bias_grad, int64_t first, int64_t
 {
     if (c->args.activation == GNN_RELU) unfinish_rows(c, GNN_RELU, bias_grad, first, end);
     else if (c->args.activation == GNN_ELU) unfinish_rows(c, GNN_ELU, bias_grad, first, end);
+    else if (c->args.activation == GNN_TANH) unfinish_rows(c, GNN_TANH, bias_grad, first, end);
     else unfinish_rows(c, GNN_IDENTITY, bias_grad, first, end);
 }
 
@@ -228,6 +230,11 @@ static void axpy(float *restrict y, float a, const float *restrict x, int64_t n,
     for (int64_t j = 0; j < n; j++) y[j] = add ? y[j] + a * x[j] : a * x[j];
 }
 
+static void times(float *restrict y, const float *restrict a, const float *restrict x, int64_t n, bool add)
+{
+    for (int64_t j = 0; j < n; j++) y[j] = add ? y[j] + a[j] * x[j] : a[j] * x[j];
+}
+
 static void adam(const gnn_adam_step *shared, int64_t first, int64_t end)
 {
     gnn_adam_step s = *shared;
@@ -237,6 +244,21 @@ static void adam(const gnn_adam_step *shared, int64_t first, int64_t end)
 #define TEXT(word) #word
 #define EXPANDED_TEXT(word) TEXT(word)
 const gnn_vector_kernels GNN_FOR_ISA(gnn_vector) = {
-    EXPANDED_TEXT(GNN_ISA),          sum, finish, unfinish, normalize, unnormalize,
-    GNN_FOR_ISA(gnn_sparse_product), dot, axpy,   adam,
+    .name = EXPANDED_TEXT(GNN_ISA),
+    .sum = sum,
+    .finish = finish,
+    .unfinish = unfinish,
+    .normalize = normalize,
+    .unnormalize = unnormalize,
+    .dot = dot,
+    .axpy = axpy,
+    .times = times,
+    .adam = adam,
+    .sparse_product = GNN_FOR_ISA(gnn_sparse_product),
+    .encode = GNN_FOR_ISA(gnn_encode_rows),
+    .encode_grads = GNN_FOR_ISA(gnn_encode_grad_rows),
+    .gru = GNN_FOR_ISA(gnn_gru_rows),
+    .gru_grads = GNN_FOR_ISA(gnn_gru_grad_rows),
+    .attend = GNN_FOR_ISA(gnn_attend_rows),
+    .attend_src_grads = GNN_FOR_ISA(gnn_attend_src_rows),
 };

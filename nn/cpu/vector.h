@@ -1,5 +1,5 @@
-/* The CPU's inner loops. vector.c and sparse.c are compiled once for each instruction set, and a device picks one table
- * when it opens. */
+/* The CPU's inner loops. The files that include isa.h are compiled once for each instruction set, and a device picks
+ * one table when it opens. */
 #ifndef GNN_NN_CPU_VECTOR_H
 #define GNN_NN_CPU_VECTOR_H
 
@@ -53,7 +53,19 @@ typedef struct gnn_vector_kernels {
     float (*dot)(const float *a, const float *b, int32_t n);
     /* y = a x, or y += a x. */
     void (*axpy)(float *y, float a, const float *x, int64_t n, bool add);
+    /* The same with an a for each element. */
+    void (*times)(float *y, const float *a, const float *x, int64_t n, bool add);
     void (*adam)(const gnn_adam_step *s, int64_t first, int64_t end);
+
+    /* Rows [first, end) of encode_time, gru and attend_events. To time_sums they add the frequency's gradient, and
+     * after it the phase's; attend_events does without when it is NULL. */
+    void (*encode)(const gnn_call *c, int64_t first, int64_t end);
+    void (*encode_grads)(const gnn_call *c, float *time_sums, int64_t first, int64_t end);
+    void (*gru)(const gnn_call *c, int64_t first, int64_t end);
+    void (*gru_grads)(const gnn_call *c, int64_t first, int64_t end);
+    void (*attend)(const gnn_call *c, bool backward, float *time_sums, int64_t first, int64_t end);
+    /* Those rows of h's gradient, once every dst has been through the backward pass. */
+    void (*attend_src_grads)(const gnn_call *c, int64_t first, int64_t end);
 } gnn_vector_kernels;
 
 extern const gnn_vector_kernels gnn_vector_portable, gnn_vector_avx2, gnn_vector_avx512;

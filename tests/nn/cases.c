@@ -115,6 +115,16 @@ static void set_input(example *x, int i, int32_t n_rows, int32_t width)
     x->call.in[i] = (gnn_tensor){.n_rows = n_rows, .width = width};
 }
 
+/* The example's block, to be stripped of what an op must do without. */
+static gnn_block *bare_block(example *x)
+{
+    gnn_block *g = case_memory(1, sizeof *g);
+    *g = *x->call.args.block;
+    g->src_nodes = NULL, g->dst_in_src = NULL, g->coefficients = NULL;
+    x->call.args.block = g;
+    return g;
+}
+
 /* Dense, then scattered in each of the three types. */
 static bool example_dst_rows(const test_case *tc, int variant, example *x)
 {
@@ -125,8 +135,19 @@ static bool example_dst_rows(const test_case *tc, int variant, example *x)
     return variant < 4;
 }
 
-#define example_neighbor_mean example_dst_rows
 #define example_neighbor_sum example_dst_rows
+
+/* The last variant picks rows: each edge has a dst of its own, and there are no nodes. */
+static bool example_neighbor_mean(const test_case *tc, int variant, example *x)
+{
+    if (example_dst_rows(tc, variant, x)) return true;
+    gnn_block *g = bare_block(x);
+    int32_t *offsets = case_memory((size_t)g->n_edges + 1, 4);
+    for (int32_t e = 0; e <= g->n_edges; e++) offsets[e] = e;
+    g->n_dst = g->n_edges, g->dst_nodes = NULL, g->offsets = offsets, g->out_dst = g->out_edge;
+    x->shares_draws = true;
+    return variant == 4;
+}
 
 static bool example_load(const test_case *tc, int variant, example *x)
 {
@@ -138,12 +159,13 @@ static bool example_load(const test_case *tc, int variant, example *x)
 /* Each activation, without and with dropout. */
 static bool set_ending(int variant, example *x)
 {
-    x->call.args.activation = (gnn_activation)(variant % 3);
-    if (variant >= 3) {
+    x->call.args.activation = (gnn_activation)(variant < 6 ? variant % 3 : GNN_TANH);
+    if (variant >= 3 && variant != 6) {
         x->call.args.dropout = gnn_dropout_make(gnn_mix(11), 0.4);
         x->call.args.nodes = x->call.args.block->src_nodes;
     }
-    return variant < 6;
+    x->shares_draws = variant >= 6;
+    return variant < 8;
 }
 
 static bool example_linear(const test_case *tc, int variant, example *x)
@@ -247,6 +269,78 @@ static bool example_clip_norm(const test_case *tc, int variant, example *x)
     x->call.args.scale = variant == 0 ? 0.5f : variant == 1 ? 1e4f : 1e-3f;
     if (variant == 2) x->spread = 0x1p-9;
     return variant < 3;
+}
+
+#define example_multiply example_add
+
+/* The last variant is wider than the CPU's strips. */
+static bool example_encode_time(const test_case *tc, int variant, example *x)
+{
+    set_input(x, 0, tc->n_src, 1);
+    for (int i = 1; i < 3; i++) set_input(x, i, 1, variant == 3 && tc->n_src < 50 ? 300 : tc->width);
+    x->no_grad[0] = true;
+    x->no_grad[1] = variant == 1, x->no_grad[2] = variant == 2;
+    x->spread = 4; /* A few turns; test_temporal.c has the ages at which finite differences fail. */
+    return variant < 4;
+}
+
+static bool example_gru(const test_case *tc, int variant, example *x)
+{
+    for (int i = 0; i < 3; i++) set_input(x, i, tc->n_src, i < 2 ? 3 * tc->width : tc->width);
+    x->no_grad[0] = variant == 1, x->no_grad[1] = variant == 2, x->no_grad[2] = variant == 0;
+    if (variant == 2) x->spread = 8;
+    return variant < 3;
+}
+
+static bool example_head_spread(const test_case *tc, int variant, example *x)
+{
+    x->call.args.heads = variant == 2 ? 1 : tc->heads;
+    set_input(x, 0, tc->n_src, tc->width);
+    set_input(x, 1, tc->width, variant == 1 ? 1 : tc->out_width);
+    x->no_grad[0] = variant == 2, x->no_grad[1] = variant == 3;
+    return variant < 4;
+}
+
+static bool example_head_merge(const test_case *tc, int variant, example *x)
+{
+    bool exists = example_head_spread(tc, variant, x);
+    x->call.in[0].width = x->call.args.heads * x->call.in[1].width;
+    return exists;
+}
+
+static void set_events(example *x, int32_t dh, int32_t de, int32_t dt)
+{
+    enum { N_FEATURE_ROWS = 13 };
+    gnn_block *g = bare_block(x);
+    float *ages = case_memory((size_t)g->n_edges, sizeof *ages);
+    int32_t *rows = case_memory((size_t)g->n_edges, sizeof *rows);
+    for (int32_t e = 0; e < g->n_edges; e++) ages[e] = (float)draw(8, e, 100) / 8, rows[e] = draw(9, e, N_FEATURE_ROWS);
+    set_input(x, 0, g->n_dst, x->call.args.heads * (dh + de + dt + 1));
+    if (dh) set_input(x, 1, g->n_src, dh);
+    if (de) set_input(x, 2, N_FEATURE_ROWS, de), x->call.args.edge_rows = rows;
+    if (dt) set_input(x, 3, 1, dt), set_input(x, 4, 1, dt), x->call.args.ages = ages;
+    if (!dh) g->src = NULL;
+    if (!dh || x->no_grad[1]) g->out_offsets = g->out_edge = g->out_dst = NULL;
+    if (!x->call.args.dropout.threshold) g->dst_nodes = NULL;
+}
+
+/* The bits of the first eight variants say which parts x has. Then come unwanted gradients, in the second case with
+ * more time columns than the CPU takes at once, and scores that overflow a softmax that does not subtract its maximum.
+ */
+static bool example_attend_events(const test_case *tc, int variant, example *x)
+{
+    bool is_small = x->call.args.block->n_edges < 100;
+    int parts = variant < 8 ? variant : variant < 10 ? 7 : 2;
+    int32_t dh = is_small ? tc->width : tc->width / tc->heads, de = variant == 10 ? 1 : tc->out_width / 2 + 1;
+    int32_t dt = variant == 9 && is_small ? 270 : tc->out_width;
+    x->call.args.heads = variant == 7 || (is_small && variant != 3) ? tc->heads : 1;
+    if (variant % 3 == 1) x->call.args.dropout = gnn_dropout_make(gnn_mix(13), 0.3);
+    x->no_grad[2] = true;
+    x->no_grad[0] = x->no_grad[3] = variant == 8;
+    x->no_grad[1] = variant == 9;
+    if (variant == 10) x->spread = 12;
+    set_events(x, parts & 1 ? dh : 0, parts & 2 ? de : 0, parts & 4 ? dt : 0);
+    return variant < 11;
 }
 
 bool make_example(gnn_op op, const test_case *tc, const gnn_block *g, int variant, example *out)

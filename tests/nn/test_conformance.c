@@ -111,6 +111,8 @@ static gnn_call place_call(const example *x, double *const *in)
     c.args.labels = place_words(x->call.args.labels, c.in[0].n_rows);
     c.args.targets = place_words(x->call.args.targets, c.in[0].n_rows * c.in[0].width);
     c.args.class_weights = place_words(x->call.args.class_weights, c.in[0].width);
+    c.args.ages = place_words(x->call.args.ages, c.args.block->n_edges);
+    c.args.edge_rows = place_words(x->call.args.edge_rows, c.args.block->n_edges);
     for (int i = 0; i < GNN_MAX_INPUTS; i++) {
         size_t n = size_of(&c.in[i]);
         if (i == 0 && x->scattered) c.in[i].rows = place_scattered(&c.in[i], in[i]);
@@ -210,7 +212,10 @@ static void draw_inputs(trial *t)
         if (!c->in[i].width) continue;
         t->in[i] = random_values(size_of(&c->in[i]), t->x.spread);
         /* Keep every sum off the kink at 0, where a slope is undefined, by a term that no other can cancel. */
-        bool is_last = i == (c->op == GNN_OP_linear ? 4 : c->op == GNN_OP_attend ? 2 : 1);
+        bool is_last = i == (c->op == GNN_OP_linear          ? 4
+                             : c->op == GNN_OP_attend        ? 2
+                             : c->op == GNN_OP_attend_events ? 0
+                                                             : 1);
         for (size_t k = 0; is_last && k < size_of(&c->in[i]); k++) t->in[i][k] += t->x.spread * 0x1p-15;
     }
     if (c->args.normalize && c->in[0].n_rows && c->in[0].dtype != GNN_F16)
@@ -249,7 +254,9 @@ static void op_matches_its_reference(void **state)
             shift_bytes = test_cases[k].misaligned ? sizeof(float) : 0;
             snprintf(context, sizeof context, "%s, %s, variant %d", gnn_op_name(op), test_cases[k].name, variant);
             more = make_example(op, &test_cases[k], make_block(&test_cases[k]), variant, &t.x);
+            uint64_t before = n_draws;
             if (more) check_example(&t);
+            if (t.x.shares_draws) n_draws = before;
             release_case_memory();
         }
 }

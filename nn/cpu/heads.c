@@ -1,0 +1,83 @@
+/* head_spread and head_merge. Each is the other's gradient, so both come down to three products for each head, among a
+ * narrow matrix (n, d), a wide one (n, heads * D) and the weights (d, D). */
+#include <dnnl.h>
+#include <stdatomic.h>
+
+#include "nn/cpu/cpu.h"
+
+typedef struct heads_job {
+    const float *from;
+    float *to; /* may be NULL */
+    bool widens, add;
+    const float *other; /* in the shape of `to`: with `from`, it gives the weights' gradient */
+    atomic_bool failed;
+} heads_job;
+
+static void heads_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
+{
+    heads_job *p = (heads_job *)job->extra;
+    const gnn_tensor *weights = &job->call->in[1];
+    int64_t heads = job->call->args.heads, n = end - first;
+    int64_t d = weights->n_rows, k = d / heads, width = weights->width, wide = heads * width;
+    float keep = p->add ? 1 : 0;
+    for (int64_t h = 0; h < heads; h++) {
+        int64_t narrow_at = first * d + h * k, wide_at = first * wide + h * width;
+        const float *w = weights->data + h * k * width;
+        dnnl_status_t rc = dnnl_success;
+        if (p->to && p->widens)
+            rc = dnnl_sgemm('N', 'N', n, width, k, 1, p->from + narrow_at, d, w, width, keep, p->to + wide_at, wide);
+        else if (p->to)
+            rc = dnnl_sgemm('N', 'T', n, k, width, 1, p->from + wide_at, wide, w, width, keep, p->to + narrow_at, d);
+        if (!rc && partial)
+            rc = dnnl_sgemm('T', 'N', k, width, n, 1, (p->widens ? p->from : p->other) + narrow_at, d,
+                            (p->widens ? p->other : p->from) + wide_at, wide, 1, partial + h * k * width, width);
+        if (rc) p->failed = true;
+    }
+}
+
+static gnn_status run(gnn_device *d, const gnn_call *c, heads_job *p, float *weight_grad, gnn_error *err)
+{
+    gnn_cpu_job job = {(gnn_cpu *)d, c, p};
+    if (weight_grad) {
+        int64_t n_weights = (int64_t)c->in[1].n_rows * c->in[1].width;
+        const float *sums;
+        gnn_status rc = gnn_cpu_reduce(&job, c->out.n_rows, heads_tile, n_weights, &sums, err);
+        if (rc) return rc;
+        job.cpu->vector->axpy(weight_grad, 1, sums, n_weights, c->add[1]);
+    } else {
+        gnn_cpu_map(&job, c->out.n_rows, heads_tile);
+    }
+    return p->failed ? gnn_fail(err, GNN_ENOMEM, "out of memory in a matrix product") : GNN_OK;
+}
+
+static gnn_status forward(gnn_device *d, const gnn_call *c, bool widens, gnn_error *err)
+{
+    return run(d, c, &(heads_job){.from = c->in[0].data, .to = c->out.data, .widens = widens}, NULL, err);
+}
+
+static gnn_status backward(gnn_device *d, const gnn_call *c, bool widens, gnn_error *err)
+{
+    heads_job p = {
+        .from = c->grad_out, .to = c->grad_in[0], .widens = widens, .add = c->add[0], .other = c->in[0].data};
+    return run(d, c, &p, c->grad_in[1], err);
+}
+
+gnn_status gnn_cpu_head_spread(gnn_device *d, const gnn_call *c, gnn_error *err)
+{
+    return forward(d, c, true, err);
+}
+
+gnn_status gnn_cpu_head_spread_backward(gnn_device *d, const gnn_call *c, gnn_error *err)
+{
+    return backward(d, c, false, err);
+}
+
+gnn_status gnn_cpu_head_merge(gnn_device *d, const gnn_call *c, gnn_error *err)
+{
+    return forward(d, c, false, err);
+}
+
+gnn_status gnn_cpu_head_merge_backward(gnn_device *d, const gnn_call *c, gnn_error *err)
+{
+    return backward(d, c, true, err);
+}
