@@ -20,7 +20,7 @@ void gnn_cache_close(gnn_cache *c);
 
 /* Copies rows[0..n), which may repeat and be in any order and any number, into an (n, width) array of the array's
  * dtype. The lines that it lacks are read together. Adds to *n_misses, unless that is NULL, the rows that it lacked.
- * Allocates nothing. Fails with GNN_ERANGE (no such row), GNN_EIO or GNN_ECORRUPT. */
+ * `out` must not overlap `rows`. Allocates nothing. Fails with GNN_ERANGE (no such row), GNN_EIO or GNN_ECORRUPT. */
 gnn_status gnn_cache_gather(gnn_cache *c, gnn_reader *r, const int64_t *rows, int64_t n, void *out, int64_t *n_misses,
                             gnn_error *err);
 
