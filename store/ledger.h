@@ -7,6 +7,7 @@
 #define GNN_STORE_LEDGER_H
 
 #include <jansson.h>
+#include <stdbool.h>
 
 #include "base/error.h"
 #include "base/memory.h"

@@ -71,7 +71,8 @@ static void *work(void *context)
             pthread_cond_wait(&p->changed, &p->lock);
             continue;
         }
-        gnn_stage_job job = {&p->pass, w->stage, (int)(w - p->workers), w->reader, p->n_begun[w->stage], n, {0}};
+        gnn_stage_job job = {&p->pass, w->stage, (int)(w - p->workers), w->reader, .first = p->n_begun[w->stage],
+                             .n = n};
         p->n_begun[w->stage] += n;
         pthread_mutex_unlock(&p->lock);
         gnn_error err;
