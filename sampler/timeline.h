@@ -6,12 +6,19 @@
 
 #include "store/cache.h"
 
-/* Of the nodes of one type. Where no relation leads to them, these are NULL. */
-typedef struct gnn_timeline_side {
-    const gnn_array *arrays[4]; /* offsets, sources, times and edge ids */
-    gnn_cache *caches[4];
-    gnn_node first_source; /* added to a stored source */
-} gnn_timeline_side;
+/* The arrays that a timeline reads. Those of nodes come in pairs: add the node's type. */
+enum {
+    GNN_TIMELINE_OFFSETS = 0,
+    GNN_TIMELINE_SOURCES = 2,
+    GNN_TIMELINE_TIMES = 4,
+    GNN_TIMELINE_EDGE_IDS = 6,
+    GNN_TIMELINE_EVENT_SRC = 8,
+    GNN_TIMELINE_EVENT_DST,
+    GNN_TIMELINE_EVENT_TIMES,
+    GNN_TIMELINE_EVENT_FEATURES,
+    GNN_TIMELINE_NODE_FEATURES,
+    GNN_TIMELINE_N_ARRAYS = GNN_TIMELINE_NODE_FEATURES + 2
+};
 
 typedef struct gnn_timeline {
     const gnn_store *store;
@@ -24,13 +31,18 @@ typedef struct gnn_timeline {
     int64_t first_time, last_time;
     double unit; /* the user's time in one of ours */
     /* The first event of training, of validation and of the test, then the end of the test. They follow the store's
-     * split, or without one divide the events 70/15/15. */
+     * split, or without one divide the events 70/15/15. Training starts at 0, and an event with no stored split joins
+     * the part before it, unless no later event has a split. */
     int64_t bounds[4];
     bool split_is_stored;
     int32_t n_event_features, n_node_features; /* 0 without any; of two types the wider, and the other gets zeros */
 
     /* The rest is the timeline's own. */
-    gnn_timeline_side sides[2];
+    const gnn_array *arrays[GNN_TIMELINE_N_ARRAYS]; /* NULL where absent, as for a type that no relation leads to */
+    gnn_cache *caches[GNN_TIMELINE_N_ARRAYS];
+    size_t cache_bytes[GNN_TIMELINE_N_ARRAYS];
+    gnn_buffer
+        hints; /* unless the adjacency is whole: a uint32_t by node, how far into its events a search last ended */
 } gnn_timeline;
 
 /* Whether the store has times at all. */
@@ -75,6 +87,14 @@ gnn_status gnn_timeline_event_features(const gnn_timeline *l, gnn_reader *r, con
                                        float *out, int64_t *n_misses, gnn_error *err);
 gnn_status gnn_timeline_node_features(const gnn_timeline *l, gnn_reader *r, const gnn_node *nodes, int64_t n,
                                       float *out, int64_t *n_misses, gnn_error *err);
+
+static inline int gnn_timeline_type(const gnn_timeline *l, gnn_node node)
+{
+    return node >= l->first_of_type[1];
+}
+
+/* Refuses, with GNN_ERANGE, a node that is not below n_nodes. */
+gnn_status gnn_timeline_fail_node(const gnn_timeline *l, gnn_node node, gnn_error *err);
 
 /* From `then` to a time that is not before it, in the user's units. It subtracts first, and cannot overflow. */
 static inline double gnn_timeline_age(const gnn_timeline *l, int64_t now, int64_t then)

@@ -14,4 +14,5 @@ add_library(gnn_train STATIC
 target_link_libraries(gnn_train PUBLIC gnn_sampler gnn_nn PRIVATE PkgConfig::xxhash)
 
 gnn_add_program(gnn-train SOURCES main.c LIBRARIES gnn_train)
+target_sources(gnn_train PRIVATE temporal/negatives.c)
 add_subdirectory(predict)

@@ -1,5 +1,10 @@
 gnn_add_test(sampler LIBRARIES gnn_sampler gnn_test_store)
 
+add_library(gnn_test_events STATIC events.c)
+target_link_libraries(gnn_test_events PUBLIC gnn_sampler gnn_test_store)
+gnn_add_test(timeline LIBRARIES gnn_test_events gnn_train)
+gnn_add_test(temporal_sampler LIBRARIES gnn_test_events)
+
 gnn_add_test(device_sampler NO_RUN SOURCES twins.c LIBRARIES gnn_sampler gnn_nn gnn_test_store)
 if(NOT GNN_HAVE_SIMULATOR)
   foreach(name sim checker gpu)
