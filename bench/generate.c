@@ -1,6 +1,7 @@
-/* gnn-bench generate: builds the store of a synthetic graph, with no input file. */
+/* gnn-bench generate: builds the store of a synthetic graph or stream of events, with no input file. */
 #include "bench/commands.h"
 #include "bench/synthetic.h"
+#include "bench/synthetic_events.h"
 #include "ingest/report.h"
 #include "store/schema.h"
 
@@ -17,10 +18,16 @@ static const gnn_graph_shape presets[] = {
     {65608366, 1806067135, 128, 16, {0.01, 0.0003, 0.0003}},
 };
 
+/* The last of --preset. */
+static const gnn_events_shape events_preset = {100000, 20000000, 0, 64};
+enum { EVENTS_PRESET = GNN_COUNT_OF(presets), MIN_EVENT_NODES = 100 };
+
 typedef struct generate_options {
     const char *store;
     int preset;
     gnn_graph_shape shape; /* a count that is 0 comes from the preset */
+    int64_t n_events;
+    gnn_whole edge_dim;
     gnn_build_options build;
 } generate_options;
 
@@ -28,15 +35,48 @@ typedef struct generate_options {
 
 static const gnn_option table[] = {
     {"store", GNN_OPT_TEXT, AT(store), "STORE", "where to build it (required)", 0, 0},
-    {"preset", GNN_OPT_CHOICE, AT(preset), "demo|small|medium|large|products|papers100M|friendster",
-     "50k, 170k, 1M, 8M, 2.4M, 111M or 66M nodes (demo)", 0, 0},
+    {"preset", GNN_OPT_CHOICE, AT(preset), "demo|small|medium|large|products|papers100M|friendster|events",
+     "50k, 170k, 1M, 8M, 2.4M, 111M or 66M nodes, or 20M events (demo)", 0, 0},
     {"nodes", GNN_OPT_INT, AT(shape.n_nodes), "N", "nodes, instead of the preset's", 2, GNN_MAX_NODES},
     {"edges", GNN_OPT_INT, AT(shape.n_edges), "N", "undirected edges drawn (the preset's for each node)", 1, 1e12},
     {"dims", GNN_OPT_INT, AT(shape.dim), "N", "features of a node", 1, MAX_DIM},
     {"classes", GNN_OPT_INT, AT(shape.n_classes), "N", "classes", 2, MAX_CLASSES},
+    {"events", GNN_OPT_INT, AT(n_events), "N", "timed events, in place of a graph with classes", 1, 1e12},
+    {"edge-dims", GNN_OPT_WHOLE, AT(edge_dim), "N", "features of an event (64)", 0, MAX_DIM},
     GNN_BUILD_OPTIONS(generate_options),
     {0},
 };
+
+static gnn_status shape_graph(const generate_options *o, gnn_graph_shape *shape, gnn_error *err)
+{
+    if (o->edge_dim.set) return gnn_fail(err, GNN_EUSAGE, "--edge-dims needs --events or --preset events");
+    *shape = presets[o->preset];
+    if (o->shape.n_nodes) {
+        shape->n_edges = shape->n_edges * o->shape.n_nodes / shape->n_nodes;
+        shape->n_nodes = o->shape.n_nodes;
+    }
+    if (o->shape.n_edges) shape->n_edges = o->shape.n_edges;
+    if (o->shape.dim) shape->dim = o->shape.dim;
+    if (o->shape.n_classes) shape->n_classes = o->shape.n_classes;
+    if (shape->n_nodes < 2 * shape->n_classes)
+        return gnn_fail(err, GNN_EUSAGE, "--nodes must be at least twice the %d classes", (int)shape->n_classes);
+    return GNN_OK;
+}
+
+/* Either count, given alone, keeps the preset's events for each node. */
+static gnn_status shape_events(const generate_options *o, gnn_events_shape *shape, gnn_error *err)
+{
+    if (o->shape.n_edges || o->shape.n_classes || (o->preset && o->preset != EVENTS_PRESET))
+        return gnn_fail(err, GNN_EUSAGE, "a stream of events takes no --edges, --classes or graph's --preset");
+    const int64_t per_node = events_preset.n_events / events_preset.n_nodes;
+    *shape = events_preset;
+    if (o->n_events) shape->n_nodes = gnn_min(gnn_max(o->n_events / per_node, MIN_EVENT_NODES), GNN_MAX_NODES);
+    if (o->shape.n_nodes) shape->n_nodes = o->shape.n_nodes;
+    shape->n_events = o->n_events ? o->n_events : shape->n_nodes * per_node;
+    shape->node_dim = o->shape.dim;
+    if (o->edge_dim.set) shape->edge_dim = o->edge_dim.value;
+    return GNN_OK;
+}
 
 static gnn_status run(const char *const *operands, const void *options, const gnn_observer *observer, json_t *summary,
                       gnn_error *err)
@@ -44,19 +84,16 @@ static gnn_status run(const char *const *operands, const void *options, const gn
     (void)operands;
     const generate_options *o = options;
     if (!o->store || !*o->store) return gnn_fail(err, GNN_EUSAGE, "--store is required; see --help");
-    gnn_graph_shape shape = presets[o->preset];
-    if (o->shape.n_nodes) {
-        shape.n_edges = shape.n_edges * o->shape.n_nodes / shape.n_nodes;
-        shape.n_nodes = o->shape.n_nodes;
-    }
-    if (o->shape.n_edges) shape.n_edges = o->shape.n_edges;
-    if (o->shape.dim) shape.dim = o->shape.dim;
-    if (o->shape.n_classes) shape.n_classes = o->shape.n_classes;
-    if (shape.n_nodes < 2 * shape.n_classes)
-        return gnn_fail(err, GNN_EUSAGE, "--nodes must be at least twice the %d classes", (int)shape.n_classes);
     gnn_build_options build = o->build;
     build.undirected = true;
-    return gnn_synthetic_build(&shape, o->store, &build, observer, summary, err);
+    if (o->n_events || o->preset == EVENTS_PRESET) {
+        gnn_events_shape shape;
+        gnn_status rc = shape_events(o, &shape, err);
+        return rc ? rc : gnn_synthetic_events_build(&shape, o->store, &build, observer, summary, err);
+    }
+    gnn_graph_shape shape;
+    gnn_status rc = shape_graph(o, &shape, err);
+    return rc ? rc : gnn_synthetic_build(&shape, o->store, &build, observer, summary, err);
 }
 
 int gnn_bench_generate(int argc, char **argv)
@@ -65,7 +102,8 @@ int gnn_bench_generate(int argc, char **argv)
         .name = "gnn-bench generate",
         .operands = "",
         .about = "Builds the store of a seeded, undirected power-law graph with features, labels and a split.\n"
-                 "Its classes are learnt far better with neighbours than from features alone.",
+                 "Its classes are learnt far better with neighbours than from features alone.\n"
+                 "With --events it builds a stream of timed events, in which partners tend to meet again.",
         .table = table,
         .run = run,
         .print = gnn_build_print,
