@@ -171,7 +171,7 @@ static gnn_status read_node_piece(const gnn_timeline *l, gnn_reader *r, const gn
                                   int64_t *n_misses, gnn_error *err)
 {
     int64_t rows[PIECE_ROWS], width = l->n_node_features;
-    int32_t places[PIECE_ROWS], n_listed = 0;
+    int32_t places[PIECE_ROWS] = {0}, n_listed = 0;
     for (int32_t i = 0; i < n; i++)
         if (nodes[i] >= l->n_nodes) return gnn_timeline_fail_node(l, nodes[i], err);
     for (int type = 0; type < l->n_types; type++) {
