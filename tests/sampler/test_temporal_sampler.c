@@ -113,6 +113,14 @@ static int32_t expect_hop(gnn_hop_rule rule, int32_t n)
     return got.offsets[n];
 }
 
+static void expect_same(const hop *a, const hop *b)
+{
+    assert_true(!memcmp(a->offsets, b->offsets, sizeof a->offsets));
+    assert_true(!memcmp(a->neighbors, b->neighbors, sizeof a->neighbors));
+    assert_true(!memcmp(a->times, b->times, sizeof a->times));
+    assert_true(!memcmp(a->events, b->events, sizeof a->events));
+}
+
 static const gnn_hop_rule rules[] = {
     {.fanout = 10},
     {.fanout = 1},
@@ -154,7 +162,7 @@ static void every_shape_of_store_matches_the_walk_in_any_cache_and_engine(void *
             for (size_t i = 0; i < N_RULES; i++) {
                 draw_queries(i, N_QUERIES);
                 assert_ok(try_sample(&rules[i], N_QUERIES, &got));
-                assert_true(!memcmp(&got, &expected[i], sizeof got));
+                expect_same(&got, &expected[i]);
             }
         }
     }
