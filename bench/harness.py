@@ -13,7 +13,7 @@ from typing import Any
 BENCH = Path(__file__).resolve().parent
 PACKAGES = {
     "pyg": "python=3.11 pytorch=2.7.1=cpu_mkl* mkl=2024.2.2 pytorch_geometric=2.7.0 pyg-lib=0.4.0"
-    " pytorch_sparse=0.6.18 pytorch_scatter=2.1.2=cpu* numpy=2.4.6",
+    " pytorch_sparse=0.6.18 pytorch_scatter=2.1.2=cpu* numpy=2.4.6 scikit-learn=1.9.1",
     "dgl": "python=3.11 pytorch=2.3.1=cpu_mkl* mkl=2023.2.0 dgl=2.3.0=py311* torchdata=0.7.1 numpy=1.26.4"
     " pandas=3.0.6 pydantic=2.14.1 pyyaml=6.0.3",
 }

@@ -22,15 +22,19 @@ static double score(const json_t *event, const char *split)
 static void print_start(const json_t *e)
 {
     const json_t *plan = json_object_get(e, "plan");
-    printf("Training %s on %s: %.0f nodes, %.0f edges, %.0f training nodes\n",
+    bool of_nodes = json_object_get(e, "train_nodes");
+    printf("Training %s on %s: %.0f nodes, %.0f edges, %.0f training %s\n",
            gnn_event_text(json_object_get(e, "model"), "name"), gnn_event_text(e, "device"),
-           gnn_event_number(e, "nodes"), gnn_event_number(e, "edges"), gnn_event_number(e, "train_nodes"));
+           gnn_event_number(e, "nodes"), gnn_event_number(e, "edges"),
+           gnn_event_number(e, of_nodes ? "train_nodes" : "train_edges"), of_nodes ? "nodes" : "edges");
     snprintf(metric, sizeof metric, "%s", gnn_event_text(e, "metric"));
     if (gnn_event_number(e, "steps") > 0) printf("Resuming after step %.0f\n", gnn_event_number(e, "steps"));
     printf("Memory %s: working %s, adjacency %s of %s, features %s of %s", size_of(plan, "memory_bytes").text,
            size_of(plan, "working_bytes").text, size_of(plan, "adjacency_cache_bytes").text,
            size_of(plan, "adjacency_bytes").text, size_of(plan, "host_cache_bytes").text,
            size_of(plan, "feature_bytes").text);
+    if (gnn_event_number(plan, "state_bytes") > 0)
+        printf(", node memory %s of %s", size_of(plan, "state_cache_bytes").text, size_of(plan, "state_bytes").text);
     printf("\nLook-ahead %s", size_of(plan, "window_bytes").text);
     if (gnn_event_number(plan, "window_batches") > 1)
         printf(", in windows of %.0f batches", gnn_event_number(plan, "window_batches"));
@@ -52,6 +56,7 @@ static void print_traffic(const json_t *e)
     const json_t *hits = json_object_get(e, "hit_rate"), *step = json_object_get(e, "gpu_step");
     if (!json_is_object(step)) return;
     double gpu = gnn_event_number(hits, "gpu"), peer = gnn_event_number(hits, "peer");
+    if (isnan(gpu)) return;
     printf("Feature rows: %.1f%% from a GPU's own cache, %.1f%% from its peers", 100 * (gpu - peer), 100 * peer);
     if (!isnan(gnn_event_number(hits, "host")))
         printf(", %.1f%% from the host cache", 100 * gnn_event_number(hits, "host"));
@@ -65,11 +70,31 @@ static void print_epoch(const json_t *e)
     const json_t *stages = json_object_get(e, "stage_seconds");
     printf("epoch %3.0f  loss %.4f", gnn_event_number(e, "epoch"), gnn_event_number(e, "loss"));
     if (!isnan(score(e, "valid"))) printf("  valid %#.4g", score(e, "valid"));
+    double baseline = score(json_object_get(e, "valid"), "edgebank");
+    if (!isnan(baseline)) printf(" (EdgeBank %#.4g)", baseline);
     if (!isnan(gnn_event_number(e, "train_seconds")))
         printf("  %.2f s (sample %.2f, read %.2f, compute %.2f, wait %.2f)", gnn_event_number(e, "train_seconds"),
                gnn_event_number(stages, "sample"), gnn_event_number(stages, "read"),
                gnn_event_number(stages, "compute"), gnn_event_number(stages, "wait"));
     printf("\n");
+}
+
+static void print_link_row(const char *name, const json_t *s)
+{
+    if (!json_is_object(s)) return;
+    printf("  %-10s %9.0f %7.4f %7.4f %7.4f %9.4f %9.4f\n", name, gnn_event_number(s, "positives"),
+           gnn_event_number(s, "ap"), gnn_event_number(s, "auc"), gnn_event_number(s, "mrr"),
+           gnn_event_number(s, "batch_ap"), gnn_event_number(s, "batch_auc"));
+}
+
+static void print_links(const json_t *test)
+{
+    if (!*gnn_event_text(test, "protocol")) return;
+    printf("  %-10s %9s %7s %7s %7s %9s %9s\n", "", "positives", "ap", "auc", "mrr", "batch_ap", "batch_auc");
+    print_link_row("model", test);
+    print_link_row("inductive", json_object_get(test, "inductive"));
+    print_link_row("EdgeBank", json_object_get(test, "edgebank"));
+    printf("Protocol: %s\n", gnn_event_text(test, "protocol"));
 }
 
 static void print_summary(const json_t *e)
@@ -85,6 +110,7 @@ static void print_summary(const json_t *e)
     if (!isnan(score(e, "valid")))
         printf("Validation %s %#.4g, at epoch %.0f\n", metric, score(e, "valid"), gnn_event_number(e, "best_epoch"));
     if (!isnan(score(e, "test"))) printf("Test %s %#.4g\n", metric, score(e, "test"));
+    print_links(json_object_get(e, "test"));
 }
 
 static void print(const json_t *e)

@@ -30,7 +30,7 @@ static const char style[] =
     "thead,th.note{color:var(--soft);font-size:13px}th.note{padding-top:12px}\n"
     ".texts th{white-space:nowrap}.texts td{white-space:normal}#classes{max-width:760px}\n"
     "th svg{width:10px;height:10px;margin-right:7px}.bar{display:block;width:100%;height:18px;margin-bottom:6px}\n"
-    ".c0{fill:var(--main)}.c1{fill:#e69f00}.c2{fill:#009e73}.c3{fill:#cc79a7}.c4{fill:var(--rule)}\n"
+    ".c0{fill:var(--main)}.c1{fill:#e69f00}.c2{fill:#009e73}.c3{fill:#cc79a7}.c4{fill:#d55e00}.c5{fill:var(--rule)}\n"
     ".chart{display:block;width:100%;overflow:visible;font-size:13px;fill:var(--soft)}.grid{stroke:var(--rule)}\n"
     ".line{stroke:var(--main);stroke-width:2;stroke-linejoin:round}.faint{stroke:var(--soft);stroke-width:.8}\n"
     ".dot{fill:var(--main)}.faint.dot{fill:var(--soft)}.band{fill:var(--soft);opacity:.25}\n"
@@ -127,26 +127,40 @@ static void begin_row(gnn_page *p, const char *name)
     gnn_text_add(&p->html, "</th>");
 }
 
+/* A row for each number, and then those of each subset or baseline under its name. */
+static void add_score_rows(gnn_page *p, const char *prefix, json_t *valid, json_t *test)
+{
+    json_t *const parts[] = {valid, test}, *value;
+    const char *name;
+    for (size_t i = 0; i < GNN_COUNT_OF(parts); i++)
+        json_object_foreach (parts[i], name, value) {
+            if ((i && json_object_get(valid, name)) || json_is_string(value) || json_is_object(value)) continue;
+            if (json_is_object(json_object_get(test, name))) continue;
+            gnn_text_add(&p->html, "<tr><th>%s", prefix);
+            gnn_text_add_xml(&p->html, name);
+            gnn_text_add(&p->html, "</th>");
+            add_element(p, "td", json_object_get(valid, name));
+            add_element(p, "td", json_object_get(test, name));
+            gnn_text_add(&p->html, "</tr>\n");
+        }
+}
+
 static void add_scores(gnn_page *p)
 {
-    json_t *valid = json_object_get(p->summary, "valid"), *test = json_object_get(p->summary, "test"), *value;
-    json_t *const parts[] = {valid, test};
-    const char *name;
+    json_t *valid = json_object_get(p->summary, "valid"), *test = json_object_get(p->summary, "test");
     gnn_text_add(&p->html, "<section id='scores'>\n<h2>Scores</h2>\n");
     if (!json_object_size(valid) && !json_object_size(test)) {
         gnn_text_add(&p->html, "<p class='note'>Neither validated nor tested.</p>\n</section>\n");
         return;
     }
     gnn_text_add(&p->html, "<table>\n<thead><tr><th>Metric</th><td>Validation</td><td>Test</td></tr></thead>\n");
-    for (size_t i = 0; i < GNN_COUNT_OF(parts); i++)
-        json_object_foreach (parts[i], name, value) {
-            if (i && json_object_get(valid, name)) continue;
-            begin_row(p, name);
-            add_element(p, "td", json_object_get(valid, name));
-            add_element(p, "td", json_object_get(test, name));
-            gnn_text_add(&p->html, "</tr>\n");
-        }
-    gnn_text_add(&p->html, "</table>\n</section>\n");
+    add_score_rows(p, "", valid, test);
+    add_score_rows(p, "Inductive ", json_object_get(valid, "inductive"), json_object_get(test, "inductive"));
+    add_score_rows(p, "EdgeBank ", json_object_get(valid, "edgebank"), json_object_get(test, "edgebank"));
+    gnn_text_add(&p->html, "</table>\n");
+    const json_t *protocol = json_object_get(json_object_size(test) ? test : valid, "protocol");
+    if (protocol) add_element(p, "small", protocol);
+    gnn_text_add(&p->html, "</section>\n");
 }
 
 static void add_pair(gnn_page *p, const char *name, const json_t *value)
@@ -159,9 +173,15 @@ static void add_pair(gnn_page *p, const char *name, const json_t *value)
 
 static void add_setting(gnn_page *p)
 {
-    static const char *const facts[][2] = {
-        {"Nodes", "nodes"}, {"Edges", "edges"},     {"Training nodes", "train_nodes"}, {"Device", "device"},
-        {"Ranks", "ranks"}, {"Sampler", "sampler"}, {"Collective", "collective"},      {"Reads", "io"}};
+    static const char *const facts[][2] = {{"Nodes", "nodes"},
+                                           {"Edges", "edges"},
+                                           {"Training nodes", "train_nodes"},
+                                           {"Training edges", "train_edges"},
+                                           {"Device", "device"},
+                                           {"Ranks", "ranks"},
+                                           {"Sampler", "sampler"},
+                                           {"Collective", "collective"},
+                                           {"Reads", "io"}};
     gnn_text_add(&p->html, "<section id='setting'>\n<h2>Data and machine</h2>\n<table class='texts'>\n");
     add_pair(p, "Store", json_object_get(p->about, "store"));
     add_pair(p, "Fingerprint", json_object_get(p->about, "store_fingerprint"));

@@ -25,6 +25,12 @@ static bool has_gpus(const gnn_page *p)
     return gnn_event_number(p->plan, "gpu_shards") > 0;
 }
 
+/* Such a run samples on the CPU and caches nothing on GPUs, so has_gpus is false even where it computes on them. */
+static bool is_temporal(const gnn_page *p)
+{
+    return json_object_get(p->plan, "state_bytes");
+}
+
 static bool has_spare_threads(const gnn_page *p)
 {
     return gnn_page_option(p, "threads") < gnn_available_threads();
@@ -84,6 +90,10 @@ static advice on_sampling(const gnn_page *p)
 
 static advice on_waiting(const gnn_page *p, gnn_page_times t)
 {
+    if (t.read > t.sample && gnn_event_number(p->plan, "state_cache_bytes") < gnn_event_number(p->plan, "state_bytes"))
+        return (advice){"reading node memory from the disk",
+                        can_raise_memory(p) ? "a larger " FLAG("--memory") " would cache more of it"
+                                            : "a smaller " FLAG("--state-dim") " would shrink it"};
     bool is_mapped = isnan(gnn_event_number(json_object_get(p->summary, "hit_rate"), "host"));
     if (is_mapped || !(gnn_page_cached_features(p->log.start) < 1)) return on_sampling(p);
     /* With the edges in memory many threads may sample, and then their sum exceeds the reader's time though they idle.
@@ -105,7 +115,7 @@ static advice on_uploads(const gnn_page *p)
 static advice on_computing(const gnn_page *p)
 {
     const char *less = LESS_WORK "shrink each step";
-    if (!has_gpus(p))
+    if (!has_gpus(p) && !(is_temporal(p) && json_is_object(json_object_get(p->summary, "gpu_step"))))
         return (advice){"computing on the CPU", has_spare_threads(p) ? "more " FLAG("--threads") " would share the work"
                                                 : has_option(p, "devices")
                                                     ? FLAG("--devices auto") " would use any GPU, and " LESS_WORK
@@ -113,7 +123,7 @@ static advice on_computing(const gnn_page *p)
                                                     : less};
     double bytes = gnn_event_number(json_object_get(p->summary, "gpu_step"), "upload_bytes") *
                    gnn_event_number(p->summary, "steps");
-    if (!p->log.has_moved && bytes > BUSY_BUS_BYTES_PER_S * gnn_page_times_of(p->summary, 0).compute)
+    if (has_gpus(p) && !p->log.has_moved && bytes > BUSY_BUS_BYTES_PER_S * gnn_page_times_of(p->summary, 0).compute)
         return on_uploads(p);
     bool is_fp32 = !has_option(p, "precision") || gnn_page_is(p->options, "precision", "fp32");
     return (advice){"computing on the GPU",
@@ -145,7 +155,7 @@ static void diagnose(gnn_page *p, gnn_page_times t)
             NULL, 0);
     else if (t.valid > training)
         say(p,
-            (advice){"validation", p->log.n_validations > 1
+            (advice){"validation", p->log.n_validations > 1 || is_temporal(p)
                                        ? "a larger " FLAG("--eval-every") " would run it less often"
                                        : "a smaller " FLAG("--eval-fanout") " would shorten it"},
             "the time", t.valid / (training + t.valid));

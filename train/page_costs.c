@@ -115,9 +115,11 @@ static void add_memory(gnn_page *p)
     /* Where GPUs sample, the graph is theirs or is part of the working memory. */
     double edges =
         gnn_page_is(p->log.start, "sampler", "cpu") ? gnn_event_number(p->plan, "adjacency_cache_bytes") : NAN;
+    double state = gnn_event_number(p->plan, "state_bytes");
     part parts[] = {{"Working", gnn_event_number(p->plan, "working_bytes"), 0},
                     {"Adjacency cache", edges, gnn_event_number(p->plan, "adjacency_bytes")},
                     {"Feature cache", gnn_event_number(p->plan, "host_cache_bytes"), features},
+                    {"Node memory", state > 0 ? gnn_event_number(p->plan, "state_cache_bytes") : NAN, state},
                     {"Look-ahead", gnn_event_number(p->plan, "window_bytes"), 0},
                     {"Unused", budget, budget}};
     int unused = GNN_COUNT_OF(parts) - 1;
