@@ -10,6 +10,8 @@ add_library(gnn_train STATIC
   temporal/model.c temporal/params.c temporal/plan.c temporal/report.c temporal/stages.c temporal/state.c
   temporal/workload.c
 
+  link_scores.c metrics.c node_task.c ranking.c split.c
+  temporal/edgebank.c temporal/evaluation.c
   models/gat.c models/gcn.c models/model.c models/sage.c)
 target_link_libraries(gnn_train PUBLIC gnn_sampler gnn_nn PRIVATE PkgConfig::xxhash)
 

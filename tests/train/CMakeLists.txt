@@ -10,6 +10,8 @@ gnn_add_run(models_ranks COMMAND test_models cpu,cpu,cpu,cpu,cpu,cpu,cpu) # One 
 gnn_add_test(tasks LIBRARIES gnn_train gnn_test_store)
 gnn_add_test(metrics LIBRARIES gnn_train)
 target_compile_definitions(test_metrics PRIVATE SKLEARN_VALUES="${CMAKE_CURRENT_SOURCE_DIR}/sklearn_values.json")
+gnn_add_test(link_scores LIBRARIES gnn_train)
+target_compile_definitions(test_link_scores PRIVATE LINK_VALUES="${CMAKE_CURRENT_SOURCE_DIR}/link_values.json")
 
 gnn_add_pytest(runs)
 gnn_add_pytest(schedules)

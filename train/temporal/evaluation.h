@@ -29,7 +29,8 @@ void gnn_evaluation_start(gnn_evaluation *e, int part);
 /* Adds the part's next event, with finite logits: its own, then its negatives'. */
 void gnn_evaluation_add(gnn_evaluation *e, gnn_node src, gnn_node dst, const float *logits);
 /* Once all are added: the members of gnn_link_scores_json; `inductive` and `edgebank`, each such an object or null; and
- * `protocol`, one line for people. EdgeBank's is computed once for each part. May fail with GNN_ESTOPPED. */
+ * `protocol`, one line for people. EdgeBank's is computed once for each part, and has a null `logloss`. A part with no
+ * events gives null. Call it once after each start. May fail with GNN_ESTOPPED. */
 gnn_status gnn_evaluation_finish(gnn_evaluation *e, json_t **out, gnn_error *err);
 
 #endif
