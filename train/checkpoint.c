@@ -78,6 +78,7 @@ gnn_status gnn_snapshot_export(const gnn_snapshot *s, const gnn_trainer *t, cons
 gnn_status gnn_checkpoint_save(gnn_snapshot *s, gnn_trainer *t, gnn_history *h, json_t *about, gnn_error *err)
 {
     gnn_buffer checkpoint = {0}, weights = {0};
+    bool replaces = t->run->replaces;
     h->metrics_bytes = t->run->metrics_bytes;
     gnn_status rc = gnn_snapshot_take(s, t, err);
     if (!rc) rc = gnn_trainer_seal(t, err);
@@ -89,6 +90,7 @@ gnn_status gnn_checkpoint_save(gnn_snapshot *s, gnn_trainer *t, gnn_history *h, 
     if (!rc) rc = gnn_run_save_checkpoint(t->run, &checkpoint, &weights, err);
     if (!rc) s->exported_step = kept_step(h);
     if (!rc && t->ledger) rc = gnn_ledger_keep(t->ledger, err);
+    else if (!rc && replaces) rc = gnn_ledger_remove(t->run->folder, GNN_LEDGER_NAME, err);
     gnn_buffer_free(&checkpoint);
     gnn_buffer_free(&weights);
     return rc;
