@@ -9,7 +9,7 @@ enum { WATCH_NANOSECONDS = 100000000 };
 
 typedef struct worker {
     gnn_pipeline *pipeline;
-    gnn_stage stage;
+    gnn_pipeline_stage stage;
     pthread_t thread;
     bool running;
     gnn_reader *reader;
@@ -25,8 +25,8 @@ struct gnn_pipeline {
     pthread_mutex_t lock; /* guards what follows */
     pthread_cond_t changed;
     gnn_pass pass;
-    bool *sampled;                                       /* for each slot */
-    int64_t n_begun[GNN_N_STAGES], n_done[GNN_N_STAGES]; /* batches, counted from the start of the pass */
+    bool *sampled;                                           /* for each slot */
+    int64_t n_begun[GNN_MAX_STAGES], n_done[GNN_MAX_STAGES]; /* batches, counted from the start of the pass */
     int64_t n_taken, n_rows_released, n_released;
     int n_shares_read;
     gnn_pipeline_counts counts;
@@ -36,7 +36,7 @@ struct gnn_pipeline {
 };
 
 /* How many batches the stage can begin now: a whole span, the rest of the pass, or none. */
-static int n_available(const gnn_pipeline *p, gnn_stage s)
+static int n_available(const gnn_pipeline *p, gnn_pipeline_stage s)
 {
     const gnn_stages *stages = &p->stages;
     int64_t end = gnn_min(p->n_begun[s] + stages->span[s], p->pass.n_batches);
@@ -88,7 +88,7 @@ static void *work(void *context)
     return NULL;
 }
 
-static gnn_status start_worker(gnn_pipeline *p, const gnn_data *d, gnn_stage s, gnn_error *err)
+static gnn_status start_worker(gnn_pipeline *p, const gnn_data *d, gnn_pipeline_stage s, gnn_error *err)
 {
     worker *w = &p->workers[p->n_workers++];
     *w = (worker){.pipeline = p, .stage = s};
@@ -112,13 +112,13 @@ gnn_status gnn_pipeline_open(const gnn_data *d, const gnn_stages *stages, gnn_pi
         return gnn_fail(err, GNN_ENOMEM, "out of memory");
     }
     *p = (gnn_pipeline){.stages = *stages,
-                        .workers = gnn_calloc((size_t)stages->n_samplers + GNN_N_STAGES, sizeof *p->workers),
+                        .workers = gnn_calloc((size_t)stages->n_samplers + GNN_MAX_STAGES, sizeof *p->workers),
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .changed = PTHREAD_COND_INITIALIZER,
                         .sampled = gnn_calloc((size_t)stages->n_slots, sizeof *p->sampled)};
     gnn_status rc = p->workers && p->sampled ? GNN_OK : gnn_fail(err, GNN_ENOMEM, "out of memory");
     for (int i = 0; i < stages->n_samplers && !rc; i++) rc = start_worker(p, d, GNN_SAMPLE, err);
-    for (int s = GNN_FETCH; s < stages->n_stages && !rc; s++) rc = start_worker(p, d, (gnn_stage)s, err);
+    for (int s = GNN_FETCH; s < stages->n_stages && !rc; s++) rc = start_worker(p, d, (gnn_pipeline_stage)s, err);
     if (rc) gnn_pipeline_destroy(p);
     else *out = p;
     return rc;
@@ -156,7 +156,7 @@ void gnn_pipeline_start(gnn_pipeline *p, const gnn_pass *pass)
 {
     pthread_mutex_lock(&p->lock);
     p->pass = *pass;
-    for (gnn_stage s = 0; s < GNN_N_STAGES; s++) p->n_begun[s] = p->n_done[s] = 0;
+    for (gnn_pipeline_stage s = 0; s < GNN_MAX_STAGES; s++) p->n_begun[s] = p->n_done[s] = 0;
     p->n_taken = p->n_rows_released = p->n_released = 0;
     p->counts = (gnn_pipeline_counts){0};
     unlock_and_wake(p);

@@ -15,12 +15,12 @@ typedef struct gnn_pipeline_counts {
     int64_t n_rows, n_device_rows, n_host_rows;
 } gnn_pipeline_counts;
 
-typedef enum gnn_stage { GNN_SAMPLE, GNN_FETCH, GNN_LOAD, GNN_N_STAGES } gnn_stage;
+typedef enum gnn_pipeline_stage { GNN_SAMPLE, GNN_FETCH, GNN_LOAD, GNN_MAX_STAGES } gnn_pipeline_stage;
 
 /* Batches [first, first + n) of the pass, for one thread. */
 typedef struct gnn_stage_job {
     const gnn_pass *pass;
-    gnn_stage stage;
+    gnn_pipeline_stage stage;
     int sampler;        /* which of them this is */
     gnn_reader *reader; /* the thread's own; loading has none */
     int64_t first;
@@ -31,8 +31,8 @@ typedef struct gnn_stage_job {
 typedef struct gnn_stages {
     void *context;
     int n_stages, n_samplers, n_slots, n_packs, n_shares;
-    int span[GNN_N_STAGES]; /* how many batches a stage takes at once */
-    gnn_stage takes_packs;
+    int span[GNN_MAX_STAGES]; /* how many batches a stage takes at once */
+    gnn_pipeline_stage takes_packs;
     /* Gives a sampler its reader. NULL if samplers read nothing. */
     gnn_status (*equip)(void *context, int sampler, gnn_reader *reader, gnn_error *err);
     gnn_status (*run)(void *context, gnn_stage_job *job, gnn_error *err);

@@ -274,7 +274,7 @@ gnn_status gnn_pipeline_create(const gnn_data *d, const gnn_sampling *how, gnn_p
     shape = ring->shape;
     bool reads_edges = !shape.gpu_graph && d->placement.n_host_edges < d->graph.n_edges;
     gnn_stages stages = {.context = ring,
-                         .n_stages = shape.sample_only ? 1 : GNN_N_STAGES,
+                         .n_stages = shape.sample_only ? 1 : GNN_MAX_STAGES,
                          .n_samplers = shape.n_samplers,
                          .n_slots = shape.n_slots,
                          .n_packs = shape.n_packs,
