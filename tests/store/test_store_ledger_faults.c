@@ -264,7 +264,7 @@ static void test_a_wrong_description_is_refused(void **state)
     for (size_t k = 0; k < GNN_COUNT_OF(changes); k++) {
         snapshot wrong = {json_copy(s.version), s.stamps};
         assert_int_equal(json_object_update_new(wrong.version, json_loads(changes[k], 0, NULL)), 0);
-        assert_fails(try_version(*state, N_CACHED, &wrong, &err), k ? GNN_ECORRUPT : GNN_EINPUT, *state);
+        assert_fails(try_version(*state, N_CACHED, &wrong, &err), k ? GNN_ECORRUPT : GNN_EINPUT, m.spec.folder);
         json_decref(wrong.version);
     }
     assert_fails(try_version(*state, N_CACHED, &(snapshot){0}, &err), GNN_ECORRUPT, "does not describe");
