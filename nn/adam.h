@@ -19,6 +19,7 @@ typedef struct gnn_adam_step {
     float weight_decay;
     float rate;         /* the learning rate / (1 - beta1^t) */
     float square_boost; /* 1 / sqrt(1 - beta2^t) */
+    int64_t n_relative; /* The first weights move in proportion to their size. */
 } gnn_adam_step;
 
 /* Sets the two factors for step t, counted from 1. */
@@ -35,7 +36,8 @@ GNN_INLINE void gnn_adam_update(const gnn_adam_step *s, int64_t i)
     float square = (float)GNN_ADAM_BETA2 * s->square[i] + (float)(1 - GNN_ADAM_BETA2) * g * g;
     s->mean[i] = mean;
     s->square[i] = square;
-    s->weights[i] -= s->rate * mean / (sqrtf(square) * s->square_boost + GNN_ADAM_EPSILON);
+    float rate = i < s->n_relative ? s->rate * fabsf(s->weights[i]) : s->rate;
+    s->weights[i] -= rate * mean / (sqrtf(square) * s->square_boost + GNN_ADAM_EPSILON);
 }
 
 #endif

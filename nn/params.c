@@ -91,6 +91,7 @@ gnn_status gnn_params_clip(gnn_params *p, double max_norm, gnn_error *err)
 gnn_status gnn_params_update(gnn_params *p, double learning_rate, double weight_decay, gnn_error *err)
 {
     gnn_adam_step step = {.n = p->n_floats,
+                          .n_relative = p->n_relative,
                           .weights = p->weights,
                           .mean = p->mean,
                           .square = p->square,

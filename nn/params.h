@@ -29,7 +29,8 @@ typedef struct gnn_param {
 typedef struct gnn_params {
     gnn_param list[GNN_MAX_PARAMS];
     int n;
-    int64_t n_floats; /* with the padding that aligns each, which stays 0 */
+    int64_t n_floats;   /* with the padding that aligns each, which stays 0 */
+    int64_t n_relative; /* as in gnn_adam_step */
 
     gnn_device *device;
     gnn_buffer memory; /* the four arrays, then one float for clipping */

@@ -42,6 +42,8 @@ const gnn_option gnn_train_option_table[] = {
     {"encoder", GNN_OPT_CHOICE, AT(temporal.encoder), "auto|attention|identity|jodie",
      "temporal: what makes embeddings", 0, 0},
     {"time-dim", GNN_OPT_WHOLE, AT(temporal.time_dim), "N", "temporal: width of attention's time encoding", 0, 1 << 12},
+    {"frequency-steps", GNN_OPT_CHOICE, AT(temporal.frequency_steps), "auto|relative|absolute",
+     "temporal: how Adam moves a time encoding's frequencies", 0, 0},
     {"updater", GNN_OPT_CHOICE, AT(temporal.updater), "auto|none|gru|rnn|transformer", "temporal: of node memory", 0,
      0},
     {"state-dim", GNN_OPT_INT, AT(temporal.state_dim), "N", "temporal: width of node memory (default: --hidden)", 1,

@@ -16,7 +16,7 @@ enum { GNN_AUTO, GNN_ON, GNN_OFF };
 
 /* The parts of a temporal model. Each choice is 0 for the preset's. */
 typedef struct gnn_temporal_options {
-    int strategy, prop_time, encoder, updater, state_time, deliver, mail, add_features;
+    int strategy, prop_time, encoder, updater, state_time, deliver, mail, add_features, frequency_steps;
     int64_t snapshots, state_dim, state_heads, mailbox, chunks;
     gnn_whole time_dim, state_time_dim;
     gnn_real duration;

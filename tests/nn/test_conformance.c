@@ -264,13 +264,20 @@ static void op_matches_its_reference(void **state)
 static void adam_matches_its_paper(void **state)
 {
     (void)state;
-    enum { N = 25003 };
+    enum { N = 25003, N_RELATIVE = 131 };
     const double rate = 0.01, decay = 0.1;
     snprintf(context, sizeof context, "adam");
     double *weights = random_values(N, 1), *mean = case_memory(N, sizeof(double)),
            *square = case_memory(N, sizeof(double));
-    gnn_adam_step step = {
-        N, place_guarded(weights, N), place_guarded(mean, N), place_guarded(square, N), NULL, (float)decay, 0, 0};
+    gnn_adam_step step = {N,
+                          place_guarded(weights, N),
+                          place_guarded(mean, N),
+                          place_guarded(square, N),
+                          NULL,
+                          (float)decay,
+                          0,
+                          0,
+                          N_RELATIVE};
     for (int t = 1; t <= 3; t++) {
         const double *grads = random_values(N, 1);
         step.grads = place_guarded(grads, N);
@@ -280,7 +287,8 @@ static void adam_matches_its_paper(void **state)
             double g = grads[i] + decay * weights[i];
             mean[i] = 0.9 * mean[i] + 0.1 * g;
             square[i] = 0.999 * square[i] + 0.001 * g * g;
-            weights[i] -= rate * mean[i] / (1 - pow(0.9, t)) / (sqrt(square[i] / (1 - pow(0.999, t))) + 1e-8);
+            double size = i < N_RELATIVE ? fabs(weights[i]) : 1;
+            weights[i] -= size * rate * mean[i] / (1 - pow(0.9, t)) / (sqrt(square[i] / (1 - pow(0.999, t))) + 1e-8);
         }
         expect_close("weights", fetch_guarded(step.weights, N), weights, N, 1e-6);
     }

@@ -57,6 +57,7 @@ static void fill_parts(gnn_train_options *o, const gnn_temporal_options *preset_
     p->updater = choose(p->updater, preset_parts->updater);
     p->state_time = choose(p->state_time, preset_parts->state_time);
     p->deliver = choose(p->deliver, preset_parts->deliver);
+    p->frequency_steps = choose(p->frequency_steps, 0);
     p->mail = choose(p->mail, 0);
     p->add_features = choose(p->add_features, 0);
     p->snapshots = choose((int)p->snapshots, (int)preset_parts->snapshots);

@@ -14,7 +14,7 @@
 #define GNN_MAX_ATTENTIONS 8 /* snapshots times layers */
 #define GNN_TEMPORAL_OPTIONS                                                                                           \
     " strategy prop-time snapshots duration encoder time-dim updater state-dim state-time-dim state-time state-heads " \
-    "mailbox deliver mail add-features chunks negatives eval-negatives from "
+    "mailbox deliver mail add-features frequency-steps chunks negatives eval-negatives from "
 
 /* In the order of each option's choices. */
 enum { GNN_RECENT = 1, GNN_UNIFORM };
@@ -23,6 +23,7 @@ enum { GNN_UPDATER_NONE = 1, GNN_UPDATER_GRU, GNN_UPDATER_RNN, GNN_UPDATER_TRANS
 enum { GNN_AT_MAIL = 1, GNN_AT_QUERY };
 enum { GNN_TO_SELF = 1, GNN_TO_NEIGHBORS };
 enum { GNN_LAST_MAIL = 1, GNN_MEAN_MAIL };
+enum { GNN_RELATIVE_STEPS = 1, GNN_ABSOLUTE_STEPS };
 enum { GNN_ALL_NODES = 1, GNN_DESTINATIONS };
 
 typedef struct gnn_temporal_config {

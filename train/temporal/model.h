@@ -47,8 +47,8 @@ typedef struct gnn_attention {
 
 typedef struct gnn_temporal_model {
     const gnn_temporal_config *config;
-    gnn_time_code time; /* of a GRU or RNN updater, with these two */
-    gnn_affine mail, state;
+    gnn_time_code time;     /* the updater's */
+    gnn_affine mail, state; /* of a GRU or RNN */
     gnn_attention transformer;
     gnn_affine features;
     gnn_attention attentions[GNN_MAX_ATTENTIONS];

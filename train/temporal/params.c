@@ -37,12 +37,36 @@ static gnn_affine norm(const declaring *d, int32_t width)
     return (gnn_affine){.weight = weight, .bias = add(d, "norm", "bias", GNN_SHAPE(width), 0)};
 }
 
-static gnn_time_code time_code(const declaring *d, int32_t width)
+static declaring in_attention(const gnn_temporal_config *c, gnn_params *params, int index)
 {
-    if (!width) return (gnn_time_code){0};
-    gnn_param *frequency = add(d, "time", "frequency", GNN_SHAPE(width), 0);
+    declaring d = {.params = params};
+    snprintf(d.prefix, sizeof d.prefix, "attention.%d.%d.", (char)(index % c->n_layers), (char)(index / c->n_layers));
+    return d;
+}
+
+static const gnn_param *add_frequencies(declaring d, gnn_whole width)
+{
+    if (!width.value) return NULL;
+    gnn_param *frequency = add(&d, "time", "frequency", GNN_SHAPE((int32_t)width.value), 0);
     frequency->start = GNN_START_FREQUENCIES;
-    return (gnn_time_code){frequency, add(d, "time", "phase", GNN_SHAPE(width), 0)};
+    return frequency;
+}
+
+/* They span nine powers of ten, so one step of Adam's usual size would wipe out all the slow ones. Coming first, they
+ * can take steps in proportion to their size. */
+static void declare_frequencies(gnn_temporal_model *m, gnn_params *params)
+{
+    const gnn_temporal_config *c = m->config;
+    const gnn_temporal_options *p = &c->options.temporal;
+    if (c->state_width) m->time.frequency = add_frequencies((declaring){params, "updater."}, p->state_time_dim);
+    for (int i = 0; i < c->n_snapshots * c->n_layers; i++)
+        m->attentions[i].time.frequency = add_frequencies(in_attention(c, params, i), p->time_dim);
+    if (p->frequency_steps == GNN_RELATIVE_STEPS) params->n_relative = params->n_floats;
+}
+
+static void add_phases(const declaring *d, gnn_time_code *code)
+{
+    if (code->frequency) code->phase = add(d, "time", "phase", code->frequency->shape, 0);
 }
 
 static void add_keys_and_values(const declaring *d, gnn_attention *a, int32_t width, int32_t n_inputs)
@@ -57,32 +81,31 @@ static void declare_updater(gnn_temporal_model *m, gnn_params *params)
     const gnn_temporal_options *p = &c->options.temporal;
     declaring d = {params, "updater."};
     int32_t width = c->state_width, time_width = (int32_t)p->state_time_dim.value;
+    add_phases(&d, &m->time);
     if (p->updater != GNN_UPDATER_TRANSFORMER) {
         int32_t n_gates = p->updater == GNN_UPDATER_GRU ? 3 : 1;
-        m->time = time_code(&d, time_width);
         m->mail = affine2(&d, "mail", n_gates * width, c->mail_width, "time_weight", time_width, width);
         m->state = affine(&d, "state", n_gates * width, width);
         return;
     }
     gnn_attention *a = &m->transformer;
     a->heads = (int32_t)p->state_heads;
-    a->time = time_code(&d, time_width);
+    a->time = m->time;
     a->query = affine(&d, "query", width, width);
     add_keys_and_values(&d, a, width, c->mail_width + time_width);
     a->norm = norm(&d, width);
     a->out = affine(&d, "out", width, width);
 }
 
-static void declare_attention(gnn_temporal_model *m, gnn_params *params, int snapshot, int layer)
+static void declare_attention(gnn_temporal_model *m, gnn_params *params, int index)
 {
     const gnn_temporal_config *c = m->config;
-    gnn_attention *a = &m->attentions[snapshot * c->n_layers + layer];
-    declaring d = {.params = params};
-    snprintf(d.prefix, sizeof d.prefix, "attention.%d.%d.", (char)layer, (char)snapshot);
-    int32_t n_inputs = layer ? c->width : gnn_temporal_input_width(c);
+    gnn_attention *a = &m->attentions[index];
+    declaring d = in_attention(c, params, index);
+    int32_t n_inputs = index % c->n_layers ? c->width : gnn_temporal_input_width(c);
     int32_t time_width = (int32_t)c->options.temporal.time_dim.value;
     a->heads = (int32_t)c->options.heads;
-    a->time = time_code(&d, time_width);
+    add_phases(&d, &a->time);
     a->query = affine2(&d, "query", c->width, n_inputs, "time_weight", time_width, 0);
     add_keys_and_values(&d, a, c->width, n_inputs + c->n_event_features + time_width);
     a->out = affine2(&d, "out", c->width, c->width, "self_weight", n_inputs, 0);
@@ -102,11 +125,11 @@ void gnn_temporal_declare(gnn_temporal_model *m, const gnn_temporal_config *conf
     const gnn_temporal_config *c = config;
     declaring d = {.params = params};
     *m = (gnn_temporal_model){.config = c};
+    declare_frequencies(m, params);
     if (c->state_width) declare_updater(m, params);
     if (c->state_width && c->n_node_features != c->state_width)
         m->features = affine(&d, "features", c->state_width, c->n_node_features);
-    for (int snapshot = 0; snapshot < c->n_snapshots; snapshot++)
-        for (int layer = 0; layer < c->n_layers; layer++) declare_attention(m, params, snapshot, layer);
+    for (int i = 0; i < c->n_snapshots * c->n_layers; i++) declare_attention(m, params, i);
     if (!c->n_layers) m->norm = norm(&d, c->width);
     if (c->options.temporal.encoder == GNN_ENCODER_JODIE) m->projection = declare_projection(&d, c->width);
     if (c->n_snapshots > 1) {
