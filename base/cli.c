@@ -180,7 +180,7 @@ int gnn_program_main(const gnn_program *program, void *options, int argc, char *
     gnn_error err;
     gnn_status rc = parse_arguments(&call, options, argc, argv, &err);
     if (!rc && call.config) {
-        rc = gnn_config_load(call.config, program->table, options, &config, &err);
+        rc = gnn_config_load(call.config, program->table, program->dialect, options, &config, &err);
         if (!rc) rc = parse_arguments(&call, options, argc, argv, &err); /* Again, so that flags win. */
     }
     if (!rc && call.help) print_help(program);

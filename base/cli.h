@@ -16,6 +16,7 @@ typedef struct gnn_program {
                       gnn_error *err);
     /* Prints an event, or the summary, for people; not called under --json. */
     void (*print)(const json_t *event);
+    const gnn_dialect *dialect; /* NULL, or another form that --config accepts */
 } gnn_program;
 
 /* Fills `options`, which starts zeroed, from the arguments, runs the program and returns its exit status. */

@@ -71,8 +71,26 @@ char *gnn_config_text(const json_t *texts);
 
 /* A YAML mapping from option names to values; a list stands for its items joined by commas. */
 typedef struct gnn_config gnn_config;
-/* Applies the file to `options`, whose texts then live until *out is destroyed, which is due after a failure too. */
-gnn_status gnn_config_load(const char *path, const gnn_option *table, void *options, gnn_config **out, gnn_error *err);
+
+/* Another program's form of that file: sections, each a list that holds one mapping. A key is written "section.name".
+ */
+typedef struct gnn_dialect {
+    const char *const *keys; /* all that may occur, then NULL */
+    /* Sets our options with the three functions below. The first failure sticks, and later calls do nothing. */
+    void (*translate)(gnn_config *c);
+} gnn_dialect;
+
+/* Applies the file to `options`, whose texts then live until *out is destroyed, which is due after a failure too. A
+ * file that has a section of `dialect`, which may be NULL, is translated. */
+gnn_status gnn_config_load(const char *path, const gnn_option *table, const gnn_dialect *dialect, void *options,
+                           gnn_config **out, gnn_error *err);
 void gnn_config_destroy(gnn_config *config);
+
+/* A key's value. If it is absent or null, the result is `absent`; if that is NULL, it is "" and a failure. */
+const char *gnn_config_get(gnn_config *c, const char *key, const char *absent);
+/* Sets one of our options, and blames `key` for a bad text. */
+void gnn_config_set(gnn_config *c, const char *option, const char *text, const char *key);
+/* Names the file, the key and its line, or that of its section if it is absent. */
+void gnn_config_fail(gnn_config *c, const char *key, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
 #endif

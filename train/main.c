@@ -5,6 +5,7 @@
 
 #include "base/budget.h"
 #include "base/cli.h"
+#include "train/temporal/tgl_config.h"
 #include "train/train.h"
 
 static gnn_short_text size_of(const json_t *plan, const char *key)
@@ -140,6 +141,7 @@ int main(int argc, char **argv)
         .table = gnn_train_option_table,
         .run = run,
         .print = print,
+        .dialect = &gnn_tgl_dialect,
     };
     return gnn_program_main(&program, &(gnn_train_options){0}, argc, argv);
 }
