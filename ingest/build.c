@@ -212,7 +212,8 @@ static gnn_status take_steps(gnn_build *b, const char *path, gnn_error *err)
     }
     if (!rc) rc = gnn_build_write_edges(b, err);
     for (gnn_type_build *t = first; t < end && !rc; t++) {
-        if (t->data->label_kind) rc = gnn_build_write_table(t, GNN_ROLE_LABELS, err);
+        if (t->data->timed.stream) rc = gnn_build_write_timed_labels(t, err);
+        if (!rc && t->data->label_kind) rc = gnn_build_write_table(t, GNN_ROLE_LABELS, err);
         if (!rc && t->data->streams[GNN_ROLE_FEATURES]) rc = gnn_build_write_table(t, GNN_ROLE_FEATURES, err);
     }
     return rc ? rc : publish(b, err);

@@ -99,6 +99,7 @@ gnn_status gnn_build_park_ids(gnn_type_build *t, gnn_error *err);
 gnn_status gnn_build_number_nodes(gnn_build *b, gnn_error *err);
 gnn_status gnn_build_write_nodes(gnn_type_build *t, gnn_error *err);
 gnn_status gnn_build_write_edges(gnn_build *b, gnn_error *err);
+gnn_status gnn_build_write_timed_labels(gnn_type_build *t, gnn_error *err);
 /* The features, or the targets. */
 gnn_status gnn_build_write_table(gnn_type_build *t, gnn_role role, gnn_error *err);
 /* Gives advice, and adds what was seen to the published store's summary. */

@@ -12,7 +12,8 @@
 static gnn_status list_mentions(gnn_type_source *t, gnn_error *err)
 {
     const gnn_source *s = t->source;
-    t->mentions = gnn_calloc((size_t)s->data.n_relations * GNN_N_RELATION_PARTS + GNN_ROLE_COUNT, sizeof *t->mentions);
+    t->mentions =
+        gnn_calloc((size_t)s->data.n_relations * GNN_N_RELATION_PARTS + GNN_N_TYPE_PARTS, sizeof *t->mentions);
     if (!t->mentions) return gnn_fail(err, GNN_ENOMEM, "out of memory");
     for (gnn_relation_source *r = s->relations; r < s->relations + s->data.n_relations; r++)
         for (gnn_part *p = r->parts; p < r->parts + GNN_N_RELATION_PARTS; p++) {
@@ -23,7 +24,7 @@ static gnn_status list_mentions(gnn_type_source *t, gnn_error *err)
                                                                             : src      ? GNN_USE_SRC
                                                                                        : GNN_USE_DST};
         }
-    for (gnn_part *p = t->parts; p < t->parts + GNN_ROLE_COUNT; p++)
+    for (gnn_part *p = t->parts; p < t->parts + GNN_N_TYPE_PARTS; p++)
         if (gnn_part_is_keyed(p)) t->mentions[t->n_mentions++] = (gnn_mention){.part = p};
     return GNN_OK;
 }
@@ -93,8 +94,9 @@ static void default_split(gnn_type_source *t)
 static gnn_status hand_over_type(gnn_type_source *t, int index, gnn_error *err)
 {
     gnn_status rc = GNN_OK;
-    for (gnn_part *p = t->parts; p < t->parts + GNN_N_TYPE_PARTS && !rc; p++)
+    for (gnn_part *p = t->parts; p < t->parts + GNN_PART_TIMED_LABELS && !rc; p++)
         if (p->stream) rc = hand_over(t, p, err);
+    if (!rc && t->parts[GNN_PART_TIMED_LABELS].stream) rc = gnn_source_hand_over_timed_labels(t, err);
     if (!rc) rc = add_random_streams(t, index, err);
     if (!rc) default_split(t);
     return rc;

@@ -17,6 +17,7 @@ static void add_type(const gnn_type_build *t, estimate *e, int64_t *feature_byte
     size_t each = sizeof(int64_t) + sizeof(gnn_node) + (has_classes ? sizeof(int32_t) : 0); /* ids, by_id and labels */
     int64_t bytes = d->n_nodes * ((int64_t)each + gnn_build_row_bytes(t, GNN_ROLE_LABELS)) + d->id_texts.bytes +
                     d->id_texts.n * (int64_t)sizeof(int64_t);
+    bytes += d->timed.n_rows * (int64_t)(sizeof(gnn_node) + sizeof(int64_t) + sizeof(int32_t));
     int64_t features = d->n_nodes * gnn_build_row_bytes(t, GNN_ROLE_FEATURES);
     e->least += bytes + (gnn_build_bucket_rows(t, GNN_ROLE_FEATURES) < d->n_nodes ? features : 0);
     e->usual += bytes;

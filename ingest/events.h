@@ -28,4 +28,10 @@ static inline bool gnn_event_is_stored(const gnn_relation_build *r, const gnn_ed
     return e->split <= GNN_ROLE_TRAIN || r->data->values[GNN_EDGE_TIME].stream;
 }
 
+/* These set the key, in units of 10^-digits, or the split from a cell in a row of the stream's latest read. */
+gnn_status gnn_event_take_time(gnn_edge_event *e, const gnn_stream *s, int64_t row, gnn_cell_type type,
+                               const void *cell, int digits, gnn_error *err);
+gnn_status gnn_event_take_split(gnn_edge_event *e, const gnn_stream *s, int64_t row, gnn_cell_type type,
+                                const void *cell, gnn_error *err);
+
 #endif

@@ -48,28 +48,39 @@ static gnn_status keep_event(void *context, const void *record, gnn_error *err)
     return rc ? rc : gnn_append(&g->out, e, sizeof *e, err);
 }
 
+static gnn_status fail_changed(const gnn_stream *s, gnn_error *err)
+{
+    return gnn_fail(err, GNN_EINPUT, "%s: has changed since the first pass over it", s->name);
+}
+
+gnn_status gnn_event_take_time(gnn_edge_event *e, const gnn_stream *s, int64_t row, gnn_cell_type type,
+                               const void *cell, int digits, gnn_error *err)
+{
+    gnn_time time;
+    int64_t scaled;
+    gnn_status rc = gnn_time_read(s, row, type, cell, &time, err);
+    if (rc) return rc;
+    if (time.digits > digits) return fail_changed(s, err);
+    if (!gnn_time_scale(time, digits, &scaled))
+        return gnn_fail_row(
+            err, s, row,
+            "this time does not fit in 64 bits with the %d decimal places that another has; round the times", digits);
+    e->key = gnn_time_key(scaled);
+    return GNN_OK;
+}
+
 static gnn_status take_time(reading *g, const gnn_stream *s, int64_t row, const void *cell, gnn_error *err)
 {
     const gnn_edge_set *d = g->relation->data;
     gnn_edge_event *e = g->record.data;
-    gnn_time time;
-    int64_t scaled = 0;
-    gnn_status rc = gnn_time_read(s, row, d->values[GNN_EDGE_TIME].type, cell, &time, err);
-    if (rc) return rc;
-    if (time.digits <= d->time_digits && !gnn_time_scale(time, d->time_digits, &scaled))
-        return gnn_fail_row(
-            err, s, row,
-            "this time does not fit in 64 bits with the %d decimal places that another has; round the times",
-            d->time_digits);
-    e->key = gnn_time_key(scaled);
-    if (time.digits > d->time_digits || (!g->sorter && e->key < g->previous))
-        return gnn_fail(err, GNN_EINPUT, "%s: has changed since the first pass over it", s->name);
+    gnn_status rc = gnn_event_take_time(e, s, row, d->values[GNN_EDGE_TIME].type, cell, d->time_digits, err);
+    if (!rc && !g->sorter && e->key < g->previous) return fail_changed(s, err);
     g->previous = e->key;
-    return GNN_OK;
+    return rc;
 }
 
-static gnn_status take_split(gnn_edge_event *e, const gnn_stream *s, int64_t row, gnn_cell_type type, const void *cell,
-                             gnn_error *err)
+gnn_status gnn_event_take_split(gnn_edge_event *e, const gnn_stream *s, int64_t row, gnn_cell_type type,
+                                const void *cell, gnn_error *err)
 {
     const gnn_short_text word =
         type == GNN_CELL_TEXT ? gnn_excerpt_text(*(const char *const *)cell) : gnn_integer_text(*(const int64_t *)cell);
@@ -105,7 +116,7 @@ static gnn_status take_value(reading *g, gnn_edge_value value, int64_t row, cons
     switch (value) {
     case GNN_EDGE_TIME: return take_time(g, v->stream, row, cell, err);
     case GNN_EDGE_LABEL: return take_label(e, v->stream, row, *(const int64_t *)cell, err);
-    case GNN_EDGE_SPLIT: return take_split(e, v->stream, row, v->type, cell, err);
+    case GNN_EDGE_SPLIT: return gnn_event_take_split(e, v->stream, row, v->type, cell, err);
     case GNN_EDGE_FEATURES:
         return gnn_build_narrow(v->stream, row, cell, v->width, gnn_build_feature_dtype(g->relation->build), e + 1,
                                 err);

@@ -97,7 +97,7 @@ static gnn_status apply_to_nodes(gnn_source *s, const double shares[GNN_N_SPLITS
     for (int i = d->n_types; i--;)
         if (has_labels(d->types[i])) s->main_type = i;
     gnn_type_files *t = d->types[s->main_type];
-    gnn_status rc = GNN_OK;
+    gnn_status rc = replace(&t->timed_labels, s->options->timed_labels, err);
     for (gnn_role role = GNN_ROLE_FEATURES; role < GNN_ROLE_COUNT && !rc; role++) {
         rc = replace(&t->of[role], given[role], err);
         if (!given[role] || role == GNN_ROLE_FEATURES) continue;

@@ -50,6 +50,8 @@ static gnn_status read_start(const sample *m, const gnn_observer *observer, gnn_
     gnn_status rc = gnn_part_select(m->part, s->top ? GNN_CELL_TEXT : GNN_CELL_INTEGER, values, err);
     for (gnn_use use = GNN_USE_FEATURE; !rc && m->part->role == GNN_ROLE_EDGES && use < GNN_USE_UNSAID; use++)
         gnn_part_add(m->part, use, values);
+    for (gnn_use use = GNN_USE_SPLIT; !rc && m->part->role == GNN_ROLE_TIMED_LABELS && use <= GNN_USE_TIME; use++)
+        gnn_part_add(m->part, use, values);
     if (!rc) rc = gnn_buffer_alloc(&cells, GNN_BATCH_CELLS, sizeof(int64_t), err);
     int64_t offset = 0;
     for (int64_t n_rows = 0; !rc; offset = s->file_offset) {

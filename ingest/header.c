@@ -144,7 +144,7 @@ gnn_status gnn_part_explain(const gnn_part *p, const gnn_observer *observer, gnn
                  s->name, s->top[p->has_header].line, s->n_columns + 1);
     if (p->list.text) return GNN_OK;
     int64_t key = gnn_part_find(p, GNN_USE_ID), n_unused = gnn_part_count(p, GNN_USE_NONE);
-    if (key >= 0 && s->n_columns > 1)
+    if (key >= 0 && s->n_columns > 1 && p->role != GNN_ROLE_TIMED_LABELS)
         gnn_note(observer, "%s: column %" PRId64 " is taken as the nodes' ids; see %s", s->name, key + 1, p->list.flag);
     if (n_unused && p->names)
         gnn_note(observer, "%s: column '%s'%s not used; see %s", s->name,

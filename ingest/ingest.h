@@ -27,18 +27,26 @@ typedef enum gnn_role {
     GNN_ROLE_TEST,
     GNN_ROLE_SPLITS, /* a text that names the split */
     GNN_ROLE_COUNT,
-    /* Tables that a source may have beside those. None is keyed. */
+    /* Tables that a source may have beside those. Only the last is keyed. */
     GNN_ROLE_SEED_LABELS = GNN_ROLE_COUNT,
     GNN_ROLE_ENDS, /* node ids of one type, in any number of columns */
     GNN_ROLE_EDGE_FEATURES,
     GNN_ROLE_WEIGHTS,
     GNN_ROLE_TIMES,
+    GNN_ROLE_TIMED_LABELS, /* a node, a time, a class and perhaps a split */
     GNN_PART_ROLE_COUNT
 } gnn_role;
 enum { GNN_N_SPLITS = 3 };
 
 /* The role of the split that a word names, 0 for none, or -1. */
 int gnn_split_named(const char *word);
+
+/* Classes that change with time. A row is a node, a class, a time and any split, in cells of 8 bytes. */
+typedef struct gnn_timed_labels {
+    gnn_stream *stream; /* NULL without any */
+    int64_t n_rows;
+    gnn_cell_type time_type, split_type; /* the second is GNN_CELL_SKIP without splits */
+} gnn_timed_labels;
 
 /* One node type. The streams give first_id plus a rank below n_nodes. That is the user's id, unless id_map or id_texts
  * has the ids. */
@@ -47,6 +55,7 @@ typedef struct gnn_node_set {
     gnn_stream *streams[GNN_ROLE_COUNT];   /* from GNN_ROLE_FEATURES on; any may be NULL */
     gnn_stream *seed_labels[GNN_N_SPLITS]; /* NULL, or a class for each row of that split's list */
     gnn_id_map *id_map;                    /* may be NULL; the builder frees its arrays once it has read the edges */
+    gnn_timed_labels timed;                /* only beside a single relation, which has times */
     gnn_text_list id_texts, label_names;
     gnn_label_kind label_kind;
     int64_t n_nodes, first_id;
@@ -112,7 +121,7 @@ typedef struct gnn_ingest_options {
     bool bipartite;
     int igb_classes;                   /* 0, or 1 for 19 classes and 2 for 2983 */
     const char *files[GNN_ROLE_COUNT]; /* used instead of the folder's own */
-    const char *edge_features, *held_edges[GNN_N_HELD_SPLITS], *held_negatives[GNN_N_HELD_SPLITS];
+    const char *timed_labels, *edge_features, *held_edges[GNN_N_HELD_SPLITS], *held_negatives[GNN_N_HELD_SPLITS];
     const char *split;                  /* a scheme's name, or three shares */
     int64_t random_dim, random_classes; /* of made-up features and labels */
     const char *edge_columns, *feature_columns, *label_columns, *split_columns;

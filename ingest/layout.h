@@ -48,6 +48,7 @@ typedef struct gnn_type_files {
     gnn_file of[GNN_ROLE_COUNT]; /* from GNN_ROLE_FEATURES on */
     /* In place of of[GNN_ROLE_LABELS]: row i is the class of the i-th id of the train, valid or test list. */
     gnn_file seed_labels[GNN_N_SPLITS];
+    gnn_file timed_labels; /* needs a single relation, with times */
     /* In place of files of splits: the first sizes[0] labelled nodes in order of id train, the next sizes[1] validate,
      * and so on. Or else shares of the labelled nodes, drawn at random unless `in_id_order`. */
     int64_t sizes[GNN_N_SPLITS];

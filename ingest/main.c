@@ -14,6 +14,8 @@ static const gnn_option table[] = {
     {"features", GNN_OPT_TEXT, AT(files[GNN_ROLE_FEATURES]), "FILE", "a row of numbers for each node", 0, 0},
     {"labels", GNN_OPT_TEXT, AT(files[GNN_ROLE_LABELS]), "FILE",
      "each node's class or targets; empty, NaN or -1 for none", 0, 0},
+    {"timed-labels", GNN_OPT_TEXT, AT(timed_labels), "FILE", "classes that change: node,time,label and perhaps split",
+     0, 0},
     {"communities", GNN_OPT_TEXT, AT(communities), "FILE", "SNAP's; a node's class is the largest that lists it", 0, 0},
     {"top-communities", GNN_OPT_INT, AT(top_communities), "K", "keep only the K largest", 1, GNN_MAX_CLASSES},
     {"train", GNN_OPT_TEXT, AT(files[GNN_ROLE_TRAIN]), "FILE", "the training nodes: ids, or a mask", 0, 0},

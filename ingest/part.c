@@ -27,6 +27,8 @@ static const struct {
     [GNN_ROLE_EDGE_FEATURES] = {"edge-features", GNN_USE_FEATURE, USE(FEATURE), 0, "feature..."},
     [GNN_ROLE_WEIGHTS] = {"weights", GNN_USE_WEIGHT, USE(WEIGHT), 0, "weight=1"},
     [GNN_ROLE_TIMES] = {"times", GNN_USE_TIME, USE(TIME), 0, "time=1"},
+    [GNN_ROLE_TIMED_LABELS] = {"timed-labels", GNN_USE_LABEL, USE(ID) | USE(TIME) | USE(LABEL), USE(SPLIT),
+                               "id,time,label"},
 };
 
 const char *gnn_role_name(gnn_role role)
@@ -128,6 +130,38 @@ static gnn_status default_beside(gnn_part *p, gnn_error *err)
                     p->stream->n_columns, gnn_use_name(use));
 }
 
+/* The node is the column that is named like one, or else the only one left. */
+static void name_timed_labels(gnn_part *p)
+{
+    for (int64_t i = 0; i < p->stream->n_columns; i++) {
+        const char *name = p->names[i];
+        const gnn_use value = gnn_usual_edge_value(name);
+        const bool is_index = !i && (!*name || gnn_is_one_of(name, "unnamed: 0")) && p->stream->n_columns > 3;
+        p->uses[i] = (uint8_t)(is_index                           ? GNN_USE_UNSAID
+                               : value && value != GNN_USE_WEIGHT ? value
+                                                                  : gnn_usual_use(name, false));
+    }
+    if (!gnn_part_count(p, GNN_USE_ID) && gnn_part_count(p, GNN_USE_NONE) == 1)
+        p->uses[gnn_part_find(p, GNN_USE_NONE)] = GNN_USE_ID;
+}
+
+static gnn_status default_timed_labels(gnn_part *p, gnn_error *err)
+{
+    static const uint8_t in_turn[] = {GNN_USE_ID, GNN_USE_TIME, GNN_USE_LABEL, GNN_USE_SPLIT};
+    if (p->names) name_timed_labels(p);
+    else if (p->stream->n_columns <= 4) memcpy(p->uses, in_turn, (size_t)p->stream->n_columns);
+    for (size_t i = 0; i < GNN_COUNT_OF(in_turn); i++) {
+        const int64_t n = gnn_part_count(p, in_turn[i]);
+        if (n > 1 || (!n && in_turn[i] != GNN_USE_SPLIT))
+            return gnn_fail(
+                err, GNN_EINPUT,
+                "%s: has %" PRId64
+                " columns of %s; expected node,time,label and perhaps split, in that order or so named in a header",
+                p->stream->name, n, gnn_use_name(in_turn[i]));
+    }
+    return GNN_OK;
+}
+
 static bool starts_with_word(const gnn_part *p, int64_t column)
 {
     const gnn_text_row *row = p->stream->top ? &p->stream->top[p->has_header && p->stream->n_rows] : NULL;
@@ -221,9 +255,10 @@ static gnn_status find_uses(gnn_part *p, gnn_error *err)
     const gnn_stream *s = p->stream;
     if (!s->n_columns || (!s->n_rows && !p->has_header)) return GNN_OK;
     if (!p->list.text)
-        return (p->role == GNN_ROLE_EDGES  ? default_edges
-                : p->role < GNN_ROLE_COUNT ? default_nodes
-                                           : default_beside)(p, err);
+        return (p->role == GNN_ROLE_EDGES          ? default_edges
+                : p->role == GNN_ROLE_TIMED_LABELS ? default_timed_labels
+                : p->role < GNN_ROLE_COUNT         ? default_nodes
+                                                   : default_beside)(p, err);
     gnn_status rc = gnn_columns_parse(p->list, s, p->names, p->uses, err);
     return rc ? rc : check_list(p, err);
 }

@@ -60,6 +60,7 @@ static void describe_type(gnn_source *s, int index)
         t->parts[role].list.flag = IN_SCHEMA;
     for (int i = 0; i < GNN_N_SPLITS; i++)
         t->parts[GNN_ROLE_COUNT + i] = describe(GNN_ROLE_SEED_LABELS, &f->seed_labels[i], "columns", NULL);
+    t->parts[GNN_PART_TIMED_LABELS] = describe(GNN_ROLE_TIMED_LABELS, &f->timed_labels, "--timed-labels", NULL);
 }
 
 static void describe_relation(gnn_source *s, int index)
@@ -116,10 +117,10 @@ static gnn_status set_headers(gnn_source *s, const char *flag, const char *list,
             known = true;
         }
         if (!known)
-            return gnn_fail(
-                err, GNN_EUSAGE,
-                "%s: '%s' is not one of edges, features, labels, train, valid, test, split-file, edge-features and all",
-                flag, word);
+            return gnn_fail(err, GNN_EUSAGE,
+                            "%s: '%s' is not one of edges, features, labels, train, valid, test, split-file, "
+                            "timed-labels, edge-features and all",
+                            flag, word);
     }
     return GNN_OK;
 }

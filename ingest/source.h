@@ -24,7 +24,8 @@ typedef struct gnn_id_space {
     gnn_spill *ranks;
 } gnn_id_space;
 
-enum { GNN_N_TYPE_PARTS = GNN_ROLE_COUNT + GNN_N_SPLITS }; /* by role, and then the labels of each split's seeds */
+/* By role, then the labels of each split's seeds, then the timed labels. */
+enum { GNN_PART_TIMED_LABELS = GNN_ROLE_COUNT + GNN_N_SPLITS, GNN_N_TYPE_PARTS };
 
 typedef struct gnn_type_source {
     gnn_source *source;
@@ -83,6 +84,8 @@ gnn_status gnn_source_count_nodes(gnn_type_source *t, gnn_error *err);
 gnn_status gnn_source_collect_ids(gnn_type_source *t, gnn_error *err);
 /* Finds the edges' count and what their times need, and makes the relation's streams yield what the builder reads. */
 gnn_status gnn_source_hand_over_relation(gnn_relation_source *r, gnn_error *err);
+/* Due after that, as it may give the relation's times more decimal places. */
+gnn_status gnn_source_hand_over_timed_labels(gnn_type_source *t, gnn_error *err);
 
 /* Sets nothing if nothing is declared. */
 gnn_status gnn_source_read_count(const gnn_source *s, const gnn_count *declared, int64_t *count, const char **from,

@@ -14,6 +14,7 @@ typedef enum row_rule {
     ROW_PER_LABEL,
     ROW_PER_EDGE,
     ROW_PER_EDGE_ID,
+    ROW_PER_TIMED_NODE,
     ROW_PER_VALID_EDGE,
     ROW_PER_TEST_EDGE
 } row_rule;
@@ -42,6 +43,10 @@ static const rule rules[] = {
     {GNN_TRAIN, GNN_OF_TYPE, GNN_U32, ANY_ROWS, false, 1},
     {GNN_VALID, GNN_OF_TYPE, GNN_U32, ANY_ROWS, false, 1},
     {GNN_TEST, GNN_OF_TYPE, GNN_U32, ANY_ROWS, false, 1},
+    {GNN_TIMED_NODES, GNN_OF_TYPE, GNN_U32, ANY_ROWS, false, 1},
+    {GNN_TIMED_TIMES, GNN_OF_TYPE, GNN_I64, ROW_PER_TIMED_NODE, false, 1},
+    {GNN_TIMED_LABELS, GNN_OF_TYPE, GNN_I32, ROW_PER_TIMED_NODE, false, 1},
+    {GNN_TIMED_SPLITS, GNN_OF_TYPE, GNN_U8, ROW_PER_TIMED_NODE, false, 1},
     {GNN_OFFSETS, GNN_OF_RELATION, GNN_I64, ROW_PER_NODE_AND_ONE, true, 1},
     {GNN_SOURCES, GNN_OF_RELATION, GNN_U32, ROW_PER_EDGE, true, 1},
     {GNN_TIMES, GNN_OF_RELATION, GNN_I64, ROW_PER_EDGE, false, 1},
@@ -176,9 +181,10 @@ static int64_t expected_rows(const gnn_catalog *c, const gnn_array_spec *spec, r
     if (rows == ROW_PER_EDGE) return c->relations[spec->owner].n_edges;
     if (rows >= ROW_PER_EDGE_ID) {
         const char *name = rows == ROW_PER_EDGE_ID      ? GNN_EDGE_SRC
+                           : rows == ROW_PER_TIMED_NODE ? GNN_TIMED_NODES
                            : rows == ROW_PER_VALID_EDGE ? GNN_VALID_EDGES
                                                         : GNN_TEST_EDGES;
-        const gnn_array *leader = gnn_catalog_find(c, GNN_OF_RELATION, spec->owner, name);
+        const gnn_array *leader = gnn_catalog_find(c, spec->kind, spec->owner, name);
         return leader ? leader->spec.n_rows : rows == ROW_PER_EDGE_ID ? spec->n_rows : 0;
     }
     int type = spec->kind == GNN_OF_TYPE ? spec->owner : c->relations[spec->owner].dst_type;
@@ -217,6 +223,9 @@ static gnn_status check_companions(const gnn_catalog *c, int type, gnn_error *er
     if (type_has(c, type, GNN_ID_TEXT) != type_has(c, type, GNN_ID_ENDS) ||
         type_has(c, type, GNN_LABEL_TEXT) != type_has(c, type, GNN_LABEL_ENDS))
         return gnn_fail(err, GNN_EINPUT, "a list of texts of type %d lacks its bytes or its ends", type);
+    bool timed = type_has(c, type, GNN_TIMED_NODES);
+    if (type_has(c, type, GNN_TIMED_TIMES) != timed || type_has(c, type, GNN_TIMED_LABELS) != timed)
+        return gnn_fail(err, GNN_EINPUT, "the timed labels of type %d lack their nodes, times or classes", type);
     return GNN_OK;
 }
 

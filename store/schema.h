@@ -75,6 +75,11 @@ typedef struct gnn_array_spec {
 #define GNN_ID_ENDS "id_ends"
 #define GNN_LABEL_TEXT "label_text" /* a name for each class, or for each column of targets */
 #define GNN_LABEL_ENDS "label_ends"
+/* Classes that change with time: a row for each (node, time), in order of time. The first three come together. */
+#define GNN_TIMED_NODES "timed_nodes"   /* u32 (n, 1) */
+#define GNN_TIMED_TIMES "timed_times"   /* i64 (n, 1), ascending, in the units of the relation's times */
+#define GNN_TIMED_LABELS "timed_labels" /* i32 (n, 1): any class from 0 */
+#define GNN_TIMED_SPLITS "timed_splits" /* u8 (n, 1): 0 for training, 1 for validation, 2 for the test */
 /* Of a relation: */
 #define GNN_OFFSETS "offsets"   /* required; i64 (n_dst + 1, 1): v's edges are [offsets[v], offsets[v + 1]) */
 #define GNN_SOURCES "sources"   /* required; u32 (n_edges, 1): ascending for each dst, or in time order if timed */

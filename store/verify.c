@@ -35,6 +35,7 @@ struct audit {
 
 static int64_t integer(const audit *v, const void *data)
 {
+    if (v->array->spec.dtype == GNN_U8) return *(const uint8_t *)data;
     if (v->array->spec.dtype == GNN_U32) return *(const uint32_t *)data;
     return v->array->spec.dtype == GNN_I32 ? *(const int32_t *)data : *(const int64_t *)data;
 }
@@ -222,6 +223,10 @@ static gnn_status verify_of_type(audit *v, const gnn_node_type *t, gnn_error *er
 {
     if (is(v, GNN_LABELS)) return scan(v, check_label, t->n_classes, err);
     if (is(v, GNN_TARGETS)) return scan(v, check_targets, 0, err);
+    if (is(v, GNN_TIMED_NODES)) return scan(v, check_range, t->n_nodes, err);
+    if (is(v, GNN_TIMED_TIMES)) return scan(v, check_event_time, 0, err);
+    if (is(v, GNN_TIMED_LABELS)) return scan(v, check_range, INT32_MAX, err);
+    if (is(v, GNN_TIMED_SPLITS)) return scan(v, check_range, 3, err);
     if (is(v, GNN_ID_ENDS) || is(v, GNN_LABEL_ENDS))
         return scan(v, check_text_end, sibling(v, is(v, GNN_ID_ENDS) ? GNN_ID_TEXT : GNN_LABEL_TEXT)->spec.n_rows, err);
     if (is(v, GNN_ID_TEXT) || is(v, GNN_LABEL_TEXT))

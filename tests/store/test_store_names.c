@@ -100,12 +100,51 @@ static void verify_finds_wrong_texts_and_targets(void **state)
     expect_wrong(*state, g, "row 1 of type/0/targets is not 0 or 1");
 }
 
+/* Two nodes with two timed labels. The array named `changed` has n_rows, if any, and the last of them is -1. */
+static gnn_status write_timed_labels(const place *p, const char *changed, int64_t n_rows, gnn_error *err)
+{
+    static const char *const names[] = {GNN_IDS,         GNN_BY_ID,        GNN_TIMED_NODES,
+                                        GNN_TIMED_TIMES, GNN_TIMED_LABELS, GNN_TIMED_SPLITS};
+    static const gnn_dtype dtypes[] = {GNN_I64, GNN_U32, GNN_U32, GNN_I64, GNN_I32, GNN_U8};
+    gnn_writer *w;
+    gnn_status rc = gnn_writer_create(p->store.text, true, &w, err);
+    for (size_t i = 0; i < GNN_COUNT_OF(names) && !rc; i++) {
+        const bool is_changed = !strcmp(names[i], changed);
+        const size_t bytes = gnn_dtype_bytes(dtypes[i]), n = is_changed ? (size_t)n_rows : 2;
+        uint8_t rows[3 * sizeof(int64_t)] = {0};
+        rows[bytes] = 1;
+        if (is_changed && n) memset(rows + (n - 1) * bytes, 0xff, bytes);
+        if (n) gnn_test_array_write(w, GNN_OF_TYPE, 0, names[i], dtypes[i], (int64_t)n, 1, rows);
+    }
+    if (!rc) rc = gnn_writer_publish(w, &(gnn_node_type){"node", .n_nodes = 2}, 1, &(gnn_relation){0}, 0, err);
+    gnn_writer_destroy(w);
+    return rc;
+}
+
+static void timed_labels_are_checked(void **state)
+{
+    gnn_error err;
+    const place *p = *state;
+    assert_fails(write_timed_labels(p, GNN_TIMED_TIMES, 0, &err), GNN_EINPUT, "lack their nodes, times or classes");
+    assert_fails(write_timed_labels(p, GNN_TIMED_SPLITS, 3, &err), GNN_EINPUT, "must be u8 (2, 1)");
+    const char *const spoilt[] = {"", GNN_TIMED_NODES, GNN_TIMED_TIMES, GNN_TIMED_LABELS, GNN_TIMED_SPLITS};
+    for (size_t i = 0; i < GNN_COUNT_OF(spoilt); i++) {
+        gnn_store *s;
+        assert_ok(write_timed_labels(p, spoilt[i], 2, &err));
+        assert_ok(gnn_store_open(p->store.text, &s, &err));
+        if (i) assert_fails(gnn_store_verify(s, NULL, &err), GNN_ECORRUPT, spoilt[i]);
+        else assert_ok(gnn_store_verify(s, NULL, &err));
+        gnn_store_close(s);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         test_in_place(ids_round_trip),
         test_in_place(labels_have_names_or_numbers),
         test_in_place(verify_finds_wrong_texts_and_targets),
+        test_in_place(timed_labels_are_checked),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
