@@ -1,25 +1,47 @@
 /* A pool of sleeping threads, not OpenMP. Loops share their cores with the threads that sample and read, and OpenMP's
  * barrier spins until every member of its team has been given a core, even one that took no task. Here the caller
- * starts at once, others join as they wake, and only those that did are waited for. */
+ * starts at once, others join as they wake, and only those that did are waited for.
+ *
+ * Waking a thread can take longer than a small loop, so each side lingers briefly before it sleeps, yielding its core
+ * to any thread that wants it. */
 #include "base/parallel.h"
 
 #include <omp.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
+
+#include "base/budget.h"
+
+#define LINGER_SECONDS 2e-4
 
 typedef struct loop {
     gnn_task_fn *run;
     void *context;
     int64_t n_tasks;
     atomic_int_fast64_t next_task;
-    int n_wanted, n_joined, n_left; /* helpers */
+    int n_wanted, n_joined; /* helpers */
+    atomic_uint n_left;
     struct loop *older;
 } loop;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* guards these, and each loop's counts of helpers */
+static pthread_mutex_t lock =
+    PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP; /* guards these, and each loop's counts of helpers */
 static pthread_cond_t posted = PTHREAD_COND_INITIALIZER, left = PTHREAD_COND_INITIALIZER;
 static loop *newest;
 static int n_helpers, n_wanted; /* by all the loops under way */
+
+static atomic_uint n_posted;
+
+/* Called with the lock, which it gives up meanwhile. Returns whether the count has changed. */
+static bool linger(const atomic_uint *count)
+{
+    unsigned seen = *count;
+    pthread_mutex_unlock(&lock);
+    for (double until = gnn_seconds() + LINGER_SECONDS; *count == seen && gnn_seconds() < until;) sched_yield();
+    pthread_mutex_lock(&lock);
+    return *count != seen;
+}
 
 static void run_tasks(loop *l)
 {
@@ -36,14 +58,14 @@ static void *help(void *unused)
         loop *l = newest;
         while (l && (l->n_joined == l->n_wanted || l->next_task >= l->n_tasks)) l = l->older;
         if (!l) {
-            pthread_cond_wait(&posted, &lock);
+            if (!linger(&n_posted)) pthread_cond_wait(&posted, &lock);
             continue;
         }
         l->n_joined++;
         pthread_mutex_unlock(&lock);
         run_tasks(l);
         pthread_mutex_lock(&lock);
-        if (++l->n_left == l->n_joined) pthread_cond_broadcast(&left);
+        if (++l->n_left == (unsigned)l->n_joined) pthread_cond_broadcast(&left);
     }
     return unused;
 }
@@ -57,6 +79,7 @@ static void post(loop *l)
         pthread_detach(thread);
     l->older = newest;
     newest = l;
+    n_posted++;
     pthread_mutex_unlock(&lock);
     for (int i = 0; i < l->n_wanted; i++) pthread_cond_signal(&posted);
 }
@@ -68,7 +91,8 @@ static void withdraw(loop *l)
     while (*link != l) link = &(*link)->older;
     *link = l->older;
     n_wanted -= l->n_wanted;
-    while (l->n_left < l->n_joined) pthread_cond_wait(&left, &lock);
+    while (l->n_left < (unsigned)l->n_joined)
+        if (!linger(&l->n_left)) pthread_cond_wait(&left, &lock);
     pthread_mutex_unlock(&lock);
 }
 

@@ -43,6 +43,7 @@ static gnn_status cpu_open(int index, int n_threads, gnn_device **out, gnn_error
 static void cpu_close(gnn_device *d)
 {
     gnn_buffer_free(&((gnn_cpu *)d)->workspace);
+    gnn_buffer_free(&((gnn_cpu *)d)->transposed);
     gnn_free(d);
 }
 

@@ -13,7 +13,7 @@ typedef struct gnn_cpu {
     gnn_device device;
     int n_threads;
     const gnn_vector_kernels *vector;
-    gnn_buffer workspace; /* for one kernel at a time */
+    gnn_buffer workspace, transposed; /* for one kernel at a time */
 } gnn_cpu;
 
 /* What a kernel's tiles share. */
@@ -30,6 +30,8 @@ void gnn_cpu_map(const gnn_cpu_job *job, int64_t n_rows, gnn_tile_fn *tile);
 /* Sets *sums to n_sums totals over all rows, which are valid until the workspace is used again. */
 gnn_status gnn_cpu_reduce(const gnn_cpu_job *job, int64_t n_rows, gnn_tile_fn *tile, int64_t n_sums, const float **sums,
                           gnn_error *err);
+/* Sets out[k] to the transpose of each of n matrices, valid until the next call. */
+gnn_status gnn_cpu_transpose(gnn_cpu *cpu, const gnn_tensor *weights, int n, const float **out, gnn_error *err);
 /* Computes n_rows rows of a gathered sum. */
 void gnn_cpu_sum(gnn_device *d, const gnn_sum *sum, int64_t n_rows);
 /* The unweighted sum of a call's first input over its block's edges, and the sum that gives that input's gradient. */

@@ -7,7 +7,7 @@
 enum { BIAS = 4, TRANSPOSE_SIDE = 16 };
 
 typedef struct linear_job {
-    const float *transposed; /* w', then w2': sgemm is about a tenth faster on weights stored as (d, o) */
+    const float *transposed[2]; /* w' and w2': sgemm is about a tenth faster on weights stored as (d, o) */
     atomic_bool failed;
 } linear_job;
 
@@ -24,12 +24,43 @@ static gnn_status outcome(const linear_job *job, gnn_error *err)
     return job->failed ? gnn_fail(err, GNN_ENOMEM, "out of memory in a matrix product") : GNN_OK;
 }
 
+typedef float quad __attribute__((vector_size(16), aligned(4), may_alias));
+
+/* Four rows by four columns. */
+static void transpose_square(float *out, int64_t out_stride, const float *in, int64_t in_stride)
+{
+    quad pairs[4];
+    for (int k = 0; k < 4; k += 2) {
+        quad a = *(const quad *)(in + k * in_stride), b = *(const quad *)(in + (k + 1) * in_stride);
+        pairs[k] = (quad){a[0], b[0], a[1], b[1]}, pairs[k + 1] = (quad){a[2], b[2], a[3], b[3]};
+    }
+    for (int64_t k = 0; k < 2; k++) {
+        quad a = pairs[k], b = pairs[k + 2];
+        *(quad *)(out + 2 * k * out_stride) = (quad){a[0], a[1], b[0], b[1]};
+        *(quad *)(out + (2 * k + 1) * out_stride) = (quad){a[2], a[3], b[2], b[3]};
+    }
+}
+
 static void transpose(float *out, const gnn_tensor *in)
 {
-    for (int64_t top = 0; top < in->n_rows; top += TRANSPOSE_SIDE)
-        for (int64_t j = 0; j < in->width; j++)
-            for (int64_t i = top; i < gnn_min(top + TRANSPOSE_SIDE, in->n_rows); i++)
-                out[j * in->n_rows + i] = in->data[i * in->width + j];
+    int64_t n = in->n_rows, width = in->width, n_squared = n / 4 * 4, squared_width = width / 4 * 4;
+    for (int64_t top = 0; top < n_squared; top += TRANSPOSE_SIDE)
+        for (int64_t j = 0; j < squared_width; j += 4)
+            for (int64_t i = top; i < gnn_min(top + TRANSPOSE_SIDE, n_squared); i += 4)
+                transpose_square(out + j * n + i, n, in->data + i * width + j, width);
+    for (int64_t i = 0; i < n; i++)
+        for (int64_t j = i < n_squared ? squared_width : 0; j < width; j++) out[j * n + i] = in->data[i * width + j];
+}
+
+gnn_status gnn_cpu_transpose(gnn_cpu *cpu, const gnn_tensor *weights, int n, const float **out, gnn_error *err)
+{
+    size_t n_floats = 0;
+    for (int k = 0; k < n; k++) n_floats += (size_t)weights[k].n_rows * (size_t)weights[k].width;
+    gnn_status rc = gnn_buffer_reserve(&cpu->transposed, n_floats, sizeof(float), err);
+    float *next = cpu->transposed.data;
+    for (int k = 0; k < n && !rc; next += (int64_t)weights[k].n_rows * weights[k].width, k++)
+        transpose(next, &weights[k]), out[k] = next;
+    return rc;
 }
 
 /* The row length of a weight gradient's partial sums. */
@@ -38,7 +69,7 @@ static int64_t padded(const gnn_tensor *x)
     return gnn_ceil_div(x->width, GNN_WIDEST_VECTOR) * GNN_WIDEST_VECTOR;
 }
 
-/* Where the part for input k (0, 2, or 4 for the bias) starts in the transposed weights or in the sums. */
+/* Where the part for input k (0, 2, or 4 for the bias) starts in the sums. */
 static int64_t part_at(const gnn_call *c, int k)
 {
     return c->out.width * ((k > 0 ? padded(&c->in[0]) : 0) + (k > 2 ? padded(&c->in[2]) : 0));
@@ -48,10 +79,10 @@ static void linear_tile(const gnn_cpu_job *job, int64_t first, int64_t end, floa
 {
     (void)partial;
     const gnn_call *c = job->call;
-    const float *transposed = ((const linear_job *)job->extra)->transposed;
+    const float *const *transposed = ((const linear_job *)job->extra)->transposed;
     int64_t o = c->out.width;
     for (int k = 0; k < BIAS && c->in[k].width; k += 2) {
-        const float *x = c->in[k].data + first * c->in[k].width, *w = transposed + part_at(c, k);
+        const float *x = c->in[k].data + first * c->in[k].width, *w = transposed[k / 2];
         multiply(job, false,
                  (gnn_product){end - first, o, c->in[k].width, x, w, c->out.data + first * o, o, false, k > 0});
     }
@@ -62,11 +93,9 @@ static void linear_tile(const gnn_cpu_job *job, int64_t first, int64_t end, floa
 gnn_status gnn_cpu_linear(gnn_device *d, const gnn_call *c, gnn_error *err)
 {
     gnn_cpu *cpu = (gnn_cpu *)d;
-    gnn_status rc = gnn_buffer_reserve(&cpu->workspace, (size_t)part_at(c, BIAS), sizeof(float), err);
+    linear_job shared = {.failed = false};
+    gnn_status rc = gnn_cpu_transpose(cpu, (gnn_tensor[]){c->in[1], c->in[3]}, 2, shared.transposed, err);
     if (rc) return rc;
-    float *transposed = cpu->workspace.data;
-    for (int k = 0; k < BIAS && c->in[k].width; k += 2) transpose(transposed + part_at(c, k), &c->in[k + 1]);
-    linear_job shared = {.transposed = transposed};
     gnn_cpu_map(&(gnn_cpu_job){cpu, c, &shared}, c->out.n_rows, linear_tile);
     return outcome(&shared, err);
 }
@@ -92,7 +121,7 @@ static void linear_backward_tile(const gnn_cpu_job *job, int64_t first, int64_t 
 
 gnn_status gnn_cpu_linear_backward(gnn_device *d, const gnn_call *c, gnn_error *err)
 {
-    linear_job shared = {.transposed = NULL};
+    linear_job shared = {.failed = false};
     gnn_cpu_job job = {(gnn_cpu *)d, c, &shared};
     const gnn_vector_kernels *vector = job.cpu->vector;
     int64_t o = c->out.width;

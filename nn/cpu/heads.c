@@ -9,7 +9,8 @@ typedef struct heads_job {
     const float *from;
     float *to; /* may be NULL */
     bool widens, add;
-    const float *other; /* in the shape of `to`: with `from`, it gives the weights' gradient */
+    const float *other;      /* in the shape of `to`: with `from`, it gives the weights' gradient */
+    const float *transposed; /* the weights, for narrowing: sgemm is a third faster on them */
     atomic_bool failed;
 } heads_job;
 
@@ -27,7 +28,8 @@ static void heads_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float
         if (p->to && p->widens)
             rc = dnnl_sgemm('N', 'N', n, width, k, 1, p->from + narrow_at, d, w, width, keep, p->to + wide_at, wide);
         else if (p->to)
-            rc = dnnl_sgemm('N', 'T', n, k, width, 1, p->from + wide_at, wide, w, width, keep, p->to + narrow_at, d);
+            rc = dnnl_sgemm('N', 'N', n, k, width, 1, p->from + wide_at, wide, p->transposed + h * k, d, keep,
+                            p->to + narrow_at, d);
         if (!rc && partial)
             rc = dnnl_sgemm('T', 'N', k, width, n, 1, (p->widens ? p->from : p->other) + narrow_at, d,
                             (p->widens ? p->other : p->from) + wide_at, wide, 1, partial + h * k * width, width);
@@ -38,6 +40,10 @@ static void heads_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float
 static gnn_status run(gnn_device *d, const gnn_call *c, heads_job *p, float *weight_grad, gnn_error *err)
 {
     gnn_cpu_job job = {(gnn_cpu *)d, c, p};
+    if (p->to && !p->widens) {
+        gnn_status rc = gnn_cpu_transpose(job.cpu, &c->in[1], 1, &p->transposed, err);
+        if (rc) return rc;
+    }
     if (weight_grad) {
         int64_t n_weights = (int64_t)c->in[1].n_rows * c->in[1].width;
         const float *sums;

@@ -14,7 +14,9 @@
 #define FLUSH_TO_ZERO 0x8000u
 
 enum {
-    TILE_ROWS = 384,     /* with 256 columns, a tile's input and output fit in L2, and sgemm is near its peak */
+    TILE_ROWS = 384, /* with 256 columns, a tile's input and output fit in L2, and sgemm is near its peak */
+    FEW_TILES = 16,  /* Fewer are made smaller, and equal, so that threads share them evenly. */
+    SMALL_TILE_ROWS = 160,
     MIN_GROUP_TILES = 2, /* so that clearing and combining partial sums costs little beside computing them */
     MAX_GROUPS = 64,
     MAX_PARTIAL_FLOATS = 4 << 20,
@@ -24,10 +26,19 @@ enum {
 typedef struct plan {
     const gnn_cpu_job *job;
     gnn_tile_fn *tile;
-    int64_t n_rows, n_tiles, n_groups;
+    int64_t n_rows, tile_rows, n_tiles, n_groups;
     float *partials; /* (n_groups, stride) */
     int64_t stride;
 } plan;
+
+static plan cut(const gnn_cpu_job *job, int64_t n_rows, gnn_tile_fn *tile)
+{
+    int64_t n_small = gnn_ceil_div(n_rows, SMALL_TILE_ROWS);
+    if (n_small > 2) n_small = gnn_min(FEW_TILES, gnn_ceil_div(n_small, 4) * 4);
+    int64_t tile_rows = n_rows ? gnn_min(TILE_ROWS, gnn_ceil_div(n_rows, n_small)) : 1;
+    int64_t n_tiles = gnn_ceil_div(n_rows, tile_rows);
+    return (plan){job, tile, n_rows, tile_rows, n_tiles, n_tiles, NULL, 0};
+}
 
 static void run_group(void *context, int64_t group)
 {
@@ -36,7 +47,7 @@ static void run_group(void *context, int64_t group)
     unsigned mode = GET_FLOAT_MODE();
     SET_FLOAT_MODE(mode | FLUSH_TO_ZERO);
     for (int64_t t = group * p->n_tiles / p->n_groups; t < (group + 1) * p->n_tiles / p->n_groups; t++)
-        p->tile(p->job, t * TILE_ROWS, gnn_min((t + 1) * TILE_ROWS, p->n_rows), partial);
+        p->tile(p->job, t * p->tile_rows, gnn_min((t + 1) * p->tile_rows, p->n_rows), partial);
     SET_FLOAT_MODE(mode);
 }
 
@@ -50,15 +61,15 @@ static void combine(void *context, int64_t task)
 
 void gnn_cpu_map(const gnn_cpu_job *job, int64_t n_rows, gnn_tile_fn *tile)
 {
-    int64_t n_tiles = gnn_ceil_div(n_rows, TILE_ROWS);
-    plan p = {job, tile, n_rows, n_tiles, n_tiles, NULL, 0};
+    plan p = cut(job, n_rows, tile);
     gnn_parallel_for(job->cpu->n_threads, p.n_groups, run_group, &p);
 }
 
 gnn_status gnn_cpu_reduce(const gnn_cpu_job *job, int64_t n_rows, gnn_tile_fn *tile, int64_t n_sums, const float **sums,
                           gnn_error *err)
 {
-    plan p = {job, tile, n_rows, gnn_ceil_div(n_rows, TILE_ROWS), 0, NULL, gnn_ceil_div(n_sums, 16) * 16};
+    plan p = cut(job, n_rows, tile);
+    p.stride = gnn_ceil_div(n_sums, 16) * 16;
     int64_t max_groups = gnn_max(2, gnn_min(MAX_GROUPS, MAX_PARTIAL_FLOATS / p.stride));
     p.n_groups = gnn_max(1, gnn_min(max_groups, gnn_ceil_div(p.n_tiles, MIN_GROUP_TILES)));
     /* Room for the most groups, so that the workspace stops growing after one step; unused pages cost nothing. */

@@ -1,5 +1,5 @@
 /* Loops that the compiler turns into the vector instructions of the instruction set at hand. */
-#include "nn/cpu/isa.h"
+#include "nn/cpu/lanes.h"
 
 enum {
     MAX_VECTORS = 4,
@@ -23,20 +23,20 @@ typedef struct terms {
 #define DEFINE_SUM_SPAN(name, lanes)                                                                                   \
     SPECIALISED void sum_span_##name(float *out, const terms *t, gnn_dtype dtype, int64_t at, int n_vectors)           \
     {                                                                                                                  \
-        typedef float floats __attribute__((vector_size(4 * (lanes)), aligned(4), may_alias));                         \
+        typedef float values __attribute__((vector_size(4 * (lanes)), aligned(4), may_alias));                         \
         typedef uint32_t words __attribute__((vector_size(4 * (lanes))));                                              \
         typedef uint16_t halves __attribute__((vector_size(2 * (lanes)), aligned(2), may_alias));                      \
-        floats total[MAX_VECTORS], *to = (floats *)(out + at);                                                         \
-        for (int j = 0; j < n_vectors; j++) total[j] = t->add ? to[j] : (floats){0};                                   \
+        values total[MAX_VECTORS], *to = (values *)(out + at);                                                         \
+        for (int j = 0; j < n_vectors; j++) total[j] = t->add ? to[j] : (values){0};                                   \
         for (int k = 0; k < t->n; k++)                                                                                 \
             for (int j = 0; j < n_vectors; j++) {                                                                      \
-                floats x;                                                                                              \
+                values x;                                                                                              \
                 if (dtype == GNN_F32) {                                                                                \
-                    x = ((const floats *)((const float *)t->row[k] + at))[j];                                          \
+                    x = ((const values *)((const float *)t->row[k] + at))[j];                                          \
                 } else {                                                                                               \
                     words h = __builtin_convertvector(((const halves *)((const uint16_t *)t->row[k] + at))[j], words); \
-                    if (dtype == GNN_BF16) x = (floats)(h << 16);                                                      \
-                    else x = (floats)GNN_F16_SPREAD(h) * GNN_F16_REBIAS;                                               \
+                    if (dtype == GNN_BF16) x = (values)(h << 16);                                                      \
+                    else x = (values)GNN_F16_SPREAD(h) * GNN_F16_REBIAS;                                               \
                 }                                                                                                      \
                 total[j] += t->weight[k] * x;                                                                          \
             }                                                                                                          \
@@ -132,12 +132,24 @@ SPECIALISED void finish_rows(const gnn_call *c, gnn_activation activation, const
     }
 }
 
+/* Many layers end with no more than this, and need no draws. */
+static void add_bias(const gnn_call *c, const float *x, const float *bias, int64_t first, int64_t end)
+{
+    for (int64_t width = c->out.width, at = first * width; at < end * width; at += width)
+        for (int64_t j = 0; j < width; j += LANES) {
+            floats value = load_lanes(x + at + j, width - j);
+            if (bias) value += load_lanes(bias + j, width - j);
+            store_lanes(c->out.data + at + j, value, width - j, false);
+        }
+}
+
 static void finish(const gnn_call *c, const float *x, const float *bias, int64_t first, int64_t end)
 {
     if (c->args.activation == GNN_RELU) finish_rows(c, GNN_RELU, x, bias, first, end);
     else if (c->args.activation == GNN_ELU) finish_rows(c, GNN_ELU, x, bias, first, end);
     else if (c->args.activation == GNN_TANH) finish_rows(c, GNN_TANH, x, bias, first, end);
-    else finish_rows(c, GNN_IDENTITY, x, bias, first, end);
+    else if (c->args.dropout.threshold) finish_rows(c, GNN_IDENTITY, x, bias, first, end);
+    else add_bias(c, x, bias, first, end);
 }
 
 SPECIALISED void unfinish_rows(const gnn_call *c, gnn_activation activation, float *restrict bias_grad, int64_t first,
@@ -158,12 +170,20 @@ SPECIALISED void unfinish_rows(const gnn_call *c, gnn_activation activation, flo
     }
 }
 
+static void sum_bias_grads(const gnn_call *c, float *bias_grad, int64_t first, int64_t end)
+{
+    for (int64_t width = c->out.width, at = first * width; at < end * width; at += width)
+        for (int64_t j = 0; j < width; j += LANES)
+            store_lanes(bias_grad + j, load_lanes(c->grad_out + at + j, width - j), width - j, true);
+}
+
 static void unfinish(const gnn_call *c, float *bias_grad, int64_t first, int64_t end)
 {
     if (c->args.activation == GNN_RELU) unfinish_rows(c, GNN_RELU, bias_grad, first, end);
     else if (c->args.activation == GNN_ELU) unfinish_rows(c, GNN_ELU, bias_grad, first, end);
     else if (c->args.activation == GNN_TANH) unfinish_rows(c, GNN_TANH, bias_grad, first, end);
-    else unfinish_rows(c, GNN_IDENTITY, bias_grad, first, end);
+    else if (c->args.dropout.threshold) unfinish_rows(c, GNN_IDENTITY, bias_grad, first, end);
+    else if (bias_grad) sum_bias_grads(c, bias_grad, first, end);
 }
 
 /* Of a[j] (b[j] - shift), or without b, of a[j]. */

@@ -7,7 +7,8 @@
 #include "train/temporal/tgl_config.h"
 #include "train/train.h"
 
-#define COMMON "device-batch-size=600 lr=0.0001 weight-decay=0 negatives=all chunks=1 hidden=100 "
+#define COMMON                                                                                                         \
+    "device-batch-size=600 lr=0.0001 weight-decay=0 negatives=all frequency-steps=absolute chunks=1 hidden=100 "
 #define ONE_WINDOW "prop-time=off snapshots=1 duration=0 epochs=100 "
 #define STATE "state-dim=100 state-time-dim=100 state-time=query mail=last "
 #define OWN_MAIL "mailbox=1 deliver=self add-features=on "

@@ -4,7 +4,7 @@
 #include "train/temporal/blocks.h"
 #include "train/temporal/numbering.h"
 
-enum { QUERIES, INPUTS, NODES, EVENTS, RECEIVERS, N_NUMBERINGS };
+enum { QUERIES, SELVES, INPUTS, NODES, EVENTS, RECEIVERS, N_NUMBERINGS };
 
 struct gnn_builder {
     const gnn_temporal_config *config;
@@ -12,7 +12,7 @@ struct gnn_builder {
     const gnn_timeline *timeline;
     gnn_reader *reader;
     gnn_temporal_sampler *sampler;
-    gnn_numbering numberings[N_NUMBERINGS]; /* An event's id stands in its time. */
+    gnn_numbering numberings[N_NUMBERINGS]; /* An event's id, or a src's index, stands in the time. */
     gnn_buffer hop_memory;
     gnn_hop hop;
 
@@ -31,7 +31,8 @@ static int64_t max_queries(const gnn_temporal_config *c, const gnn_event_limits 
 
 static int64_t capacity_of(const gnn_temporal_config *c, const gnn_event_limits *m, int numbering)
 {
-    return (int64_t[]){max_queries(c, m), m->n_inputs, m->n_nodes, m->n_events, m->n_receivers}[numbering];
+    return (int64_t[]){
+        max_queries(c, m), max_queries(c, m), m->n_inputs, m->n_nodes, m->n_events, m->n_receivers}[numbering];
 }
 
 static size_t hop_bytes(const gnn_temporal_config *c, const gnn_event_limits *m)
@@ -132,6 +133,28 @@ static void list_pairs(gnn_builder *b, const int64_t *times, int32_t first, int3
     gnn_arena_seal(arena, &in->dst_picks, roots->n, b->pass->training);
 }
 
+/* The queries so far are the first of a later layer's src. Among the inputs, several may be one. */
+static void list_selves(gnn_builder *b, int index, bool among_inputs)
+{
+    const gnn_numbering *queries = &b->numberings[QUERIES];
+    gnn_numbering *selves = &b->numberings[SELVES];
+    gnn_event_input *in = &b->share->input;
+    gnn_arena *arena = &b->share->arena;
+    bool has_inputs = gnn_temporal_input_width(b->config);
+    int32_t *picks = take_indexes(b, queries->n);
+    gnn_numbering_clear(selves);
+    for (int32_t v = 0; v < queries->n; v++)
+        picks[v] = !among_inputs ? v
+                   : has_inputs  ? gnn_number(selves, 0, number_input(b, queries->nodes[v], queries->times[v]))
+                                 : 0;
+    *(among_inputs ? &in->dst_selves[index] : &in->self_picks[index]) = gnn_arena_picks(arena, picks, queries->n);
+    if (!among_inputs) return;
+    gnn_arena_seal(arena, &in->dst_selves[index], has_inputs ? selves->n : 1, b->pass->training);
+    int32_t *inputs = take_indexes(b, selves->n);
+    for (int32_t i = 0; i < selves->n; i++) inputs[i] = (int32_t)selves->times[i];
+    in->self_picks[index] = gnn_arena_picks(arena, inputs, selves->n);
+}
+
 /* Makes the block of the queries so far. Their neighbours join them or, in the last hop, the inputs. */
 static gnn_status expand(gnn_builder *b, int snapshot, int hop, gnn_error *err)
 {
@@ -144,18 +167,18 @@ static gnn_status expand(gnn_builder *b, int snapshot, int hop, gnn_error *err)
     const gnn_hop *h = &b->hop;
     int32_t n_edges = h->offsets[n];
     bool is_last = hop + 1 == c->n_layers, has_src = !is_last || gnn_temporal_input_width(c);
-    int32_t *selves = take_indexes(b, n), *src = has_src ? take_indexes(b, n_edges) : NULL;
+    int32_t *src = has_src ? take_indexes(b, n_edges) : NULL;
     int32_t *rows = c->n_event_features ? take_indexes(b, n_edges) : NULL;
     float *ages;
     int index = snapshot * c->n_layers + c->n_layers - 1 - hop;
     gnn_event_edges *edges = &b->share->input.edges[index];
     *edges = (gnn_event_edges){.block = {.n_dst = n, .n_edges = n_edges, .src = src}};
+    list_selves(b, index, is_last);
     edges->block.dst_nodes = dropout_keys(b, queries, n);
     edges->block.offsets = gnn_arena_copy(arena, h->offsets, n + 1, sizeof(int32_t));
     edges->ages = gnn_arena_tensor(arena, n_edges, 1, &ages).data;
     edges->rows = rows ? gnn_arena_on_device(arena, rows) : NULL;
     for (int32_t v = 0; v < n; v++) {
-        selves[v] = !is_last ? v : has_src ? number_input(b, queries->nodes[v], queries->times[v]) : 0;
         for (int32_t e = h->offsets[v]; e < h->offsets[v + 1]; e++) {
             int64_t time = c->options.temporal.prop_time == GNN_ON ? queries->times[v] : h->times[e];
             ages[e] = (float)gnn_timeline_age(b->timeline, queries->times[v], h->times[e]);
@@ -164,11 +187,9 @@ static gnn_status expand(gnn_builder *b, int snapshot, int hop, gnn_error *err)
             if (rows) rows[e] = gnn_number(&b->numberings[EVENTS], 0, h->events[e]);
         }
     }
-    gnn_block *self_picks = &b->share->input.self_picks[index];
-    *self_picks = gnn_arena_picks(arena, selves, n);
     if (is_last) return GNN_OK; /* Its src are not all known yet. */
     gnn_arena_seal(arena, &edges->block, queries->n, b->pass->training);
-    gnn_arena_seal(arena, self_picks, queries->n, b->pass->training);
+    gnn_arena_seal(arena, &b->share->input.self_picks[index], queries->n, b->pass->training);
     return GNN_OK;
 }
 
@@ -263,7 +284,7 @@ static void list_inputs(gnn_builder *b)
     gnn_arena_seal(arena, &in->end_picks, inputs->n, false);
     for (int i = 0; i < c->n_snapshots * c->n_layers; i += c->n_layers) {
         gnn_arena_seal(arena, &in->edges[i].block, inputs->n, training && c->state_width);
-        gnn_arena_seal(arena, &in->self_picks[i], gnn_temporal_input_width(c) ? inputs->n : 1, training);
+        gnn_arena_seal(arena, &in->self_picks[i], inputs->n, training);
     }
     float *zero, *ones;
     in->zero = gnn_arena_tensor(arena, 1, 1, &zero);

@@ -2,7 +2,7 @@
 #include "train/temporal/batch.h"
 
 /* At least as many as one of each: a layer's arrays, the rest of a share's, and a share's notes. */
-enum { LAYER_ARRAYS = 16, OTHER_ARRAYS = 48, NOTED_ARRAYS = 16 };
+enum { LAYER_ARRAYS = 20, OTHER_ARRAYS = 48, NOTED_ARRAYS = 16 };
 
 gnn_event_limits gnn_event_limits_of(const gnn_temporal_config *c, const gnn_timeline *l, int64_t batch_size,
                                      int n_shares)
@@ -77,7 +77,8 @@ gnn_event_input gnn_event_input_bound(const gnn_temporal_config *c, const gnn_ev
         int hop = c->n_layers - 1 - i % c->n_layers;
         int64_t n_dst = m->n_queries[hop], n_src = i % c->n_layers ? m->n_queries[hop + 1] : m->n_inputs;
         in.edges[i] = (gnn_event_edges){block(n_src, n_dst, n_dst * c->hops.fanout[hop]), ages, unread};
-        in.self_picks[i] = picks(gnn_max(1, n_src), n_dst);
+        in.self_picks[i] = picks(n_src, n_src ? gnn_min(n_src, n_dst) : 0);
+        in.dst_selves[i] = picks(gnn_max(1, in.self_picks[i].n_dst), i % c->n_layers ? 0 : n_dst);
     }
     return in;
 }
@@ -103,7 +104,8 @@ size_t gnn_event_stage_bytes(const gnn_temporal_config *c, const gnn_event_limit
     int64_t n_words = most->n_pairs, n_layers = (int64_t)c->n_snapshots * c->n_layers;
     for (size_t i = 0; i < GNN_COUNT_OF(tensors); i++) n_words += tensor_words(tensors[i]);
     for (size_t i = 0; i < GNN_COUNT_OF(blocks); i++) n_words += block_words(&blocks[i]);
-    for (int i = 0; i < n_layers; i++) n_words += block_words(&in.edges[i].block) + block_words(&in.self_picks[i]);
+    for (int i = 0; i < n_layers; i++)
+        n_words += block_words(&in.edges[i].block) + block_words(&in.self_picks[i]) + block_words(&in.dst_selves[i]);
     return (size_t)n_words * 4 + (size_t)(n_layers * LAYER_ARRAYS + OTHER_ARRAYS) * GNN_ARENA_ALIGNMENT;
 }
 

@@ -43,10 +43,9 @@ static gnn_var per_input(const gnn_temporal_step *s, gnn_var x)
 /* Keys and values are never made. As q . (W x) = (W' q) . x and sum(alpha W x) = W sum(alpha x), each projection runs
  * once for a query, not once for each of its edges. */
 static gnn_var attend(const gnn_temporal_step *s, int site, const gnn_attention *a, const gnn_event_edges *edges,
-                      gnn_var query, gnn_var h, gnn_tensor rows)
+                      gnn_var spread, gnn_var h, gnn_tensor rows)
 {
     gnn_tape *t = s->tape;
-    gnn_var spread = gnn_head_spread(t, query, a->key, a->heads);
     gnn_var sums = gnn_attend_events(t, edges, spread, h, given(t, rows), a->time.frequency, a->time.phase, a->heads,
                                      dropout_at(s, site, true));
     return gnn_head_merge(t, sums, a->value, a->heads);
@@ -62,8 +61,8 @@ static gnn_var transform(const gnn_temporal_step *s, gnn_var state)
     gnn_tape *t = s->tape;
     const gnn_attention *a = &s->model->transformer;
     const gnn_event_edges *mailbox = &s->input->mailbox;
-    gnn_var query = per_input(s, affine(t, &a->query, state));
-    gnn_var read = attend(s, UPDATER_SITE, a, mailbox, query, absent, s->input->mails);
+    gnn_var spread = per_input(s, gnn_head_spread(t, affine(t, &a->query, state), a->key, a->heads));
+    gnn_var read = attend(s, UPDATER_SITE, a, mailbox, spread, absent, s->input->mails);
     gnn_var x = normalized(t, &a->norm, gnn_add(t, read, per_input(s, state)));
     return gnn_linear(t, x, a->out.weight, rectified(s, UPDATER_SITE, &a->out, mailbox));
 }
@@ -102,8 +101,13 @@ static gnn_var attention_layer(const gnn_temporal_step *s, int index, gnn_var h)
     gnn_var self = h.id ? gnn_pick(t, &in->self_picks[index], h) : absent;
     gnn_var query = h.id ? gnn_tape_apply(t, GNN_OP_linear, (gnn_op_args){0},
                                           GNN_INPUTS(self, gnn_tape_param(t, a->query.weight), absent, absent, bias))
-                         : gnn_pick(t, &in->self_picks[index], bias);
-    gnn_var read = attend(s, index, a, &in->edges[index], query, h, in->event_features);
+                         : bias;
+    gnn_var spread = gnn_head_spread(t, query, a->key, a->heads);
+    if (index % s->model->config->n_layers == 0) { /* All of that is the same for a node at any time. */
+        spread = gnn_pick(t, &in->dst_selves[index], spread);
+        if (h.id) self = gnn_pick(t, &in->dst_selves[index], self);
+    }
+    gnn_var read = attend(s, index, a, &in->edges[index], spread, h, in->event_features);
     gnn_ending ending = rectified(s, index, &a->out, &in->edges[index]);
     return normalized(t, &a->norm, gnn_linear2(t, read, a->out.weight, self, a->out.second_weight, ending));
 }

@@ -20,7 +20,8 @@ typedef struct gnn_event_input {
 
     /* By snapshot, then layer. A layer's src are the dst of the one before, or the inputs. */
     gnn_event_edges edges[GNN_MAX_ATTENTIONS];
-    gnn_block self_picks[GNN_MAX_ATTENTIONS]; /* each dst among the src; or row 0, where there are no inputs */
+    gnn_block self_picks[GNN_MAX_ATTENTIONS]; /* the distinct src that are the dst themselves */
+    gnn_block dst_selves[GNN_MAX_ATTENTIONS]; /* in a first layer, each dst among those; row 0 if there are no inputs */
     gnn_block root_picks;                     /* each root's input, without attention */
     gnn_tensor idleness;                      /* (n_roots, 1): JODIE's share of all time since a root's last event */
     gnn_tensor zero, ones;                    /* (1, 1) and (1, width) */

@@ -130,6 +130,7 @@ static void translate_train(gnn_config *c)
     copy(c, "chunks", "train.reorder", "1");
     gnn_config_set(c, "weight-decay", "0", "train");
     gnn_config_set(c, "negatives", "all", "train");
+    gnn_config_set(c, "frequency-steps", "absolute", "train");
 }
 
 static const char *nearest_model(gnn_config *c, const outline *o)
