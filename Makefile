@@ -26,7 +26,7 @@ test: everything
 # products would use.
 test-threads:
 	$(MAKE) everything BUILD=$(BUILD)-threads CMAKE_FLAGS="$(CMAKE_FLAGS) -DGNN_SANITIZE_THREADS=ON"
-	OMP_NUM_THREADS=1 ctest --test-dir $(BUILD)-threads --output-on-failure -j $$(nproc) -R '^(pipeline|ranks_|several_devices)'
+	OMP_NUM_THREADS=1 ctest --test-dir $(BUILD)-threads --output-on-failure -j $$(nproc) -R '^(pipeline|ranks_|several_devices|store_ledger$$|temporal_budget)'
 
 lint: everything
 	@sh tools/install-packages.sh lint
