@@ -1,0 +1,107 @@
+"""Records what a plain PyTorch implementation of the temporal models computes, for test_temporal_models.py.
+
+Run it in an environment with torch and scikit-learn: python tests/temporal/record_torch.py BUILD_DIR
+The build serves only to learn how a store numbers its nodes.
+"""
+
+import itertools
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from model_cases import BATCH_SIZE, CASES, N_BEFORE_TEST, N_EVENTS, N_TRAINING, RECORDING, draw_weights
+from sklearn.metrics import average_precision_score, roc_auc_score
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
+from torch_replay import Replay
+
+
+def numbering_of(stream, build):
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([build / "bin" / "gnn-ingest", *stream.write(Path(folder))], capture_output=True, check=True)
+        return stream.numbering(build, Path(folder) / "store")
+
+
+def load_weights(layers):
+    """Returns the exported tensors' shapes, and where each of their elements is among torch's parameters."""
+    flat = torch.arange(len(parameters_to_vector(layers.parameters()))).double()
+    vector_to_parameters(flat.clone(), layers.parameters())
+    exported = layers.export()
+    places = torch.cat([tensor.flatten() for tensor in exported.values()]).long()
+    assert sorted(places.tolist()) == flat.tolist(), "every parameter is exported once"
+    shapes = {name: list(tensor.shape) for name, tensor in exported.items()}
+    flat[places] = torch.cat([torch.tensor(draw_weights(*item)).flatten() for item in shapes.items()]).double()
+    vector_to_parameters(flat, layers.parameters())
+    return shapes, places
+
+
+def batches(first, end):
+    return itertools.pairwise([first, *range(first - first % BATCH_SIZE + BATCH_SIZE, end, BATCH_SIZE), end])
+
+
+def link_loss(logits):
+    return -F.logsigmoid(logits[:, 0]).mean() - F.logsigmoid(-logits[:, 1:]).mean()
+
+
+def train(replay, end):
+    """Yields each step's loss, and Adam's mean gradient after it."""
+    parameters = list(replay.layers.parameters())
+    optimizer = torch.optim.Adam(parameters, lr=replay.o.lr)
+    for step, batch in enumerate(batches(0, end)):
+        replay.step = step
+        logits = torch.stack([replay.logits(event, 1) for event in replay.events[slice(*batch)]])
+        loss = link_loss(logits)
+        replay.remember(*batch)
+        for p, gradient in zip(parameters, torch.autograd.grad(loss, parameters, materialize_grads=True), strict=True):
+            p.grad = gradient.contiguous()
+        optimizer.step()
+        yield loss.item(), parameters_to_vector(optimizer.state[p]["exp_avg"] for p in parameters)
+
+
+@torch.no_grad()
+def evaluate(replay, start, first_scored, end, n_negatives):
+    replay.step, rows = None, []
+    for first, stop in batches(start, end):
+        rows += [replay.logits(e, n_negatives) for e in replay.events[max(first, first_scored) : stop]]
+        replay.remember(first, stop)
+    logits = torch.stack(rows)
+    gaps = (logits[:, :1] - logits.flatten()).abs()
+    assert gaps[gaps > 0].min() > 2e-6, "rounding could change a positive's rank"
+    labels = torch.zeros_like(logits)
+    labels[:, 0] = 1
+    return {
+        "ap": average_precision_score(labels.flatten(), logits.flatten()),
+        "auc": roc_auc_score(labels.flatten(), logits.flatten()),
+        "logloss": link_loss(logits).item() / 2,  # positives and negatives weigh the same, however many there are
+    }
+
+
+def record(case, build):
+    numbering = numbering_of(case.stream, build) if case.given()["negatives"] == "all" else None
+    replay = Replay(case, numbering)
+    shapes, places = load_weights(replay.layers)
+    losses, means = zip(*train(replay, N_TRAINING if case.evaluates else max(case.steps) * BATCH_SIZE), strict=True)
+    facts = {"numbering": numbering, "shapes": shapes, "losses": losses}
+    if case.evaluates:
+        facts["valid"] = evaluate(replay, N_TRAINING, N_TRAINING, N_BEFORE_TEST, 1)
+        replay.forget()
+        facts["test"] = evaluate(replay, 0, N_BEFORE_TEST, N_EVENTS, case.given().get("eval_negatives", 1))
+    return facts, np.stack([means[step - 1][places].float().numpy() for step in case.steps])
+
+
+def main():
+    torch.set_default_dtype(torch.float64)
+    torch.set_num_threads(1)
+    facts, means = {"recorded_with": f"torch {torch.__version__}"}, {}
+    for name, case in CASES.items():
+        print(name, flush=True)
+        facts[name], means[name] = record(case, Path(sys.argv[1]))
+    np.savez_compressed(RECORDING, facts=json.dumps(facts).encode(), **means)
+
+
+if __name__ == "__main__":
+    main()
