@@ -12,6 +12,7 @@ gnn_add_test(metrics LIBRARIES gnn_train)
 target_compile_definitions(test_metrics PRIVATE SKLEARN_VALUES="${CMAKE_CURRENT_SOURCE_DIR}/sklearn_values.json")
 gnn_add_test(link_scores LIBRARIES gnn_train)
 target_compile_definitions(test_link_scores PRIVATE LINK_VALUES="${CMAKE_CURRENT_SOURCE_DIR}/link_values.json")
+gnn_add_test(evaluation LIBRARIES gnn_train gnn_test_events)
 gnn_add_test(tgl_config LIBRARIES gnn_train)
 target_compile_definitions(test_tgl_config PRIVATE TGL_CONFIGS="${CMAKE_CURRENT_SOURCE_DIR}/tgl")
 
