@@ -231,7 +231,7 @@ size_t gnn_plan_base_bytes(const gnn_trainer *t)
     int n_threads = t->settings.n_threads + (t->devices.n > 1 ? t->devices.n : 0);
     /* The parameters' size also covers a checkpoint's arrays and its files, or the CPU's partial sums. */
     return gnn_rss_bytes() + SLACK_BYTES + GNN_READER_BYTES + gnn_params_bytes(&t->ranks[0].params) * 9 / 4 +
-           (size_t)n_threads * THREAD_BYTES;
+           (size_t)n_threads * THREAD_BYTES + (t->inference ? t->inference->pending_bytes : 0);
 }
 
 size_t gnn_plan_rank_bytes(const gnn_trainer *t)
