@@ -27,6 +27,10 @@ gnn_status gnn_columns_choose(gnn_columns *c, const gnn_saved *saved, const gnn_
 {
     bool is_regression = saved->kind == GNN_LABELS_REGRESSION;
     *c = (gnn_columns){.saved = saved,
+                       .key_names = o->pairs             ? (saved->is_temporal ? "src,dst,time" : "src,dst")
+                                    : saved->is_temporal ? "id,time"
+                                                         : "id",
+                       .is_score = o->pairs != NULL,
                        .width = o->embeddings ? hidden : saved->n_outputs,
                        .raw = o->embeddings || o->logits,
                        .named = saved->names && !o->embeddings,
@@ -44,13 +48,9 @@ gnn_status gnn_columns_choose(gnn_columns *c, const gnn_saved *saved, const gnn_
     return o->top ? gnn_fail(err, GNN_EUSAGE, "--top applies only to a CSV of classes or labels") : GNN_OK;
 }
 
-/* Writes a prefix and a user's text as one field. Text that a spreadsheet might run, or that starts with our own mark
- * for that, gets an apostrophe. Other programs' separators are quoted too. */
-static char *put_text(const char *prefix, const char *text, char *to)
+/* Writes one field. Other programs' separators are quoted too. */
+static char *put_field(bool marked, const char *prefix, const char *text, char *to)
 {
-    int64_t number;
-    bool marked = !*prefix && *text && (strchr("=+-@'", *text) || (unsigned char)*text <= ' ') &&
-                  !gnn_plain_integer(text, strlen(text), &number);
     bool quoted = marked || !*text || strpbrk(text, ",\"\r\n;\t #");
     if (quoted) *to++ = '"';
     if (marked) *to++ = '\'';
@@ -61,6 +61,24 @@ static char *put_text(const char *prefix, const char *text, char *to)
     }
     if (quoted) *to++ = '"';
     return to;
+}
+
+/* A prefix and a user's text. Text that a spreadsheet might run, or that starts with our own mark for that, gets an
+ * apostrophe. */
+static char *put_text(const char *prefix, const char *text, char *to)
+{
+    int64_t number;
+    bool marked = !*prefix && *text && (strchr("=+-@'", *text) || (unsigned char)*text <= ' ') &&
+                  !gnn_plain_integer(text, strlen(text), &number);
+    return put_field(marked, prefix, text, to);
+}
+
+/* A time has been read as a number or a date, so it needs no mark. */
+static char *put_key(const gnn_row_key *key, char *to)
+{
+    to = put_text("", key->ids[0], to);
+    if (key->ids[1]) to = put_text("", key->ids[1], stpcpy(to, ","));
+    return key->time ? put_field(false, "", key->time, stpcpy(to, ",")) : to;
 }
 
 static char *put_name(const gnn_columns *c, const char *prefix, int32_t k, char *to)
@@ -89,11 +107,12 @@ gnn_status gnn_columns_write_header(const gnn_columns *c, gnn_row_format format,
                                     gnn_error *err)
 {
     if (format == GNN_FORMAT_NPY) return write_npy_header(c, n_rows, f, err);
-    if (format == GNN_FORMAT_IDS) return gnn_outfile_write(f, "id\n", 3, err);
+    gnn_status rc = gnn_outfile_write(f, c->key_names, strlen(c->key_names), err);
+    const char *rest = format == GNN_FORMAT_IDS ? "\n" : c->is_score ? ",score\n" : NULL;
+    if (rc || rest) return rc ? rc : gnn_outfile_write(f, rest, strlen(rest), err);
     char *text = gnn_calloc(c->name_bytes + 2 * (size_t)PREFIX_BYTES, 1);
     if (!text) return gnn_fail(err, GNN_ENOMEM, "out of memory");
     const char *score = c->raw ? "logit" : "probability";
-    gnn_status rc = gnn_outfile_write(f, "id", 2, err);
     for (int32_t k = 1; k <= c->n_ranked && !rc; k++) {
         int bytes = k == 1 ? sprintf(text, ",label,%s", score) : sprintf(text, ",label_%d,%s_%d", k, score, k);
         rc = gnn_outfile_write(f, text, (size_t)bytes, err);
@@ -104,10 +123,10 @@ gnn_status gnn_columns_write_header(const gnn_columns *c, gnn_row_format format,
     return rc ? rc : gnn_outfile_write(f, "\n", 1, err);
 }
 
-size_t gnn_columns_row_bytes(const gnn_columns *c, gnn_row_format format, size_t id_bytes)
+size_t gnn_columns_row_bytes(const gnn_columns *c, gnn_row_format format, size_t key_bytes)
 {
     if (format == GNN_FORMAT_NPY) return (size_t)c->width * sizeof(float);
-    size_t bytes = field_bytes(id_bytes) + 2;
+    size_t bytes = field_bytes(key_bytes) + GNN_MAX_ENDS * (field_bytes(0) + 1) + 2;
     if (format == GNN_FORMAT_IDS) return bytes;
     return bytes + (size_t)c->n_ranked * (c->name_bytes + NUMBER_BYTES) +
            (size_t)c->lists_all * c->width * NUMBER_BYTES;
@@ -146,11 +165,11 @@ static void rank_labels(const gnn_columns *c, const float *logits, int32_t *best
     }
 }
 
-char *gnn_columns_put_row(const gnn_columns *c, gnn_row_format format, const char *id, const float *results,
+char *gnn_columns_put_row(const gnn_columns *c, gnn_row_format format, const gnn_row_key *key, const float *results,
                           void *scratch, char *to)
 {
     if (format == GNN_FORMAT_NPY) return mempcpy(to, interpret(c, results, scratch), (size_t)c->width * sizeof(float));
-    to = put_text("", id, to);
+    to = put_key(key, to);
     if (format == GNN_FORMAT_CSV) {
         const float *values = interpret(c, results, scratch);
         int32_t *best = (int32_t *)scratch + c->width;

@@ -4,12 +4,20 @@
 
 #include "train/predict/outfile.h"
 #include "train/predict/predict.h"
+#include "train/predict/roster.h"
 #include "train/predict/saved.h"
 
 typedef enum gnn_row_format { GNN_FORMAT_CSV, GNN_FORMAT_NPY, GNN_FORMAT_IDS } gnn_row_format;
 
+/* What names a row. Parts that it lacks are NULL. */
+typedef struct gnn_row_key {
+    const char *ids[GNN_MAX_ENDS], *time;
+} gnn_row_key;
+
 typedef struct gnn_columns {
     const gnn_saved *saved;
+    const char *key_names;
+    bool is_score;    /* The one result is a pair's. */
     int32_t width;    /* of the results */
     bool raw;         /* They are written as they are. */
     bool named;       /* by the labels */
@@ -25,10 +33,10 @@ gnn_status gnn_columns_choose(gnn_columns *c, const gnn_saved *saved, const gnn_
 gnn_status gnn_columns_write_header(const gnn_columns *c, gnn_row_format format, int64_t n_rows, gnn_outfile *f,
                                     gnn_error *err);
 
-/* The most that a row with an id of this length takes. */
-size_t gnn_columns_row_bytes(const gnn_columns *c, gnn_row_format format, size_t id_bytes);
+/* The most that a row takes whose key has this many bytes in all. */
+size_t gnn_columns_row_bytes(const gnn_columns *c, gnn_row_format format, size_t key_bytes);
 /* Returns the end of the row. `scratch` has room for 2 * width words. */
-char *gnn_columns_put_row(const gnn_columns *c, gnn_row_format format, const char *id, const float *results,
+char *gnn_columns_put_row(const gnn_columns *c, gnn_row_format format, const gnn_row_key *key, const float *results,
                           void *scratch, char *to);
 
 #endif

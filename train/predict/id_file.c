@@ -1,165 +1,194 @@
-/* Reads a file of the user's ids with ingest's streams, and looks them up a batch at a time. */
+#include "train/predict/id_file.h"
+
 #include <ctype.h>
 #include <inttypes.h>
+#include <string.h>
 
-#include "ingest/columns.h"
+#include "ingest/times.h"
 #include "store/names.h"
-#include "train/predict/selection.h"
 
-enum { BATCH_IDS = 1 << 16 };
+#define COLUMNS_FLAG "--columns"
 
-typedef struct listing {
-    gnn_selection *selection;
-    const gnn_data *data;
-    const gnn_id_file *file;
-    gnn_stream *stream;
-    bool reads_text, has_header;
-    int64_t column, capacity;
-    gnn_buffer texts, digits, nodes; /* of a batch */
-} listing;
-
-static int64_t find_id_column(const gnn_text_row *row)
+static bool reads_text(const gnn_roster_request *q, int end)
 {
+    return gnn_ids_are_text(q->store, q->types[end]);
+}
+
+/* '\n' as the separator makes each line one field, and 0 finds the columns. */
+static gnn_stream_options options_of(const gnn_roster_request *q, char separator)
+{
+    return (gnn_stream_options){
+        .n_threads = 1, .separator = separator, .comments = reads_text(q, 0) ? GNN_COMMENTS_NO : GNN_COMMENTS_AUTO};
+}
+
+static gnn_status reopen(gnn_part *p, const gnn_roster_request *q, char separator, gnn_error *err)
+{
+    gnn_stream_options options = options_of(q, separator);
+    gnn_stream_close(p->stream);
+    return gnn_stream_open(q->path, &options, &p->stream, err);
+}
+
+static gnn_use use_of_name(const gnn_roster_request *q, const char *name)
+{
+    return q->clock && gnn_usual_edge_value(name) == GNN_USE_TIME ? GNN_USE_TIME : gnn_usual_use(name, q->n_ends == 2);
+}
+
+/* How many fields have a usual name for this use. Sets *first, unless NULL, if any has. */
+static int64_t count_named(const gnn_roster_request *q, const gnn_text_row *row, gnn_use use, int64_t *first)
+{
+    int64_t n = 0;
     for (int64_t i = 0; i < row->n_fields; i++)
-        if (gnn_usual_use(row->fields[i], false) == GNN_USE_ID) return i;
-    return -1;
+        if (use_of_name(q, row->fields[i]) == use && !n++ && first) *first = i;
+    return n;
 }
 
-/* Opens the file anew. '\n' as the separator makes each line one field, and 0 finds the columns. */
-static gnn_status reopen(listing *l, char separator, gnn_error *err)
+static bool is_word(const char *field)
 {
-    gnn_comments comments = gnn_ids_are_text(l->data->store, 0) ? GNN_COMMENTS_NO : GNN_COMMENTS_AUTO;
-    gnn_stream_options options = {.n_threads = 1, .separator = separator, .comments = comments};
-    gnn_stream_close(l->stream);
-    return gnn_stream_open(l->file->path, &options, &l->stream, err);
+    return isalpha((unsigned char)*field) && gnn_spell(field) == GNN_SPELLED_WORD;
 }
 
-static void find_header(listing *l, bool may_be_any_word)
+static bool is_time(const char *field)
 {
-    const gnn_text_row *row = l->stream->top;
-    int64_t named = find_id_column(row);
-    bool is_word = isalpha((unsigned char)*row->fields[0]) && gnn_spell(row->fields[0]) == GNN_SPELLED_WORD;
-    l->has_header = l->file->header ? l->file->header == GNN_ID_HEADER_YES : named >= 0 || (is_word && may_be_any_word);
-    l->column = l->has_header ? gnn_max(0, named) : 0;
+    return !gnn_time_parse(field, &(gnn_time){0});
 }
 
-/* A text id may hold any separator, so only a header can show that there are columns. And any word may be a mistyped
- * id, so only a usual name makes a header. */
-static gnn_status settle_text_ids(listing *l, gnn_error *err)
+/* With text ids any word may be a mistyped one, so only usual names make a header. */
+static bool starts_with_header(const gnn_roster_request *q, const gnn_text_row *row)
 {
-    find_header(l, false);
-    bool has_columns = l->has_header && l->stream->top->n_fields > 1;
+    if (q->header) return q->header == GNN_ID_HEADER_YES;
+    if (q->columns && gnn_columns_need_header(q->columns)) return true;
+    bool only_words = true;
+    for (int64_t i = 0; i < row->n_fields; i++) only_words &= is_word(row->fields[i]) || !*row->fields[i];
+    if (only_words && row->n_fields > q->n_ends && count_named(q, row, GNN_USE_TIME, NULL)) return true;
+    if (q->n_ends == 2)
+        return (count_named(q, row, GNN_USE_SRC, NULL) && count_named(q, row, GNN_USE_DST, NULL)) ||
+               (only_words && !(reads_text(q, 0) && reads_text(q, 1)));
+    if (reads_text(q, 0) && q->clock && row->n_fields == 2 && is_time(row->fields[1])) return false;
+    return count_named(q, row, GNN_USE_ID, NULL) || (is_word(row->fields[0]) && !reads_text(q, 0));
+}
+
+/* A text id may hold any separator, so only a header, a time or --columns can show that there are columns. */
+static gnn_status settle_text_ids(gnn_part *p, const gnn_roster_request *q, gnn_error *err)
+{
+    const gnn_text_row *row = p->stream->top;
+    bool ends_in_time = q->clock && row->n_fields > 1 && is_time(row->fields[row->n_fields - 1]);
+    bool has_columns = (p->has_header && row->n_fields > 1) || ends_in_time;
     int64_t node = GNN_UNKNOWN_NODE;
-    gnn_status rc = reopen(l, '\n', err);
+    gnn_status rc = reopen(p, q, '\n', err);
     if (rc) return rc;
-    const gnn_text_row *row = l->stream->top;
-    if (l->has_header && !l->file->header && row->n_fields)
-        rc = gnn_nodes_of_ids(l->data->reader, 0, row->fields, 1, &node, err);
-    if (rc || node == GNN_UNKNOWN_NODE) return rc || !has_columns ? rc : reopen(l, 0, err);
-    l->has_header = false, l->column = 0;
+    row = p->stream->top;
+    if ((p->has_header ? !q->header : ends_in_time) && row->n_fields)
+        rc = gnn_nodes_of_ids(q->reader, q->types[0], row->fields, 1, &node, err);
+    if (rc || node == GNN_UNKNOWN_NODE) return rc || !has_columns ? rc : reopen(p, q, 0, err);
+    p->has_header = false;
     if (has_columns) return GNN_OK; /* such as "node 1" */
     return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": '%s' may be a header or a node; add --header yes or no",
-                    l->file->path, row->line, row->fields[0]);
+                    q->path, row->line, row->fields[0]);
 }
 
-static gnn_status settle_text(listing *l, const gnn_observer *observer, gnn_error *err)
+static gnn_status fail_columns(const gnn_part *p, const char *problem, const char *example, gnn_error *err)
 {
-    gnn_status rc = GNN_OK;
-    l->reads_text = gnn_ids_are_text(l->data->store, 0);
-    if (l->reads_text) rc = settle_text_ids(l, err);
-    else find_header(l, true);
-    if (rc) return rc;
-    gnn_stream *s = l->stream;
-    if (l->has_header && !l->file->header)
-        gnn_note(observer, "%s: line %" PRId64 " is taken as a header, and '%s' as the ids", s->name, s->top->line,
-                 gnn_excerpt_text(s->top->fields[l->column]).text);
-    s->use_header(s, l->has_header);
+    return gnn_fail(err, GNN_EINPUT, "%s: %s; choose the columns, as in " COLUMNS_FLAG " %s", p->stream->name, problem,
+                    example);
+}
+
+static gnn_status find_node_columns(gnn_part *p, const gnn_roster_request *q, gnn_error *err)
+{
+    const gnn_stream *s = p->stream;
+    if (q->columns) return gnn_columns_parse(p->list, s, p->names, p->uses, err);
+    if (!s->top && s->n_columns > (q->clock ? 2 : 1))
+        return gnn_fail(err, GNN_EINPUT, "%s: expected one column of ids%s, not a mask or a table", s->name,
+                        q->clock ? ", and perhaps one of times" : "");
+    int64_t id = -1, time = q->clock && !p->has_header && s->n_columns == 2 ? 1 : -1;
+    int64_t n_ids = p->has_header ? count_named(q, s->top, GNN_USE_ID, &id) : 0;
+    int64_t n_times = p->has_header ? count_named(q, s->top, GNN_USE_TIME, &time) : 0;
+    if (q->clock && (n_ids > 1 || n_times > 1))
+        return fail_columns(p, "several columns may be the id or the time", "id=2,time=3", err);
+    if (id < 0) id = !time || (q->clock && p->has_header && !*s->top->fields[0]); /* past a time, or an unnamed index */
+    if (id == time || gnn_max(id, time) >= s->n_columns)
+        return gnn_fail(err, GNN_EINPUT, "%s: the rows have fewer columns than the header, or none of ids", s->name);
+    p->uses[id] = GNN_USE_ID;
+    if (time >= 0) p->uses[time] = GNN_USE_TIME;
     return GNN_OK;
 }
 
-static gnn_status open_stream(listing *l, const gnn_observer *observer, gnn_error *err)
+static gnn_status check_rows(const gnn_stream *s, gnn_error *err)
 {
-    gnn_status rc = reopen(l, 0, err);
-    if (!rc && l->stream->top && l->stream->top->n_fields) rc = settle_text(l, observer, err);
-    if (rc) return rc;
-    gnn_stream *s = l->stream;
     if (!s->n_columns || !s->n_rows) return gnn_fail(err, GNN_EINPUT, "%s: lists no ids", s->name);
-    if (!s->top && (s->boolean || s->n_columns > 1))
-        return gnn_fail(err, GNN_EINPUT, "%s: expected one column of ids, not a mask or a table", s->name);
-    if (l->column >= s->n_columns)
-        return gnn_fail(err, GNN_EINPUT, "%s: the rows have fewer columns than the header", s->name);
-    s->scratch = l->file->scratch;
-    rc = gnn_stream_deselect(s, err);
-    if (!rc) gnn_stream_select(s, l->column, l->reads_text ? GNN_CELL_TEXT : GNN_CELL_INTEGER);
-    return rc;
+    return s->boolean ? gnn_fail(err, GNN_EINPUT, "%s: expected ids, not a mask", s->name) : GNN_OK;
 }
 
-static gnn_status make_room(listing *l, int64_t n, gnn_error *err)
+static gnn_status open_nodes(gnn_part *p, const gnn_roster_request *q, gnn_error *err)
 {
-    gnn_selection *s = l->selection;
-    if (s->n_rows + n <= l->capacity) return GNN_OK;
-    l->capacity = 2 * (s->n_rows + n);
-    gnn_node *order = gnn_realloc(s->order, (size_t)l->capacity, sizeof *order);
-    if (order) s->order = order;
-    return order ? GNN_OK : gnn_fail(err, GNN_ENOMEM, "%s: out of memory", l->file->path);
-}
-
-static gnn_status fail_unknown(const listing *l, int64_t row, const char *id, gnn_error *err)
-{
-    bool may_be_header = l->reads_text && !l->has_header && !l->file->header && !l->selection->n_rows;
-    return gnn_fail_row(err, l->stream, row, "%s has no node with the id '%.200s'%s", l->data->graph.path, id,
-                        may_be_header ? "; if this is a header, add --header yes" : "");
-}
-
-/* Takes rows [first, first + n) of the latest read. */
-static gnn_status look_up(listing *l, const void *cells, int64_t first, int64_t n, gnn_error *err)
-{
-    gnn_selection *s = l->selection;
-    const char **texts = l->texts.data;
-    gnn_short_text *digits = l->digits.data;
-    int64_t *nodes = l->nodes.data;
-    for (int64_t i = 0; i < n; i++) {
-        if (!l->reads_text) digits[i] = gnn_integer_text(((const int64_t *)cells)[first + i]);
-        texts[i] = l->reads_text ? ((const char *const *)cells)[first + i] : digits[i].text;
-    }
-    gnn_status rc = gnn_nodes_of_ids(l->data->reader, 0, texts, n, nodes, err);
-    if (!rc) rc = make_room(l, n, err);
-    for (int64_t i = 0; i < n && !rc; i++) {
-        if (nodes[i] == GNN_UNKNOWN_NODE) return fail_unknown(l, first + i, texts[i], err);
-        if (nodes[i] >= l->data->graph.n_nodes)
-            return gnn_fail(err, GNN_ECORRUPT, "%s: the store is damaged; run gnn-info --verify", l->data->graph.path);
-        s->order[s->n_rows++] = (gnn_node)nodes[i];
-    }
-    return rc;
-}
-
-static gnn_status take_ids(void *context, const gnn_stream *stream, int64_t first, int64_t n_rows, void *cells,
-                           gnn_error *err)
-{
-    (void)stream, (void)first;
-    gnn_status rc = GNN_OK;
-    for (int64_t at = 0; at < n_rows && !rc; at += BATCH_IDS)
-        rc = look_up(context, cells, at, gnn_min(BATCH_IDS, n_rows - at), err);
-    return rc;
-}
-
-gnn_status gnn_select_listed(gnn_selection *s, const gnn_data *d, const gnn_id_file *file, const gnn_observer *observer,
-                             gnn_error *err)
-{
-    listing l = {.selection = s, .data = d, .file = file};
-    gnn_scan scan = {.stage = "reading ids", .visit = take_ids, .context = &l};
-    gnn_status rc = open_stream(&l, observer, err);
-    if (!rc) rc = gnn_buffer_alloc(&l.texts, BATCH_IDS, sizeof(char *), err);
-    if (!rc) rc = gnn_buffer_alloc(&l.digits, BATCH_IDS, sizeof(gnn_short_text), err);
-    if (!rc) rc = gnn_buffer_alloc(&l.nodes, BATCH_IDS, sizeof(int64_t), err);
-    if (!rc) rc = gnn_stream_scan(l.stream, &scan, observer, err);
-    gnn_buffer *buffers[] = {&l.texts, &l.digits, &l.nodes};
-    for (size_t i = 0; i < GNN_COUNT_OF(buffers); i++) gnn_buffer_free(buffers[i]);
-    gnn_stream_close(l.stream);
-    if (!rc && !s->n_rows) rc = gnn_fail(err, GNN_EINPUT, "%s: lists no ids", file->path);
-    if (!rc) rc = gnn_node_set_create(&s->set, d->graph.n_nodes, err);
+    bool is_text = p->stream->top && p->stream->top->n_fields;
+    gnn_status rc = is_text && reads_text(q, 0) && !q->columns ? settle_text_ids(p, q, err) : GNN_OK;
+    if (!rc && is_text) gnn_part_try_header(p, p->has_header);
+    if (!rc) rc = check_rows(p->stream, err);
     if (rc) return rc;
-    gnn_node_set_add(&s->set, s->order, s->n_rows);
-    s->n_nodes = gnn_count_members(&s->set);
+    p->uses = gnn_calloc((size_t)p->stream->n_columns, 1);
+    return p->uses ? find_node_columns(p, q, err) : gnn_fail(err, GNN_ENOMEM, "%s: out of memory", q->path);
+}
+
+/* Pairs are read as ingest reads edges, except that three unnamed columns end in the time. */
+static gnn_status open_pairs(gnn_part *p, const gnn_roster_request *q, gnn_error *err)
+{
+    gnn_stream *s = p->stream;
+    if (s->top && s->top->n_fields) gnn_part_try_header(p, p->has_header);
+    gnn_status rc = check_rows(s, err);
+    if (rc) return rc;
+    bool has_three = q->clock && !p->has_header && s->n_columns == 3;
+    if (has_three && !q->columns) p->list.text = "src,dst,time";
+    gnn_stream_options options = options_of(q, 0);
+    options.pairs = !has_three;
+    options.observer = s->top ? NULL : q->observer;
+    p->header = p->has_header ? GNN_HEADER_YES : GNN_HEADER_NO;
+    gnn_stream_close(s);
+    rc = gnn_part_open(p, q->path, &options, err);
+    return rc || q->columns ? rc : gnn_part_check_comment(p, err);
+}
+
+static gnn_use use_of_end(const gnn_roster_request *q, int end)
+{
+    return q->n_ends == 1 ? GNN_USE_ID : end ? GNN_USE_DST : GNN_USE_SRC;
+}
+
+/* A time under an unusual name must not be passed over, since its rows would then see their own future. */
+static gnn_status check_uses(const gnn_part *p, const gnn_roster_request *q, gnn_error *err)
+{
+    int64_t n_times = gnn_part_count(p, GNN_USE_TIME);
+    const char *example = q->n_ends == 1 ? "id=1,time=2" : "src=1,dst=2,time=3";
+    if (gnn_part_count(p, use_of_end(q, 0)) != 1 || n_times > 1)
+        return gnn_fail(err, GNN_EUSAGE, COLUMNS_FLAG ": expected one id and at most one time, as in %s", example);
+    if (q->clock && !n_times && !q->columns && !q->clock->fallback && p->stream->n_columns > q->n_ends)
+        return fail_columns(p, "has more columns than ids, but none is named as the time and there is no --time",
+                            example, err);
+    return GNN_OK;
+}
+
+static void explain_header(const gnn_part *p, const gnn_roster_request *q)
+{
+    const gnn_text_row *row = p->stream->top;
+    int64_t column = gnn_min(gnn_part_find(p, use_of_end(q, 0)), row->n_fields - 1);
+    gnn_note(q->observer, "%s: line %" PRId64 " is taken as a header, and '%s' as the %s", p->stream->name, row->line,
+             gnn_excerpt_text(row->fields[column]).text, q->n_ends == 1 ? "ids" : "sources");
+}
+
+gnn_status gnn_id_file_open(gnn_part *p, const gnn_roster_request *q, gnn_error *err)
+{
+    *p = (gnn_part){.role = GNN_ROLE_EDGES, .list = {COLUMNS_FLAG, q->columns}};
+    gnn_status rc = reopen(p, q, 0, err);
+    if (rc) return rc;
+    p->has_header = p->stream->top && p->stream->top->n_fields && starts_with_header(q, p->stream->top);
+    rc = (q->n_ends == 1 ? open_nodes : open_pairs)(p, q, err);
+    if (!rc) rc = check_uses(p, q, err);
+    if (!rc) rc = gnn_stream_deselect(p->stream, err);
+    if (rc) return rc;
+    if (p->has_header && !q->header) explain_header(p, q);
+    p->stream->scratch = q->scratch;
+    for (int end = 0; end < q->n_ends; end++)
+        gnn_part_add(p, use_of_end(q, end), reads_text(q, end) ? GNN_CELL_TEXT : GNN_CELL_INTEGER);
+    int64_t time = gnn_part_find(p, GNN_USE_TIME);
+    if (time >= 0 && q->clock) gnn_stream_select(p->stream, time, GNN_CELL_TEXT);
+    else if (time >= 0) p->uses[time] = GNN_USE_NONE;
     return GNN_OK;
 }

@@ -20,7 +20,8 @@ typedef struct gnn_prediction {
     gnn_columns columns;
 
     gnn_sheet *results;
-    gnn_buffer places; /* int32_t: the row of each selected node, by rank; empty if that is its rank */
+    gnn_buffer places; /* int32_t: where the results of each node of the set are, by rank, or without a set those of
+                          each row; empty if that is its rank */
     int32_t n_placed;
     bool scratch_checked;
 } gnn_prediction;
@@ -33,9 +34,17 @@ gnn_status gnn_prediction_sheet(gnn_prediction *p, int64_t n_rows, int32_t width
 /* Tells the observer that the plan fits and the work begins. */
 void gnn_prediction_announce(const gnn_prediction *p, const char *mode);
 
-/* Both fill `results`, given a trainer whose model is open. */
+/* For the file of --nodes or --pairs, once the model is open: of the first type, and without times. */
+gnn_roster_request gnn_prediction_request(const gnn_prediction *p, const gnn_predict_options *o);
+
+/* For a temporal run: settles the options, and once the model is open checks the store and reads the rows. */
+gnn_status gnn_temporal_settle(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err);
+gnn_status gnn_temporal_select(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err);
+
+/* These fill `results`, given a trainer whose model is open. */
 gnn_status gnn_predict_sampled(gnn_prediction *p, gnn_error *err);
 gnn_status gnn_predict_exact(gnn_prediction *p, gnn_error *err);
+gnn_status gnn_predict_temporal(gnn_prediction *p, gnn_error *err);
 
 /* Writes each selected row to every file, in that file's format. */
 gnn_status gnn_export(gnn_prediction *p, gnn_outfile *files, const gnn_row_format *formats, int n_files,

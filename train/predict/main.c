@@ -21,8 +21,9 @@ static void print_summary(const json_t *e)
 static void print(const json_t *e)
 {
     const char *kind = gnn_event_text(e, "event");
+    const char *unit = json_is_null(json_object_get(e, "nodes")) ? "rows" : "nodes";
     if (!strcmp(kind, "start"))
-        printf("Predicting %.0f nodes with %s on %s: %s, within %s\n", gnn_event_number(e, "nodes"),
+        printf("Predicting %.0f %s with %s on %s: %s, within %s\n", gnn_event_number(e, unit), unit,
                gnn_event_text(e, "model"), gnn_event_text(e, "device"), gnn_event_text(e, "mode"),
                size_of(e, "memory_bytes").text);
     else if (!strcmp(kind, "layer"))

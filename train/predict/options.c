@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "base/parallel.h"
-#include "train/predict/predict.h"
+#include "train/predict/saved.h"
 
 #define AT(field) offsetof(gnn_predict_options, field)
 
@@ -11,16 +11,23 @@ const gnn_option gnn_predict_option_table[] = {
     {"store", GNN_OPT_TEXT, AT(store), "STORE", "any store with the same features (default: the run's)", 0, 0},
     {"last", GNN_OPT_FLAG, AT(last), "", "use the latest checkpoint's weights, not the best", 0, 0},
     {"nodes", GNN_OPT_TEXT, AT(nodes), "FILE", "the ids to predict, as text or .npy; rows follow their order", 0, 0},
-    {"header", GNN_OPT_CHOICE, AT(header), "auto|yes|no", "whether that file starts with a header", 0, 0},
+    {"pairs", GNN_OPT_TEXT, AT(pairs), "FILE", "temporal: the rows (src, dst, time) to score", 0, 0},
+    {"time", GNN_OPT_TEXT, AT(time), "T", "temporal: of rows that have none (default: after the last event)", 0, 0},
+    {"type", GNN_OPT_TEXT, AT(type), "NAME", "temporal: the type of the nodes (default: the sources')", 0, 0},
+    {"columns", GNN_OPT_TEXT, AT(columns), "LIST", "temporal: the file's columns, as in src,dst,_,time or id=2,time=ts",
+     0, 0},
+    {"header", GNN_OPT_CHOICE, AT(header), "auto|yes|no", "whether the file of nodes or pairs has a header", 0, 0},
     {"split", GNN_OPT_CHOICE, AT(split), "all|train|valid|test", "without --nodes: by ascending id (default all)", 0,
      0},
-    {"embeddings", GNN_OPT_FLAG, AT(embeddings), "", "write the last hidden layer's output", 0, 0},
+    {"embeddings", GNN_OPT_FLAG, AT(embeddings), "", "write the last hidden layer's output, or a temporal embedding", 0,
+     0},
     {"logits", GNN_OPT_FLAG, AT(logits), "", "write the model's raw outputs", 0, 0},
     {"top", GNN_OPT_TEXT, AT(top), "K|all", "labels in a CSV row (default: all, or the best 5 of over 256)", 0, 0},
     {"mode", GNN_OPT_CHOICE, AT(mode), "sampled|exact", "as in validation, or over all neighbours", 0, 0},
     {"exact", GNN_OPT_FLAG, AT(exact), "", "the same as --mode exact", 0, 0},
     {"fanout", GNN_OPT_TEXT, AT(fanout), "20,20,20", "sampled: neighbours a layer (default: as in validation)", 0, 0},
-    {"batch-size", GNN_OPT_INT, AT(batch_size), "N", "sampled: nodes a step (default: the run's)", 1, 1 << 30},
+    {"batch-size", GNN_OPT_INT, AT(batch_size), "N", "sampled: nodes a step; temporal: events (default: the run's)", 1,
+     1 << 30},
     {"devices", GNN_OPT_TEXT, AT(machine.devices), "auto|cpu|cuda:N,...", "auto takes every GPU, or else the CPU", 0,
      0},
     {"sampler", GNN_OPT_CHOICE, AT(machine.sampler), "auto|cpu|gpu|pinned", "sampled: as for gnn-train", 0, 0},
@@ -50,7 +57,14 @@ gnn_status gnn_predict_check_options(const gnn_predict_options *o, gnn_error *er
 {
     if (!o->out) return gnn_fail(err, GNN_EUSAGE, "--out is required: it names a .csv or .npy file for the result");
     if (o->nodes && o->split) return gnn_fail(err, GNN_EUSAGE, "--nodes and --split both choose the nodes; give one");
-    if (o->header && !o->nodes) return gnn_fail(err, GNN_EUSAGE, "--header describes the file of --nodes");
+    if (o->pairs && (o->nodes || o->embeddings || o->type))
+        return gnn_fail(err, GNN_EUSAGE, "--pairs scores pairs, and --%s is about single nodes; give one",
+                        o->nodes  ? "nodes"
+                        : o->type ? "type"
+                                  : "embeddings");
+    if ((o->header || o->columns) && !o->nodes && !o->pairs)
+        return gnn_fail(err, GNN_EUSAGE, "--%s describes the file of --nodes or --pairs",
+                        o->header ? "header" : "columns");
     if (o->embeddings && o->logits)
         return gnn_fail(err, GNN_EUSAGE, "--embeddings and --logits both choose the columns; give one");
     if (o->machine.scratch && !strcmp(o->machine.scratch, "none"))
@@ -58,4 +72,30 @@ gnn_status gnn_predict_check_options(const gnn_predict_options *o, gnn_error *er
     if ((o->exact || o->mode == GNN_MODE_EXACT) && first_for_sampling(o))
         return gnn_fail(err, GNN_EUSAGE, "--%s applies only to --mode sampled", first_for_sampling(o));
     return GNN_OK;
+}
+
+static const char *find_static_option(const gnn_saved *s, const gnn_predict_options *o)
+{
+    if (o->split) return "--split: a temporal run's splits are of events; list the rows with --pairs or --nodes";
+    if (o->exact || o->mode) return "--mode exact: a node's past has no limit, so a temporal model always samples it";
+    if (o->fanout) return "--fanout: a temporal model samples as its run did";
+    if (o->machine.sampler) return "--sampler: temporal models sample on the CPU";
+    if (o->machine.gpu_cache.set) return "--gpu-cache: temporal models keep no rows on GPUs";
+    if (s->scores_pairs && o->top) return "--top: the run scores pairs, and has no labels to rank";
+    return NULL;
+}
+
+gnn_status gnn_saved_check_options(const gnn_saved *s, const gnn_predict_options *o, gnn_error *err)
+{
+    const char *conflict = s->is_temporal ? find_static_option(s, o) : NULL;
+    if (conflict) return gnn_fail(err, GNN_EUSAGE, "%s", conflict);
+    if (o->pairs && !s->scores_pairs)
+        return gnn_fail(err, GNN_EUSAGE, "--pairs: %s predicts the labels of nodes, not links", s->file.path);
+    if (s->scores_pairs && !o->pairs && !o->embeddings)
+        return gnn_fail(err, GNN_EUSAGE, "%s predicts links: give --pairs to score, or --embeddings for nodes",
+                        s->file.path);
+    const char *timed = o->time ? "time" : o->type ? "type" : o->columns ? "columns" : NULL;
+    if (s->is_temporal || !timed) return GNN_OK;
+    return gnn_fail(err, GNN_EUSAGE, "--%s applies only to temporal runs, and %s is of a static model", timed,
+                    s->file.path);
 }

@@ -34,13 +34,30 @@ gnn_status gnn_prediction_sheet(gnn_prediction *p, int64_t n_rows, int32_t width
     return GNN_OK;
 }
 
+gnn_roster_request gnn_prediction_request(const gnn_prediction *p, const gnn_predict_options *o)
+{
+    return (gnn_roster_request){.path = o->pairs ? o->pairs : o->nodes,
+                                .header = (gnn_id_header)o->header,
+                                .columns = o->columns,
+                                .n_ends = o->pairs ? 2 : 1,
+                                .store = p->trainer->data.store,
+                                .reader = p->trainer->data.reader,
+                                .scratch = p->options.scratch,
+                                .observer = p->observer};
+}
+
+static json_t *nodes_json(const gnn_prediction *p)
+{
+    return p->selection.set.words ? GNN_JSON_INTEGER(p->selection.n_nodes) : json_null();
+}
+
 void gnn_prediction_announce(const gnn_prediction *p, const char *mode)
 {
     const gnn_trainer *t = p->trainer;
-    gnn_event(p->observer,
-              json_pack("{ss ss ss ss si sI sI}", "event", "start", "mode", mode, "model", t->model.config.kind->name,
-                        "device", t->devices.name, "ranks", t->devices.n, "nodes", (json_int_t)p->selection.n_nodes,
-                        "memory_bytes", (json_int_t)p->budget_bytes));
+    gnn_event(p->observer, json_pack("{ss ss ss ss si so sI sI}", "event", "start", "mode", mode, "model",
+                                     p->saved.is_temporal ? p->options.model : t->model.config.kind->name, "device",
+                                     t->devices.name, "ranks", t->devices.n, "nodes", nodes_json(p), "rows",
+                                     (json_int_t)p->selection.n_rows, "memory_bytes", (json_int_t)p->budget_bytes));
 }
 
 static gnn_status choose_formats(destination *to, const char *path, gnn_error *err)
@@ -64,17 +81,16 @@ static gnn_status open_files(destination *to, const gnn_predict_options *o, gnn_
 }
 
 /* The run's options, with the evaluation's fan-out as the only one. */
-static gnn_status settle_options(gnn_prediction *p, const gnn_predict_options *o, gnn_settings *settings,
-                                 gnn_error *err)
+static gnn_status settle_static(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err)
 {
     gnn_train_options *run = &p->options;
-    *run = o->machine;
+    gnn_settings settings = {0};
     gnn_status rc = gnn_recall_options(&p->saved.file, run, err);
-    if (!rc) rc = gnn_settings_resolve(run, settings, err);
+    if (!rc) rc = gnn_settings_resolve(run, &settings, err);
     gnn_sampling asked = {0};
     if (!rc && o->fanout) rc = gnn_parse_fanout("fanout", o->fanout, &asked, err);
     if (rc) return rc;
-    int n_layers = settings->model.n_layers;
+    int n_layers = settings.model.n_layers;
     if (o->fanout && asked.n_layers != n_layers)
         return gnn_fail(err, GNN_EUSAGE, "--fanout: expected a number for each of the %d layers, not '%s'", n_layers,
                         o->fanout);
@@ -85,7 +101,7 @@ static gnn_status settle_options(gnn_prediction *p, const gnn_predict_options *o
     if (o->batch_size) run->batch_size = o->batch_size;
     run->input_dropout = (gnn_real){0}; /* It would cost a copy of the features. */
     run->no_eval = false;
-    p->n_threads = settings->n_threads;
+    run->hidden = settings.model.hidden;
     return GNN_OK;
 }
 
@@ -96,6 +112,8 @@ static gnn_status open_model(gnn_prediction *p, const gnn_predict_options *o, gn
     p->inference.n_outputs = p->saved.n_outputs;
     if (!rc) rc = gnn_trainer_open_model(path, &p->options, &p->inference, p->observer, &p->trainer, err);
     if (rc) return rc;
+    p->n_threads = p->trainer->settings.n_threads;
+    if (p->saved.is_temporal) return GNN_OK;
     p->trainer->model.headless = o->embeddings;
     if (p->trainer->data.n_features == p->saved.n_features) return GNN_OK;
     return gnn_fail(err, GNN_EINPUT, "%s: its nodes have %d features, but %s was trained on %d", path,
@@ -115,24 +133,25 @@ static gnn_status select_nodes(gnn_prediction *p, const gnn_predict_options *o, 
 {
     static const char *const splits[] = {NULL, GNN_TRAIN, GNN_VALID, GNN_TEST};
     const gnn_data *d = &p->trainer->data;
-    gnn_id_file file = {o->nodes, p->options.scratch, (gnn_id_header)o->header};
-    if (o->nodes) return gnn_select_listed(&p->selection, d, &file, p->observer, err);
+    gnn_roster_request request = gnn_prediction_request(p, o);
+    if (o->nodes) return gnn_select_listed(&p->selection, d, &request, err);
     return gnn_select_split(&p->selection, d, splits[o->split], err);
 }
 
 static gnn_status prepare(gnn_prediction *p, const char *run_folder, const gnn_predict_options *o, destination *to,
                           gnn_error *err)
 {
-    gnn_settings settings;
+    p->options = o->machine;
     gnn_status rc = gnn_predict_check_options(o, err);
     if (!rc) rc = choose_formats(to, o->out, err);
     if (!rc) rc = gnn_saved_open(&p->saved, run_folder, o->last, err);
-    if (!rc) rc = settle_options(p, o, &settings, err);
-    if (!rc) rc = gnn_columns_choose(&p->columns, &p->saved, o, settings.model.hidden, to->formats[0], err);
+    if (!rc) rc = gnn_saved_check_options(&p->saved, o, err);
+    if (!rc) rc = (p->saved.is_temporal ? gnn_temporal_settle : settle_static)(p, o, err);
+    if (!rc) rc = gnn_columns_choose(&p->columns, &p->saved, o, (int32_t)p->options.hidden, to->formats[0], err);
     if (!rc) rc = open_files(to, o, err);
     if (!rc) rc = settle_machine(p, to, err);
     if (!rc) rc = open_model(p, o, err);
-    return rc ? rc : select_nodes(p, o, err);
+    return rc ? rc : (p->saved.is_temporal ? gnn_temporal_select : select_nodes)(p, o, err);
 }
 
 /* Gives the export the trainer's memory. */
@@ -148,11 +167,15 @@ static void retire_trainer(gnn_prediction *p)
 static gnn_status summarize(const gnn_prediction *p, bool exact, const destination *to, json_t *summary, gnn_error *err)
 {
     const gnn_saved *s = &p->saved;
-    json_t *facts = json_pack("{ss ss? ss sI sI si so? so? sI}", "mode", exact ? "exact" : "sampled", "fanout",
-                              exact ? NULL : p->options.fanout, "task", gnn_label_kind_name(s->kind), "nodes",
-                              (json_int_t)p->selection.n_nodes, "rows", (json_int_t)p->selection.n_rows, "width",
-                              p->columns.width, "out", json_string(to->files[0].path), "ids",
-                              json_string(to->files[1].path), "disk_read_bytes", (json_int_t)gnn_disk_read_bytes());
+    json_t *facts =
+        json_pack("{ss ss? ss so sI si so? so? sI}", "mode",
+                  s->is_temporal ? "temporal"
+                  : exact        ? "exact"
+                                 : "sampled",
+                  "fanout", exact ? NULL : p->options.fanout, "task",
+                  s->scores_pairs ? GNN_EVENTS_TASK : gnn_label_kind_name(s->kind), "nodes", nodes_json(p), "rows",
+                  (json_int_t)p->selection.n_rows, "width", p->columns.width, "out", json_string(to->files[0].path),
+                  "ids", json_string(to->files[1].path), "disk_read_bytes", (json_int_t)gnn_disk_read_bytes());
     return json_object_update_new(summary, facts) ? gnn_fail(err, GNN_ENOMEM, "out of memory") : GNN_OK;
 }
 
@@ -163,7 +186,8 @@ gnn_status gnn_predict(const char *run_folder, const gnn_predict_options *option
     destination to = {0};
     bool exact = options->exact || options->mode == GNN_MODE_EXACT;
     gnn_status rc = prepare(&p, run_folder, options, &to, err);
-    if (!rc) rc = exact ? gnn_predict_exact(&p, err) : gnn_predict_sampled(&p, err);
+    if (!rc)
+        rc = (p.saved.is_temporal ? gnn_predict_temporal : exact ? gnn_predict_exact : gnn_predict_sampled)(&p, err);
     if (rc && rc != GNN_ESTOPPED) gnn_trainer_abandon(p.trainer, err);
     if (!rc) retire_trainer(&p);
     if (!rc) rc = gnn_export(&p, to.files, to.formats, to.n_files, err);

@@ -1,6 +1,6 @@
 /* train/predict/ applies a trained model to a store:
  *
- *     saved (the run) -> selection (which nodes) -> sampled or exact -> a sheet of results -> export (CSV or .npy)
+ *     saved (the run) -> selection (which rows) -> sampled, exact or temporal -> a sheet -> export (CSV or .npy)
  *
  * Results are computed in the order that suits the disk, and only the export puts them in the user's. This header is
  * the way in. */
@@ -14,7 +14,7 @@ typedef enum gnn_predict_mode { GNN_MODE_SAMPLED, GNN_MODE_EXACT } gnn_predict_m
 
 /* The zero value of a field is its default. gnn_predict_option_table describes each. */
 typedef struct gnn_predict_options {
-    const char *out, *store, *nodes, *fanout, *top;
+    const char *out, *store, *nodes, *pairs, *columns, *time, *type, *fanout, *top;
     int header, split, mode; /* positions among the table's choices */
     int64_t batch_size;
     bool exact, embeddings, logits, last, force;

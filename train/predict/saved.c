@@ -26,6 +26,12 @@ static gnn_status read_task(gnn_saved *s, gnn_error *err)
     s->names = json_is_null(names) ? NULL : names;
     s->shift = shift, s->scale = scale;
     sound = sound && s->n_outputs > 0 && (!s->names || has_each(s, names, true));
+    if (sound && !strcmp(kind, GNN_EVENTS_TASK) && s->n_outputs == 1 &&
+        !json_unpack(s->file.about, "{si}", "edge_features", &s->n_event_features)) {
+        s->is_temporal = s->scores_pairs = true;
+        s->kind = GNN_LABELS_MULTILABEL;
+        return GNN_OK;
+    }
     for (s->kind = GNN_LABELS_CLASSES; sound && s->kind <= GNN_LABELS_REGRESSION; s->kind++)
         if (!strcmp(kind, gnn_label_kind_name(s->kind)) &&
             (s->kind != GNN_LABELS_REGRESSION || (has_each(s, shift, false) && has_each(s, scale, false))))

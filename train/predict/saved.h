@@ -2,12 +2,15 @@
 #ifndef GNN_TRAIN_PREDICT_SAVED_H
 #define GNN_TRAIN_PREDICT_SAVED_H
 
+#include "train/predict/predict.h"
 #include "train/trainer.h"
 
 typedef struct gnn_saved {
     gnn_weights_file file;
     gnn_label_kind kind;
-    int32_t n_features, n_outputs;
+    bool is_temporal;  /* its rows have times */
+    bool scores_pairs; /* with one logit each, as if of one label */
+    int32_t n_features, n_event_features, n_outputs;
     const json_t *names;         /* n_outputs texts, or NULL */
     const json_t *shift, *scale; /* n_outputs numbers each, for regression */
 } gnn_saved;
@@ -15,6 +18,9 @@ typedef struct gnn_saved {
 /* Opens the run's best weights, or with `last` its latest checkpoint. Close `s` after a failure too. */
 gnn_status gnn_saved_open(gnn_saved *s, const char *run_folder, bool last, gnn_error *err);
 void gnn_saved_close(gnn_saved *s);
+
+/* Fails with GNN_EUSAGE if an option does not apply to this kind of run. */
+gnn_status gnn_saved_check_options(const gnn_saved *s, const gnn_predict_options *o, gnn_error *err);
 
 /* The store that it was trained on, which must be there and unchanged. */
 gnn_status gnn_saved_store(const gnn_saved *s, const char **path, gnn_error *err);

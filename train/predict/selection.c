@@ -47,8 +47,18 @@ gnn_status gnn_select_split(gnn_selection *s, const gnn_data *d, const char *nam
     return rc;
 }
 
+gnn_status gnn_select_listed(gnn_selection *s, const gnn_data *d, const gnn_roster_request *request, gnn_error *err)
+{
+    gnn_status rc = gnn_roster_read(&s->roster, request, err);
+    if (!rc) rc = gnn_node_set_create(&s->set, d->graph.n_nodes, err);
+    if (rc) return rc;
+    gnn_node_set_add(&s->set, s->roster.nodes[0].data, s->n_rows = s->roster.n_rows);
+    s->n_nodes = gnn_count_members(&s->set);
+    return GNN_OK;
+}
+
 void gnn_selection_free(gnn_selection *s)
 {
     gnn_node_set_destroy(&s->set);
-    gnn_free(s->order);
+    gnn_roster_free(&s->roster);
 }
