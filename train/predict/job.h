@@ -4,7 +4,7 @@
 
 #include "train/predict/columns.h"
 #include "train/predict/selection.h"
-#include "train/predict/sheet.h"
+#include "train/sheet.h"
 
 typedef struct gnn_prediction {
     const gnn_observer *observer;

@@ -4,7 +4,7 @@
 
 #include "sampler/node_set.h"
 #include "train/data.h"
-#include "train/predict/sheet.h"
+#include "train/sheet.h"
 
 typedef struct gnn_node_rows {
     const gnn_data *data;

@@ -1,7 +1,7 @@
 /* A sheet holds computed rows: written once and in order, then read in any selection. What its memory cannot hold goes
  * to a scratch file, which has no name and stays out of the page cache. */
-#ifndef GNN_TRAIN_PREDICT_SHEET_H
-#define GNN_TRAIN_PREDICT_SHEET_H
+#ifndef GNN_TRAIN_SHEET_H
+#define GNN_TRAIN_SHEET_H
 
 #include <stdbool.h>
 

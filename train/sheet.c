@@ -1,4 +1,4 @@
-#include "train/predict/sheet.h"
+#include "train/sheet.h"
 
 #include <errno.h>
 #include <fcntl.h>
