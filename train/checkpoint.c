@@ -62,8 +62,11 @@ static int64_t kept_step(const gnn_history *h)
 static gnn_status encode(const gnn_trainer *t, const gnn_weight_set *sets, int n_sets, json_t *about, json_t *more,
                          gnn_buffer *file, gnn_error *err)
 {
+    gnn_weight_group groups[N_SETS + 1];
+    for (int k = 0; k < n_sets; k++) groups[k] = (gnn_weight_group){&t->ranks[0].params, sets[k]};
+    groups[n_sets] = t->frozen;
     gnn_status rc = json_object_update(more, about) ? gnn_fail(err, GNN_ENOMEM, "out of memory") : GNN_OK;
-    if (!rc) rc = gnn_weights_encode(&t->ranks[0].params, sets, n_sets, more, file, err);
+    if (!rc) rc = gnn_weights_encode(groups, n_sets + (t->frozen.params != NULL), more, file, err);
     json_decref(more);
     return rc;
 }

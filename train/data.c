@@ -35,6 +35,7 @@ static gnn_status read_schema(gnn_data *d, gnn_error *err)
     d->graph.n_nodes = gnn_store_type(d->store, 0)->n_nodes;
     d->graph.n_edges = gnn_store_relation(d->store, 0)->n_edges;
     d->n_classes = gnn_label_count(d->store, 0);
+    d->labels_are_named = gnn_labels_are_named(d->store, 0);
     d->dtype = gnn_array_describe(d->feature_array)->dtype;
     d->n_features = gnn_array_describe(d->feature_array)->width;
     d->row_bytes = gnn_array_row_bytes(d->feature_array);

@@ -25,6 +25,7 @@ typedef struct gnn_data {
     int32_t n_features;
     gnn_label_kind label_kind;
     int32_t n_classes; /* or targets */
+    bool labels_are_named;
     size_t row_bytes;
     gnn_split splits[GNN_N_PARTS];
     gnn_placement placement;

@@ -154,6 +154,7 @@ static gnn_status prepare(loop *l, const char *store_path, const gnn_observer *o
 {
     gnn_train_options *o = &l->options;
     gnn_status rc = gnn_run_open(&l->run, o->out, o->resume, o->force, &l->resumed, err);
+    o->resumed = l->resumed.about ? &l->resumed : NULL;
     if (!rc && l->resumed.about) rc = gnn_recall_options(&l->resumed, o, err);
     if (!rc && l->resumed.about) rc = gnn_recall_check_store(&l->resumed, store_path, err);
     if (!rc) rc = gnn_trainer_open(store_path, o, observer, &l->trainer, err);

@@ -23,11 +23,13 @@ static double score(const json_t *event, const char *split)
 static void print_start(const json_t *e)
 {
     const json_t *plan = json_object_get(e, "plan");
-    bool of_nodes = json_object_get(e, "train_nodes");
+    const char *seeds = json_object_get(e, "train_nodes")    ? "train_nodes"
+                        : json_object_get(e, "train_labels") ? "train_labels"
+                                                             : "train_edges";
     printf("Training %s on %s: %.0f nodes, %.0f edges, %.0f training %s\n",
            gnn_event_text(json_object_get(e, "model"), "name"), gnn_event_text(e, "device"),
-           gnn_event_number(e, "nodes"), gnn_event_number(e, "edges"),
-           gnn_event_number(e, of_nodes ? "train_nodes" : "train_edges"), of_nodes ? "nodes" : "edges");
+           gnn_event_number(e, "nodes"), gnn_event_number(e, "edges"), gnn_event_number(e, seeds),
+           seeds + strlen("train_"));
     snprintf(metric, sizeof metric, "%s", gnn_event_text(e, "metric"));
     if (gnn_event_number(e, "steps") > 0) printf("Resuming after step %.0f\n", gnn_event_number(e, "steps"));
     printf("Memory %s: working %s, adjacency %s of %s, features %s of %s", size_of(plan, "memory_bytes").text,

@@ -138,7 +138,7 @@ gnn_status gnn_task_open(gnn_task *task, gnn_data *d, const gnn_train_options *o
     gnn_status rc = moments ? choose_metric(task, d, options, moments, err) : no_memory(err);
     if (!rc && options->class_weights) rc = weigh_classes(task, d, options->class_weights, moments, err);
     if (!rc && task->kind == GNN_LABELS_REGRESSION) rc = standardise(task, d, moments, err);
-    if (!rc && gnn_labels_are_named(d->store, 0)) rc = read_names(task, d, err);
+    if (!rc && d->labels_are_named) rc = read_names(task, d, err);
     gnn_free(moments);
     return rc;
 }

@@ -1,4 +1,6 @@
 /* Learning the labels of a static graph's nodes. */
+#include "train/node_workload.h"
+
 #include "train/node_report.h"
 #include "train/temporal/config.h"
 
@@ -6,19 +8,39 @@
  * regularises a few dozen labels firmly, and all but vanishes for a large training set. */
 #define DECAY_PER_LABEL 0.2
 
+gnn_status gnn_node_open_task(gnn_trainer *t, const gnn_train_options *options, gnn_error *err)
+{
+    const gnn_task *task = &t->task;
+    const gnn_split *splits = t->data.splits;
+    gnn_status rc = gnn_task_open(&t->task, &t->data, options, err);
+    t->scorer = (gnn_scorer){.kind = task->kind, .n_outputs = task->n_outputs, .scale = task->scale};
+    if (task->is_ranked && !options->no_eval)
+        t->scorer.n_ranked = gnn_max(splits[GNN_PART_VALID].n, splits[GNN_PART_TEST].n);
+    t->traits = (gnn_traits){.metric = task->metric,
+                             .lower_is_better = task->lower_is_better,
+                             .has_validation = splits[GNN_PART_VALID].n > 0};
+    return rc;
+}
+
+gnn_status gnn_node_place_task(gnn_trainer *t, gnn_error *err)
+{
+    size_t bytes = (size_t)t->task.n_outputs * sizeof(float);
+    gnn_status rc = gnn_scorer_open(&t->scorer, err);
+    for (gnn_rank *rank = t->ranks; rank < t->ranks + t->devices.n && t->task.class_weights && !rc; rank++) {
+        rc = rank->device->backend->alloc(rank->device, GNN_DEVICE_MEMORY, bytes, &rank->class_weights, err);
+        if (!rc) rc = gnn_device_write(rank->device, rank->class_weights.data, t->task.class_weights, bytes, err);
+    }
+    return rc;
+}
+
 static gnn_status open_task(gnn_trainer *t, const char *store_path, gnn_error *err)
 {
     if (t->inference) {
         t->task.n_outputs = t->inference->n_outputs;
         return gnn_data_open_unlabelled(&t->data, store_path, t->settings.engine, t->observer, err);
     }
-    const gnn_task *task = &t->task;
     gnn_status rc = gnn_data_open(&t->data, store_path, t->settings.engine, t->observer, err);
-    if (!rc) rc = gnn_task_open(&t->task, &t->data, t->options, err);
-    t->scorer = (gnn_scorer){.kind = task->kind, .n_outputs = task->n_outputs, .scale = task->scale};
-    if (task->is_ranked && !t->options->no_eval)
-        t->scorer.n_ranked = gnn_max(t->data.splits[GNN_PART_VALID].n, t->data.splits[GNN_PART_TEST].n);
-    return rc;
+    return rc ? rc : gnn_node_open_task(t, t->options, err);
 }
 
 static gnn_status open_workload(gnn_trainer *t, const char *store_path, gnn_error *err)
@@ -36,24 +58,17 @@ static gnn_status open_workload(gnn_trainer *t, const char *store_path, gnn_erro
     s->model.n_inputs = t->data.n_features;
     s->model.n_outputs = t->task.n_outputs;
     gnn_model_declare(&t->model, &s->model, &t->ranks[0].params);
-    t->traits = (gnn_traits){.metric = t->task.metric,
-                             .lower_is_better = t->task.lower_is_better,
-                             .has_validation = t->data.splits[GNN_PART_VALID].n > 0,
-                             .n_late_floats = t->model.layers[0].end};
+    t->traits.n_late_floats = t->model.layers[0].end;
     return GNN_OK;
 }
 
-static gnn_status prepare_rank(gnn_trainer *t, int r, gnn_error *err)
+static void prepare_feed(gnn_trainer *t, int r)
 {
     gnn_rank *rank = &t->ranks[r];
     rank->feed = (gnn_feed){.data = &t->data,
                             .device = rank->device,
                             .cache = &t->gpu_cache.views[r],
                             .n_threads = (int)gnn_max(1, t->settings.n_threads / t->devices.n)};
-    if (!t->task.class_weights) return GNN_OK;
-    size_t bytes = (size_t)t->task.n_outputs * sizeof(float);
-    gnn_status rc = rank->device->backend->alloc(rank->device, GNN_DEVICE_MEMORY, bytes, &rank->class_weights, err);
-    return rc ? rc : gnn_device_write(rank->device, rank->class_weights.data, t->task.class_weights, bytes, err);
 }
 
 /* Allocates all that steps will need, so that they never wait for the driver, and a shortage shows at once. */
@@ -78,8 +93,8 @@ static gnn_status prepare(gnn_trainer *t, gnn_error *err)
 {
     gnn_status rc = gnn_plan_make(t, &t->plan, err);
     if (!rc) rc = gnn_trainer_place(t, err);
-    for (int r = 0; r < t->devices.n && !rc; r++) rc = prepare_rank(t, r, err);
-    if (!rc) rc = gnn_scorer_open(&t->scorer, err);
+    for (int r = 0; r < t->devices.n && !rc; r++) prepare_feed(t, r);
+    if (!rc) rc = gnn_node_place_task(t, err);
     if (!rc) rc = gnn_data_place(&t->data, t->plan.placement, t->observer, err);
     return rc || t->devices.backend->is_host ? rc : prepare_gpus(t, err);
 }
@@ -97,12 +112,12 @@ static void close_workload(gnn_trainer *t)
     gnn_task_close(&t->task);
 }
 
-static gnn_pass pass_over(const gnn_trainer *t, gnn_part part, int64_t epoch)
+gnn_pass gnn_node_pass_over(const gnn_trainer *t, gnn_part part, int64_t epoch)
 {
     return gnn_pass_over(&t->data, part, t->settings.seed, epoch, t->settings.batch_size);
 }
 
-static gnn_status begin(gnn_trainer *t, gnn_error *err)
+gnn_status gnn_node_begin(gnn_trainer *t, gnn_error *err)
 {
     (void)err;
     if (!t->pass.training) gnn_scorer_reset(&t->scorer);
@@ -148,14 +163,14 @@ static gnn_status record(gnn_trainer *t, const gnn_step *step, bool *is_finite, 
     return rc;
 }
 
-static gnn_status conclude(gnn_trainer *t, gnn_pass_result *result, gnn_error *err)
+gnn_status gnn_node_conclude(gnn_trainer *t, gnn_pass_result *result, gnn_error *err)
 {
     (void)err;
     result->score = gnn_scorer_finish(&t->scorer);
     return GNN_OK;
 }
 
-static json_t *score_json(const gnn_trainer *t, const gnn_pass_result *result)
+json_t *gnn_node_score_json(const gnn_trainer *t, const gnn_pass_result *result)
 {
     (void)t;
     return gnn_score_json(&result->score);
@@ -171,13 +186,13 @@ const gnn_workload gnn_node_workload = {
     .prepare = prepare,
     .make_pipeline = make_pipeline,
     .close = close_workload,
-    .pass_over = pass_over,
-    .begin = begin,
+    .pass_over = gnn_node_pass_over,
+    .begin = gnn_node_begin,
     .admit = admit,
     .forward = forward,
     .record = record,
-    .conclude = conclude,
-    .score_json = score_json,
+    .conclude = gnn_node_conclude,
+    .score_json = gnn_node_score_json,
     .record_options = record_options,
     .model_json = gnn_node_model_json,
     .describe_run = gnn_node_describe_run,

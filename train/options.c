@@ -197,7 +197,9 @@ gnn_status gnn_refuse_options(const gnn_train_options *options, const char *list
     gnn_status rc = given ? GNN_OK : gnn_fail(err, GNN_ENOMEM, "out of memory");
     for (const gnn_option *o = gnn_train_option_table; o->name && !rc; o++)
         if (json_object_get(given, o->name) && gnn_option_is_among(o->name, list))
-            rc = gnn_fail(err, GNN_EUSAGE, "--%s does not apply to --model %s", o->name, model);
+            rc = model ? gnn_fail(err, GNN_EUSAGE, "--%s does not apply to --model %s", o->name, model)
+                       : gnn_fail(err, GNN_EUSAGE, "--%s does not apply with --from, which trains only a classifier",
+                                  o->name);
     json_decref(given);
     return rc;
 }

@@ -177,6 +177,7 @@ static void add_setting(gnn_page *p)
                                            {"Edges", "edges"},
                                            {"Training nodes", "train_nodes"},
                                            {"Training edges", "train_edges"},
+                                           {"Training labels", "train_labels"},
                                            {"Device", "device"},
                                            {"Ranks", "ranks"},
                                            {"Sampler", "sampler"},

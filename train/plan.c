@@ -242,14 +242,14 @@ size_t gnn_plan_rank_bytes(const gnn_trainer *t)
 gnn_status gnn_plan_refuse(const gnn_trainer *t, size_t budget_bytes, size_t least_bytes, gnn_error *err)
 {
     bool threads_matter = t->inference || (size_t)t->settings.n_threads * THREAD_BYTES > least_bytes / 4;
-    return gnn_fail(
-        err, GNN_ENOMEM,
-        "%s of memory is too little for this run: give it --memory %zuM, or lower --batch-size, --fanout or %s",
-        gnn_size_text(budget_bytes).text,
-        (least_bytes + least_bytes / (PAGE_TABLE_SHARE - 1) + ADVICE_MARGIN_BYTES) / GNN_MIB,
-        t->options->host_cache.set ? "--host-cache"
-        : threads_matter           ? "--threads"
-                                   : "--hidden");
+    return gnn_fail(err, GNN_ENOMEM,
+                    "%s of memory is too little for this run: give it --memory %zuM, or lower --batch-size%s or %s",
+                    gnn_size_text(budget_bytes).text,
+                    (least_bytes + least_bytes / (PAGE_TABLE_SHARE - 1) + ADVICE_MARGIN_BYTES) / GNN_MIB,
+                    t->options->from ? "" : ", --fanout",
+                    t->options->host_cache.set ? "--host-cache"
+                    : threads_matter           ? "--threads"
+                                               : "--hidden");
 }
 
 static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)

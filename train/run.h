@@ -14,6 +14,9 @@
 #define GNN_REPORT_FILE "report.html"
 #define GNN_LEDGER_NAME "memory" /* of its files */
 #define GNN_EVENTS_TASK "events" /* the kind of task that a temporal model records */
+/* Where a classifier's files keep its frozen temporal model: what that run recorded, and before its tensors' names. */
+#define GNN_ENCODER_KEY "encoder"
+#define GNN_ENCODER_PREFIX "_encoder."
 
 typedef struct gnn_run {
     const char *folder;

@@ -25,7 +25,8 @@ gnn_status gnn_settings_resolve_common(const gnn_train_options *options, gnn_set
 gnn_status gnn_settings_resolve(const gnn_train_options *options, gnn_settings *out, gnn_error *err);
 int32_t gnn_settings_batch_size(const gnn_train_options *options, int n_devices, int32_t fallback);
 
-/* A list has a space before and after each name. The second fails with GNN_EUSAGE if one on it was given. */
+/* A list has a space before and after each name. The second fails with GNN_EUSAGE if one on it was given; its
+ * `model` is NULL for the classifier of --from. */
 bool gnn_option_is_among(const char *name, const char *list);
 gnn_status gnn_refuse_options(const gnn_train_options *options, const char *list, const char *model, gnn_error *err);
 

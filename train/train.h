@@ -37,6 +37,7 @@ typedef struct gnn_train_options {
     int negatives;
     int64_t eval_negatives, device_batch_size;
     gnn_temporal_options temporal;
+    const struct gnn_weights_file *resumed; /* no option: gnn_train sets it to the checkpoint that it goes on from */
 } gnn_train_options;
 
 extern const gnn_option gnn_train_option_table[];

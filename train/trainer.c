@@ -19,7 +19,8 @@ static gnn_status choose_workload(gnn_trainer *t, const char *store_path, gnn_er
 {
     const gnn_train_options *o = t->options;
     t->workload = o->model && gnn_is_temporal_model(o->model) ? &gnn_temporal_workload : &gnn_node_workload;
-    if (o->model || o->task == GNN_TASK_NODE) return GNN_OK;
+    if (o->from) t->workload = &gnn_classifier_workload;
+    if (o->from || o->model || o->task == GNN_TASK_NODE) return GNN_OK;
     gnn_store *store;
     gnn_status rc = gnn_store_open(store_path, &store, err);
     if (rc) return rc;

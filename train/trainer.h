@@ -63,6 +63,8 @@ typedef struct gnn_trainer {
     json_t *ledger_version; /* of the last seal */
     bool ledger_is_lent;
 
+    gnn_weight_group frozen; /* weights that are never trained, but go into each of the run's files; or zero */
+
     /* Of node tasks. */
     gnn_task task;
     gnn_scorer scorer; /* of the latest evaluation */

@@ -37,30 +37,30 @@ static void compute_checksum(const gnn_buffer *file, char digits[DIGITS + 1])
 }
 
 /* Returns NULL when out of memory. */
-static json_t *describe(const gnn_params *params, const gnn_weight_set *sets, int n_sets, const json_t *about,
-                        size_t *data_bytes)
+static json_t *describe(const gnn_weight_group *groups, int n_groups, const json_t *about, size_t *data_bytes)
 {
     char *text = json_dumps(about, JSON_COMPACT);
     json_t *header =
         json_pack("{s{ss ss ss}}", "__metadata__", "checksum", "0000000000000000", "format", "pt", "gnnstream", text);
     gnn_free(text);
     *data_bytes = 0;
-    for (int i = 0; i < n_sets * params->n && header; i++) {
-        const gnn_param *p = &params->list[i % params->n];
-        char name[2 * sizeof p->name];
-        snprintf(name, sizeof name, "%s%.64s", sets[i / params->n].prefix, p->name);
-        json_int_t first = (json_int_t)*data_bytes, end = (json_int_t)(*data_bytes += count_of(p) * sizeof(float));
-        json_t *entry = json_pack("{ss so s[II]}", "dtype", "F32", "shape", shape_of(p), "data_offsets", first, end);
-        if (json_object_set_new(header, name, entry)) json_decref(header), header = NULL;
-    }
+    for (const gnn_weight_group *g = groups; g < groups + n_groups; g++)
+        for (const gnn_param *p = g->params->list; p < g->params->list + g->params->n && header; p++) {
+            char name[2 * sizeof p->name];
+            snprintf(name, sizeof name, "%s%.64s", g->set.prefix, p->name);
+            json_int_t first = (json_int_t)*data_bytes, end = (json_int_t)(*data_bytes += count_of(p) * sizeof(float));
+            json_t *entry =
+                json_pack("{ss so s[II]}", "dtype", "F32", "shape", shape_of(p), "data_offsets", first, end);
+            if (json_object_set_new(header, name, entry)) json_decref(header), header = NULL;
+        }
     return header;
 }
 
-gnn_status gnn_weights_encode(const gnn_params *params, const gnn_weight_set *sets, int n_sets, const json_t *about,
-                              gnn_buffer *file, gnn_error *err)
+gnn_status gnn_weights_encode(const gnn_weight_group *groups, int n_groups, const json_t *about, gnn_buffer *file,
+                              gnn_error *err)
 {
     size_t data_bytes;
-    json_t *header = describe(params, sets, n_sets, about, &data_bytes);
+    json_t *header = describe(groups, n_groups, about, &data_bytes);
     if (!header) return gnn_fail(err, GNN_ENOMEM, "out of memory");
     uint64_t header_bytes = gnn_round_up(json_dumpb(header, NULL, 0, JSON_COMPACT), 8);
     gnn_status rc = gnn_buffer_alloc(file, LENGTH_BYTES + header_bytes + data_bytes, 1, err);
@@ -68,9 +68,9 @@ gnn_status gnn_weights_encode(const gnn_params *params, const gnn_weight_set *se
         char *at = mempcpy(file->data, &header_bytes, LENGTH_BYTES), digits[DIGITS + 1];
         json_dumpb(header, memset(at, ' ', header_bytes), header_bytes, JSON_COMPACT);
         at += header_bytes;
-        for (const gnn_weight_set *set = sets; set < sets + n_sets; set++)
-            for (const gnn_param *p = params->list; p < params->list + params->n; p++)
-                at = mempcpy(at, set->values + p->offset, count_of(p) * sizeof(float));
+        for (const gnn_weight_group *g = groups; g < groups + n_groups; g++)
+            for (const gnn_param *p = g->params->list; p < g->params->list + g->params->n; p++)
+                at = mempcpy(at, g->set.values + p->offset, count_of(p) * sizeof(float));
         compute_checksum(file, digits);
         memcpy((char *)file->data + CHECKSUM_AT, digits, DIGITS);
     }

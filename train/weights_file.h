@@ -15,9 +15,15 @@ typedef struct gnn_weight_set {
     float *values;
 } gnn_weight_set;
 
+/* A set, with the parameters that lay it out. */
+typedef struct gnn_weight_group {
+    const gnn_params *params;
+    gnn_weight_set set;
+} gnn_weight_group;
+
 /* Replaces `file` by the bytes of one. */
-gnn_status gnn_weights_encode(const gnn_params *params, const gnn_weight_set *sets, int n_sets, const json_t *about,
-                              gnn_buffer *file, gnn_error *err);
+gnn_status gnn_weights_encode(const gnn_weight_group *groups, int n_groups, const json_t *about, gnn_buffer *file,
+                              gnn_error *err);
 
 typedef struct gnn_weights_file {
     char *path;

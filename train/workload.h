@@ -21,7 +21,7 @@ typedef struct gnn_step {
 
 typedef struct gnn_workload {
     /* Given the devices, settles the options, opens t->data's store and reader, declares the first rank's parameters,
-     * and sets t->traits. */
+     * and sets t->traits, unless that waits for the next call. */
     gnn_status (*open)(struct gnn_trainer *t, const char *store_path, gnn_error *err);
     /* Given the tapes, divides the memory, calls gnn_trainer_place and fills the caches. */
     gnn_status (*prepare)(struct gnn_trainer *t, gnn_error *err);
@@ -62,6 +62,6 @@ typedef struct gnn_traits {
     int64_t n_late_floats; /* of the first parameters, whose gradients take longest */
 } gnn_traits;
 
-extern const gnn_workload gnn_node_workload, gnn_temporal_workload;
+extern const gnn_workload gnn_node_workload, gnn_temporal_workload, gnn_classifier_workload;
 
 #endif

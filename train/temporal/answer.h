@@ -18,6 +18,9 @@ typedef struct gnn_answering {
 /* For a trainer of gnn_temporal_workload whose model is open. */
 const gnn_timeline *gnn_temporal_timeline(const gnn_trainer *t);
 const gnn_temporal_config *gnn_temporal_config_of(const gnn_trainer *t);
+/* For one with an inference that is yet to be prepared: the least that it needs, with all that the process holds now.
+ */
+size_t gnn_temporal_least_bytes(gnn_trainer *t);
 
 /* For one that was opened with an inference, whose members are not used, and has been prepared and given its weights.
  * Memory that does not fit goes to its --scratch. */

@@ -37,6 +37,24 @@ typedef struct gnn_arena {
 
 enum { GNN_ARENA_ALIGNMENT = 256 };
 
+/* Close it after a failure too. */
+static inline gnn_status gnn_arena_open(gnn_arena *a, gnn_device *d, size_t bytes, gnn_error *err)
+{
+    gnn_status rc = d->backend->alloc(d, GNN_PINNED_MEMORY, bytes, &a->stage.pinned, err);
+    return rc || d->backend->is_host ? rc : d->backend->alloc(d, GNN_DEVICE_MEMORY, bytes, &a->stage.on_device, err);
+}
+
+static inline void gnn_arena_close(gnn_arena *a, gnn_device *d)
+{
+    d->backend->release(d, GNN_PINNED_MEMORY, &a->stage.pinned);
+    d->backend->release(d, GNN_DEVICE_MEMORY, &a->stage.on_device);
+}
+
+static inline gnn_status gnn_arena_send(const gnn_arena *a, gnn_device *d, gnn_error *err)
+{
+    return d->backend->is_host ? GNN_OK : gnn_feed_upload(d, &a->stage, a->used, err);
+}
+
 static inline void *gnn_arena_take(gnn_arena *a, int64_t count, size_t size)
 {
     void *array = (char *)a->stage.pinned.data + a->used;

@@ -115,16 +115,27 @@ static size_t lay_out(const gnn_trainer *t, gnn_temporal_plan *plan, int n_sampl
     return least_bytes;
 }
 
-gnn_status gnn_temporal_plan_make(gnn_trainer *t, gnn_error *err)
+static gnn_temporal_plan *begin_plan(gnn_trainer *t, size_t budget_bytes)
 {
     gnn_temporal_work *w = t->work;
     const gnn_temporal_config *c = &w->config;
     gnn_temporal_plan *plan = &w->plan;
-    *plan = (gnn_temporal_plan){.budget_bytes = gnn_budget_bytes(t->options->memory, t->observer),
+    *plan = (gnn_temporal_plan){.budget_bytes = budget_bytes,
                                 .working_bytes = working_bytes(t),
                                 .use = {c->n_layers || c->forwards_mail, c->n_event_features, c->n_node_features},
                                 .ledger = ledger_spec(t)};
     plan->whole = gnn_timeline_whole(&w->timeline, plan->use);
+    return plan;
+}
+
+size_t gnn_temporal_least_bytes(gnn_trainer *t)
+{
+    return lay_out(t, begin_plan(t, 0), 1, gnn_trainer_depth(t));
+}
+
+gnn_status gnn_temporal_plan_make(gnn_trainer *t, gnn_error *err)
+{
+    gnn_temporal_plan *plan = begin_plan(t, gnn_budget_bytes(t->options->memory, t->observer));
     gnn_status rc = gnn_tape_status(t->ranks[0].tape, err);
     if (rc) return rc;
 

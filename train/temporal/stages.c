@@ -67,10 +67,7 @@ static void destroy_ring(void *context)
         gnn_event_batch *batch = &r->slots[i];
         gnn_temporal_unpin(r->trainer->ledger, batch);
         gnn_buffer_free(&batch->notes.stage.pinned);
-        for (int k = 0; k < ds->n; k++) {
-            ds->backend->release(ds->list[k], GNN_PINNED_MEMORY, &batch->shares[k].arena.stage.pinned);
-            ds->backend->release(ds->list[k], GNN_DEVICE_MEMORY, &batch->shares[k].arena.stage.on_device);
-        }
+        for (int k = 0; k < ds->n; k++) gnn_arena_close(&batch->shares[k].arena, ds->list[k]);
     }
     gnn_free(r->builders);
     gnn_free(r->slots);
@@ -82,12 +79,7 @@ static gnn_status open_slot(const ring *r, gnn_event_batch *batch, gnn_error *er
     const gnn_devices *ds = &r->trainer->devices;
     size_t bytes = gnn_event_stage_bytes(&r->work->config, &r->work->most);
     gnn_status rc = gnn_buffer_alloc(&batch->notes.stage.pinned, gnn_event_notes_bytes(&r->work->most), 1, err);
-    for (int k = 0; k < ds->n && !rc; k++) {
-        gnn_feed_stage *stage = &batch->shares[k].arena.stage;
-        rc = ds->backend->alloc(ds->list[k], GNN_PINNED_MEMORY, bytes, &stage->pinned, err);
-        if (!rc && !ds->backend->is_host)
-            rc = ds->backend->alloc(ds->list[k], GNN_DEVICE_MEMORY, bytes, &stage->on_device, err);
-    }
+    for (int k = 0; k < ds->n && !rc; k++) rc = gnn_arena_open(&batch->shares[k].arena, ds->list[k], bytes, err);
     return rc;
 }
 

@@ -40,6 +40,7 @@ static gnn_status open_workload(gnn_trainer *t, const char *store_path, gnn_erro
                  store_path);
     if (t->options->gpu_cache.set)
         gnn_note(t->observer, "temporal models keep no rows on GPUs, so --gpu-cache is ignored");
+    w->most = gnn_event_limits_of(c, l, t->settings.batch_size, t->devices.n);
     gnn_temporal_declare(&w->model, c, &t->ranks[0].params);
     t->traits = (gnn_traits){.metric = c->options.metric,
                              .lower_is_better = !strcmp(c->options.metric, "logloss"),
@@ -53,7 +54,6 @@ static gnn_status prepare(gnn_trainer *t, gnn_error *err)
     gnn_temporal_work *w = t->work;
     const gnn_temporal_config *c = &w->config;
     gnn_reader *reader = t->data.reader;
-    w->most = gnn_event_limits_of(c, &w->timeline, t->settings.batch_size, t->devices.n);
     w->protocol = (gnn_protocol){&w->timeline, &w->negatives, t->settings.seed, t->settings.batch_size, {0}};
     memcpy(w->protocol.n_negatives, c->n_negatives, sizeof c->n_negatives);
     bool destinations = !t->inference && c->options.negatives == GNN_DESTINATIONS;
@@ -167,9 +167,7 @@ static gnn_status forward(gnn_trainer *t, int r, const gnn_step *step, gnn_var *
     const gnn_rank *rank = &t->ranks[r];
     const gnn_event_share *share = &((const gnn_event_batch *)step->batch)->shares[r];
     if (t->ledger) gnn_state_read(&w->state, share);
-    gnn_status rc = t->devices.backend->is_host
-                        ? GNN_OK
-                        : gnn_feed_upload(rank->device, &share->arena.stage, share->arena.used, err);
+    gnn_status rc = gnn_arena_send(&share->arena, rank->device, err);
     if (rc) return rc;
     gnn_rank_phase(rank, "forward");
     gnn_key key = gnn_pass_key(&t->pass, GNN_FOR_DROPOUT, step->index);

@@ -1,0 +1,136 @@
+#include "train/temporal/frozen.h"
+
+#include "train/recall.h"
+
+#define DRIFT_BYTES (2 * GNN_MIB) /* what the process may gain between our plan and the trainer's */
+#define LOAD_BYTES (13 * GNN_MIB) /* of a reader that loads label rows */
+enum { N_QUESTIONS = 1 << 16 };   /* asked at once */
+
+static gnn_train_options machine_of(const gnn_trainer *t)
+{
+    const gnn_train_options *o = t->options;
+    return (gnn_train_options){.devices = o->devices,
+                               .threads = o->threads,
+                               .io = o->io,
+                               .precision = t->devices.backend->is_host ? 0 : o->precision,
+                               .host_cache = o->host_cache,
+                               .gpu_cache = o->gpu_cache,
+                               .scratch = o->scratch && strcmp(o->scratch, "none") != 0 ? o->scratch : o->out};
+}
+
+static gnn_status check_width(const gnn_frozen *f, const char *key, int32_t width, const char *path, gnn_error *err)
+{
+    double trained = gnn_event_number(f->about, key);
+    if (trained == width) return GNN_OK;
+    return gnn_fail(err, GNN_EINPUT, "%s: its %s have %d features, but %s was trained on %.0f",
+                    gnn_store_path(f->trainer->data.store), !strcmp(key, "features") ? "nodes" : "events", width, path,
+                    trained);
+}
+
+static gnn_status open_model(gnn_frozen *f, const gnn_trainer *owner, const gnn_weights_file *file, gnn_error *err)
+{
+    if (strcmp(gnn_event_text(json_object_get(f->about, "task"), "kind"), GNN_EVENTS_TASK) != 0)
+        return gnn_fail(err, GNN_EINPUT, "%s: --from needs the run of a temporal model, such as --model tgn",
+                        file->path);
+    f->options = machine_of(owner);
+    gnn_status rc = gnn_recall_options(&(gnn_weights_file){.path = file->path, .about = f->about}, &f->options, err);
+    if (!rc && (f->options.from || !f->options.model || !gnn_is_temporal_model(f->options.model)))
+        rc = gnn_fail(err, GNN_ECORRUPT, "%s: the file does not name its temporal model", file->path);
+    if (!rc)
+        rc = gnn_trainer_open_model(gnn_store_path(owner->data.store), &f->options, &f->inference, owner->observer,
+                                    &f->trainer, err);
+    if (rc) return rc;
+    const gnn_temporal_config *c = gnn_temporal_config_of(f->trainer);
+    f->model = c->options.model, f->width = c->width;
+    f->params = f->trainer->ranks[0].params;
+    f->params.device = NULL;
+    rc = check_width(f, "features", c->n_node_features, file->path, err);
+    return rc ? rc : check_width(f, "edge_features", c->n_event_features, file->path, err);
+}
+
+static gnn_status take(gnn_frozen *f, gnn_trainer *owner, const gnn_weights_file *file, gnn_error *err)
+{
+    json_t *kept = json_object_get(file->about, GNN_ENCODER_KEY);
+    f->about = json_incref(kept ? kept : file->about);
+    gnn_status rc = open_model(f, owner, file, err);
+    if (!rc) rc = gnn_buffer_alloc(&f->weights, (size_t)f->params.n_floats, sizeof(float), err);
+    if (rc) return rc;
+    owner->frozen = (gnn_weight_group){&f->params, {GNN_ENCODER_PREFIX, f->weights.data}};
+    return gnn_weights_read(file, &f->params, (gnn_weight_set){kept ? GNN_ENCODER_PREFIX : "", f->weights.data}, err);
+}
+
+gnn_status gnn_frozen_open(gnn_frozen *f, gnn_trainer *owner, gnn_error *err)
+{
+    *f = (gnn_frozen){0};
+    /* The link run may have changed or gone since. */
+    if (owner->options->resumed) return take(f, owner, owner->options->resumed, err);
+    gnn_weights_file file;
+    gnn_status rc = gnn_run_read(owner->options->from, GNN_WEIGHTS_FILE, &file, err);
+    if (!rc) rc = take(f, owner, &file, err);
+    gnn_weights_close(&file);
+    return rc;
+}
+
+void gnn_frozen_close(gnn_frozen *f)
+{
+    gnn_trainer_close(f->trainer);
+    gnn_buffer_free(&f->weights);
+    json_decref(f->about);
+}
+
+typedef struct asking {
+    gnn_frozen *frozen;
+    gnn_sheet *sheet;
+    gnn_question *questions;
+    int64_t n;
+} asking;
+
+static gnn_status keep_answers(void *context, int64_t first, int64_t n, const float *answers, gnn_error *err)
+{
+    (void)first;
+    const asking *a = context;
+    return gnn_sheet_append(a->sheet, answers, n * a->frozen->width, err);
+}
+
+static gnn_status ask(asking *a, gnn_error *err)
+{
+    gnn_answering answering = {a->questions, a->n, .wants_embeddings = true, .sink = keep_answers, .context = a};
+    a->n = 0;
+    return gnn_temporal_answer(a->frozen->trainer, &answering, "embedding", err);
+}
+
+static gnn_status add_question(void *context, const gnn_label_row *row, gnn_error *err)
+{
+    asking *a = context;
+    a->questions[a->n++] = (gnn_question){.src = row->node, .time = row->time};
+    return a->n == N_QUESTIONS ? ask(a, err) : GNN_OK;
+}
+
+/* What embedding holds beside the trainer. */
+static size_t asking_bytes(const gnn_label_rows *rows)
+{
+    return gnn_label_rows_bytes(rows) + LOAD_BYTES + N_QUESTIONS * sizeof(gnn_question);
+}
+
+size_t gnn_frozen_least_bytes(const gnn_frozen *f, const gnn_label_rows *rows)
+{
+    return gnn_temporal_least_bytes(f->trainer) + asking_bytes(rows) + DRIFT_BYTES;
+}
+
+gnn_status gnn_frozen_embed(gnn_frozen *f, const gnn_label_rows *rows, size_t budget_bytes, gnn_sheet *out,
+                            gnn_error *err)
+{
+    gnn_buffer questions = {0};
+    f->options.memory = (gnn_size){.set = true, .value = (double)(budget_bytes - asking_bytes(rows))};
+    gnn_status rc = gnn_trainer_prepare(f->trainer, err);
+    if (!rc) rc = gnn_trainer_set_weights(f->trainer, f->weights.data, err);
+    if (!rc) rc = gnn_buffer_alloc(&questions, N_QUESTIONS, sizeof(gnn_question), err);
+    asking a = {f, out, questions.data, 0};
+    if (!rc) rc = gnn_label_rows_scan(rows, add_question, &a, err);
+    if (!rc) rc = ask(&a, err);
+    if (rc && rc != GNN_ESTOPPED) gnn_trainer_abandon(f->trainer, err);
+    gnn_trainer_close(f->trainer);
+    f->trainer = NULL;
+    gnn_buffer_free(&questions);
+    return rc;
+}
