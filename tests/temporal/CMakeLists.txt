@@ -1,1 +1,3 @@
-gnn_add_pytest(temporal_models)
+foreach(name models training budget classes)
+  gnn_add_pytest(temporal_${name})
+endforeach()
