@@ -3,6 +3,7 @@
  */
 #include "cuda/gather.cuh"
 #include "cuda/sweep.cuh"
+#include "nn/event_attention.h"
 
 namespace
 {
@@ -60,11 +61,6 @@ struct Edges {
     }
 };
 
-__device__ float leaky_slope(float score)
-{
-    return score > 0 ? 1 : GNN_ATTENTION_SLOPE;
-}
-
 /* A thread for each head. */
 struct Softmax {
     Edges edges;
@@ -74,8 +70,7 @@ struct Softmax {
     /* Recomputed in each pass from cached inputs, which is cheaper than a round trip through `saved`. */
     __device__ float score(int64_t v, int64_t e, int64_t h) const
     {
-        float raw = edges.raw_score(v, e, h);
-        return raw * leaky_slope(raw);
+        return gnn_leaky(edges.raw_score(v, e, h));
     }
 
     __device__ void operator()(Task t) const
@@ -125,7 +120,7 @@ template <int N> struct ScoreGrads {
         float total = 0;
         t.each_edge([&](int64_t e) {
             float &alpha = edges.alpha(e, h);
-            alpha = (edges.weight(e, h) - alpha * all_shares) * leaky_slope(edges.raw_score(t.node, e, h));
+            alpha = (edges.weight(e, h) - alpha * all_shares) * gnn_leaky_slope(edges.raw_score(t.node, e, h));
             total += alpha;
         });
         return total;

@@ -1,5 +1,6 @@
 /* The dense ops: cuBLAS for the products, and one pass over memory for each of the rest. */
 #include "cuda/ending.cuh"
+#include "cuda/product.cuh"
 
 namespace
 {
@@ -33,40 +34,30 @@ template <int N> struct Share {
     }
 };
 
-/* A row-major matrix as one side of a product. */
-struct Factor {
-    const float *data;
-    int32_t width; /* as stored */
-    cublasOperation_t op;
+template <int N> struct Times {
+    const float *x, *y;
+    float *out;
+    int64_t width;
+
+    __device__ void operator()(int64_t row, int64_t column) const
+    {
+        int64_t at = row * width + column;
+        store(out + at, times(load<N>(x + at), load<N>(y + at)));
+    }
 };
 
-Factor plain(const gnn_tensor &t)
-{
-    return {t.data, t.width, CUBLAS_OP_N};
-}
+template <int N> struct TimesGrads {
+    const float *x, *y;
+    Share<N> share;
 
-Factor transposed(const gnn_tensor &t)
-{
-    return {t.data, t.width, CUBLAS_OP_T};
-}
-
-cublasComputeType_t compute_type(gnn_precision precision)
-{
-    if (precision == GNN_PRECISION_TF32) return CUBLAS_COMPUTE_32F_FAST_TF32;
-    return precision == GNN_PRECISION_BF16 ? CUBLAS_COMPUTE_32F_FAST_16BF : CUBLAS_COMPUTE_32F;
-}
-
-/* Row-major out (m, n) (+)= a (m, k) b (k, n). cuBLAS is column-major and so sees each matrix transposed: it is asked
- * for out' = b' a'. */
-void multiply(Gpu &gpu, int32_t m, int32_t n, int32_t k, Factor a, Factor b, float *out, bool add)
-{
-    const float one = 1, keep = add;
-    if (m && n && k)
-        gpu.launched(cublasGemmEx(gpu.card.blas, b.op, a.op, n, m, k, &one, b.data, CUDA_R_32F, b.width, a.data,
-                                  CUDA_R_32F, a.width, &keep, out, CUDA_R_32F, n, compute_type(gpu.card.precision),
-                                  CUBLAS_GEMM_DEFAULT));
-    else if (!add) gpu.clear(out, int64_t(m) * n);
-}
+    __device__ void operator()(int64_t row, int64_t column) const
+    {
+        int64_t at = row * share.width + column;
+        Pack<N> g = load<N>(share.grad + at);
+        if (share.to_x) store(share.to_x + at, times(g, load<N>(y + at)), share.add_x);
+        if (share.to_y) store(share.to_y + at, times(g, load<N>(x + at)), share.add_y);
+    }
+};
 
 } // namespace
 
@@ -82,8 +73,7 @@ void linear_forward(Gpu &gpu, const gnn_call &c)
 void linear_backward(Gpu &gpu, const gnn_call &c)
 {
     unfinish(gpu, c, Ending(c.args).changes_values() ? c.grad_out : nullptr, false, linear_bias);
-    gnn_tensor grad = c.out;
-    grad.data = c.grad_out;
+    gnn_tensor grad = output_gradient(c);
     for (int i = 0; i < linear_bias && c.in[i].width; i += 2) {
         const gnn_tensor &x = c.in[i], &w = c.in[i + 1];
         if (c.grad_in[i]) multiply(gpu, x.n_rows, x.width, w.n_rows, plain(grad), plain(w), c.grad_in[i], c.add[i]);
@@ -116,5 +106,22 @@ void add_backward(Gpu &gpu, const gnn_call &c)
         constexpr int N = decltype(size)::value;
         Share<N> visit = {c.grad_out, c.grad_in[0], c.grad_in[1], c.out.width, c.add[0], c.add[1]};
         sweep<N>(gpu, c.out.n_rows, c.out.width, visit);
+    });
+}
+
+void multiply_forward(Gpu &gpu, const gnn_call &c)
+{
+    with_pack_size(c.out.width, {c.in[0].data, c.in[1].data, c.out.data}, [&](auto size) {
+        constexpr int N = decltype(size)::value;
+        sweep<N>(gpu, c.out.n_rows, c.out.width, Times<N>{c.in[0].data, c.in[1].data, c.out.data, c.out.width});
+    });
+}
+
+void multiply_backward(Gpu &gpu, const gnn_call &c)
+{
+    with_pack_size(c.out.width, {c.in[0].data, c.in[1].data, c.grad_out, c.grad_in[0], c.grad_in[1]}, [&](auto size) {
+        constexpr int N = decltype(size)::value;
+        Share<N> share = {c.grad_out, c.grad_in[0], c.grad_in[1], c.out.width, c.add[0], c.add[1]};
+        sweep<N>(gpu, c.out.n_rows, c.out.width, TimesGrads<N>{c.in[0].data, c.in[1].data, share});
     });
 }

@@ -42,21 +42,27 @@ struct Sums {
         return dim3(n_strips, gnn_max(gnn_min(n_parts, room), 1));
     }
 
-    /* All threads must call, with their shares. Those whose column lies past the width only take part. */
-    template <int N> __device__ void finish(int64_t column, Pack<N> sum) const
+    /* All threads must call, with their shares. Those whose column lies past the width only take part. Returns true in
+     * the one thread of the grid whose `sum` is now the column's total. */
+    template <int N> __device__ bool complete(int64_t column, Pack<N> &sum) const
     {
         bool writes = threadIdx.y == 0 && column < width;
         sum = across_teams(sum, Plus());
         if (gridDim.y > 1) {
             if (writes)
                 EACH_OF (i, N) __stcg(parts + int64_t(blockIdx.y) * width + column + i, sum.at[i]);
-            if (!is_last_of_strip()) return;
+            if (!is_last_of_strip()) return false;
             sum = {};
             for (int64_t part = threadIdx.y; column < width && part < gridDim.y; part += blockDim.y)
                 EACH_OF (i, N) sum.at[i] += __ldcg(parts + part * width + column + i);
             sum = across_teams(sum, Plus());
         }
-        if (writes) store(out + column, sum, add);
+        return writes;
+    }
+
+    template <int N> __device__ void finish(int64_t column, Pack<N> sum) const
+    {
+        if (complete(column, sum)) store(out + column, sum, add);
     }
 
     __device__ bool is_last_of_strip() const
