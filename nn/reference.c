@@ -157,10 +157,18 @@ static double ref_multiply(const gnn_call *c, double *const *in, int64_t i, int6
     return in[0][i * c->out.width + j] * in[1][i * c->out.width + j];
 }
 
+/* The product's whole turns go first and its rounding error is put back, so that a small change in either parameter
+ * counts at any age. */
+static double wave(double frequency, double phase, double age)
+{
+    double product = frequency * age;
+    return cos(remainder(product, 2 * M_PI) + fma(frequency, age, -product) + phase);
+}
+
 static double ref_encode_time(const gnn_call *c, double *const *in, int64_t i, int64_t j)
 {
     (void)c;
-    return cos(in[1][j] * in[0][i] + in[2][j]);
+    return wave(in[1][j], in[2][j], in[0][i]);
 }
 
 static double ref_gru(const gnn_call *c, double *const *in, int64_t i, int64_t j)
@@ -193,7 +201,7 @@ static void event_vector(const gnn_call *c, double *const *in, int64_t e, double
     int64_t dh = c->in[1].width, df = c->in[2].width;
     for (int64_t j = 0; j < dh; j++) *x++ = in[1][c->args.block->src[e] * dh + j];
     for (int64_t j = 0; j < df; j++) *x++ = in[2][c->args.edge_rows[e] * df + j];
-    for (int64_t j = 0; j < c->in[3].width; j++) *x++ = cos(in[3][j] * c->args.ages[e] + in[4][j]);
+    for (int64_t j = 0; j < c->in[3].width; j++) *x++ = wave(in[3][j], in[4][j], c->args.ages[e]);
     *x = 1;
 }
 

@@ -145,7 +145,6 @@ static bool example_neighbor_mean(const test_case *tc, int variant, example *x)
     int32_t *offsets = case_memory((size_t)g->n_edges + 1, 4);
     for (int32_t e = 0; e <= g->n_edges; e++) offsets[e] = e;
     g->n_dst = g->n_edges, g->dst_nodes = NULL, g->offsets = offsets, g->out_dst = g->out_edge;
-    x->shares_draws = true;
     return variant == 4;
 }
 
@@ -164,7 +163,6 @@ static bool set_ending(int variant, example *x)
         x->call.args.dropout = gnn_dropout_make(gnn_mix(11), 0.4);
         x->call.args.nodes = x->call.args.block->src_nodes;
     }
-    x->shares_draws = variant >= 6;
     return variant < 8;
 }
 
@@ -273,15 +271,20 @@ static bool example_clip_norm(const test_case *tc, int variant, example *x)
 
 #define example_multiply example_add
 
-/* The last variant is wider than the CPU's strips. */
+/* Ages of up to 30 years in seconds, whose angles a float would get wholly wrong. The step is exact beside a frequency
+ * below 1, and moves such an angle by 1e-5. */
+static const double OLD_AGE = 1e9, OLD_AGE_STEP = 0x1p-46;
+
+/* Variant 3 is wider than the CPU's strips, and the last has old ages. */
 static bool example_encode_time(const test_case *tc, int variant, example *x)
 {
     set_input(x, 0, tc->n_src, 1);
     for (int i = 1; i < 3; i++) set_input(x, i, 1, variant == 3 && tc->n_src < 50 ? 300 : tc->width);
     x->no_grad[0] = true;
     x->no_grad[1] = variant == 1, x->no_grad[2] = variant == 2;
-    x->spread = 4; /* A few turns; test_temporal.c has the ages at which finite differences fail. */
-    return variant < 4;
+    if (variant < 4) x->spread = 4; /* A few turns. */
+    else x->stretch = 0x1p30, x->steps[1] = OLD_AGE_STEP;
+    return variant < 5;
 }
 
 static bool example_gru(const test_case *tc, int variant, example *x)
@@ -308,13 +311,16 @@ static bool example_head_merge(const test_case *tc, int variant, example *x)
     return exists;
 }
 
-static void set_events(example *x, int32_t dh, int32_t de, int32_t dt)
+static void set_events(example *x, int32_t dh, int32_t de, int32_t dt, double oldest)
 {
     enum { N_FEATURE_ROWS = 13 };
     gnn_block *g = bare_block(x);
     float *ages = case_memory((size_t)g->n_edges, sizeof *ages);
     int32_t *rows = case_memory((size_t)g->n_edges, sizeof *rows);
-    for (int32_t e = 0; e < g->n_edges; e++) ages[e] = (float)draw(8, e, 100) / 8, rows[e] = draw(9, e, N_FEATURE_ROWS);
+    for (int32_t e = 0; e < g->n_edges; e++) {
+        ages[e] = (float)(oldest * draw(8, e, 101) / 100);
+        rows[e] = draw(9, e, N_FEATURE_ROWS);
+    }
     set_input(x, 0, g->n_dst, x->call.args.heads * (dh + de + dt + 1));
     if (dh) set_input(x, 1, g->n_src, dh);
     if (de) set_input(x, 2, N_FEATURE_ROWS, de), x->call.args.edge_rows = rows;
@@ -325,22 +331,24 @@ static void set_events(example *x, int32_t dh, int32_t de, int32_t dt)
 }
 
 /* The bits of the first eight variants say which parts x has. Then come unwanted gradients, in the second case with
- * more time columns than the CPU takes at once, and scores that overflow a softmax that does not subtract its maximum.
- */
+ * more time columns than the CPU takes at once; scores that overflow a softmax that does not subtract its maximum;
+ * old ages; and no gradient for the phase, then for neither time parameter. */
 static bool example_attend_events(const test_case *tc, int variant, example *x)
 {
     bool is_small = x->call.args.block->n_edges < 100;
-    int parts = variant < 8 ? variant : variant < 10 ? 7 : 2;
+    int parts = variant < 8 ? variant : variant == 10 ? 2 : variant < 12 ? 7 : 4;
     int32_t dh = is_small ? tc->width : tc->width / tc->heads, de = variant == 10 ? 1 : tc->out_width / 2 + 1;
     int32_t dt = variant == 9 && is_small ? 270 : tc->out_width;
     x->call.args.heads = variant == 7 || (is_small && variant != 3) ? tc->heads : 1;
     if (variant % 3 == 1) x->call.args.dropout = gnn_dropout_make(gnn_mix(13), 0.3);
     x->no_grad[2] = true;
-    x->no_grad[0] = x->no_grad[3] = variant == 8;
+    x->no_grad[0] = variant == 8;
     x->no_grad[1] = variant == 9;
+    x->no_grad[3] = variant == 8 || variant == 13, x->no_grad[4] = variant >= 12;
     if (variant == 10) x->spread = 12;
-    set_events(x, parts & 1 ? dh : 0, parts & 2 ? de : 0, parts & 4 ? dt : 0);
-    return variant < 11;
+    if (variant == 11) x->steps[3] = OLD_AGE_STEP;
+    set_events(x, parts & 1 ? dh : 0, parts & 2 ? de : 0, parts & 4 ? dt : 0, variant == 11 ? OLD_AGE : 12.5);
+    return variant < (is_small ? 14 : 12);
 }
 
 bool make_example(gnn_op op, const test_case *tc, const gnn_block *g, int variant, example *out)
@@ -350,6 +358,6 @@ bool make_example(gnn_op op, const test_case *tc, const gnn_block *g, int varian
 #include "nn/ops.def"
 #undef GNN_OP
     };
-    *out = (example){.call = {.op = op, .args.block = g}, .spread = 1};
+    *out = (example){.call = {.op = op, .args.block = g}, .spread = 1, .stretch = 1};
     return makers[op](tc, variant, out);
 }

@@ -31,7 +31,8 @@ typedef struct example {
     bool scattered;               /* input 0 is scattered rows of call.in[0].dtype */
     bool no_grad[GNN_MAX_INPUTS]; /* that input's gradient is not asked for */
     double spread;                /* the inputs lie in (-spread, spread) */
-    bool shares_draws;            /* with the next example, so that adding it leaves the inputs of all others alone */
+    double stretch;               /* a factor on input 0 alone */
+    double steps[GNN_MAX_INPUTS]; /* of each input's finite differences, or 0 for the usual one */
 } example;
 
 /* Fills in example number `variant`, or returns false when there are no more. */

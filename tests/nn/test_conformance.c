@@ -21,7 +21,7 @@ static gnn_error err;
 static char context[128];
 static gnn_buffer buffers[64];
 static size_t n_buffers;
-static uint64_t n_draws;
+static gnn_key last_draw;
 static size_t shift_bytes; /* of each tensor, from its aligned place */
 
 static size_t size_of(const gnn_tensor *t)
@@ -29,11 +29,18 @@ static size_t size_of(const gnn_tensor *t)
     return (size_t)t->n_rows * (size_t)t->width;
 }
 
+/* The draws follow from the context alone, so a new example changes no other's inputs. */
+static void restart_draws(void)
+{
+    last_draw = 0;
+    for (const char *c = context; *c; c++) last_draw = gnn_key_fold(last_draw, (unsigned char)*c);
+}
+
 /* Odd multiples of spread / 128, which f16 and bf16 hold exactly when spread is 1. */
 static double *random_values(size_t n, double spread)
 {
     double *values = case_memory(n, sizeof *values);
-    for (size_t i = 0; i < n; i++) values[i] = spread * ((double)gnn_below(gnn_mix(++n_draws), 128) * 2 - 127) / 128;
+    for (size_t i = 0; i < n; i++) values[i] = spread * ((double)gnn_below(gnn_mix(++last_draw), 128) * 2 - 127) / 128;
     return values;
 }
 
@@ -153,14 +160,14 @@ typedef struct trial {
 /* The slope of grad_out . out as input i moves along `direction`. */
 static double finite_difference(const trial *t, int i, const double *direction)
 {
-    double *in[GNN_MAX_INPUTS], slope = 0;
+    double *in[GNN_MAX_INPUTS], slope = 0, step = t->x.steps[i] ? t->x.steps[i] : STEP;
     memcpy(in, t->in, sizeof in);
     in[i] = t->nudged;
     for (int sign = -1; sign <= 1; sign += 2) {
-        for (size_t k = 0; k < size_of(&t->x.call.in[i]); k++) in[i][k] = t->in[i][k] + sign * STEP * direction[k];
+        for (size_t k = 0; k < size_of(&t->x.call.in[i]); k++) in[i][k] = t->in[i][k] + sign * step * direction[k];
         gnn_reference(&t->x.call, in, t->nudged_out);
         for (size_t k = 0; k < size_of(&t->x.call.out); k++)
-            slope += sign * t->grad_out[k] * (t->nudged_out[k] - t->out[k]) / (2 * STEP);
+            slope += sign * t->grad_out[k] * (t->nudged_out[k] - t->out[k]) / (2 * step);
     }
     return slope;
 }
@@ -210,7 +217,7 @@ static void draw_inputs(trial *t)
     const gnn_call *c = &t->x.call;
     for (int i = 0; i < GNN_MAX_INPUTS; i++) {
         if (!c->in[i].width) continue;
-        t->in[i] = random_values(size_of(&c->in[i]), t->x.spread);
+        t->in[i] = random_values(size_of(&c->in[i]), t->x.spread * (i ? 1 : t->x.stretch));
         /* Keep every sum off the kink at 0, where a slope is undefined, by a term that no other can cancel. */
         bool is_last = i == (c->op == GNN_OP_linear          ? 4
                              : c->op == GNN_OP_attend        ? 2
@@ -254,9 +261,8 @@ static void op_matches_its_reference(void **state)
             shift_bytes = test_cases[k].misaligned ? sizeof(float) : 0;
             snprintf(context, sizeof context, "%s, %s, variant %d", gnn_op_name(op), test_cases[k].name, variant);
             more = make_example(op, &test_cases[k], make_block(&test_cases[k]), variant, &t.x);
-            uint64_t before = n_draws;
+            restart_draws();
             if (more) check_example(&t);
-            if (t.x.shares_draws) n_draws = before;
             release_case_memory();
         }
 }
@@ -267,6 +273,7 @@ static void adam_matches_its_paper(void **state)
     enum { N = 25003, N_RELATIVE = 131 };
     const double rate = 0.01, decay = 0.1;
     snprintf(context, sizeof context, "adam");
+    restart_draws();
     double *weights = random_values(N, 1), *mean = case_memory(N, sizeof(double)),
            *square = case_memory(N, sizeof(double));
     gnn_adam_step step = {N,
