@@ -17,7 +17,7 @@ TIES = [(6, 11), (14, 35), (38, 48), (133, 147), (166, 178)]
 WIDTHS = {"hidden": 6, "time_dim": 5, "state_time_dim": 7}
 DEFAULTS = {"fanout": "10", "strategy": "recent", "prop_time": "off", "snapshots": 1, "duration": 0, "heads": 2}
 DEFAULTS |= {"encoder": "attention", "updater": "none", "state_time": "query", "state_heads": 2, "mailbox": 1}
-DEFAULTS |= {"deliver": "self", "mail": "last", "add_features": "on"}
+DEFAULTS |= {"deliver": "self", "mail": "last", "add_features": "on", "frequency_steps": "relative"}
 PRESETS = {
     "tgn": {"updater": "gru", "state_time": "mail"},
     "jodie": {"updater": "rnn", "encoder": "jodie"},
@@ -131,6 +131,7 @@ CASES = {
     "tgn_uneven": Case("tgn", FEATURED, UNEVEN),
     "tgn_query_uneven": Case("tgn", Stream(tick=0.25), UNEVEN | QUERY),
     "tgn_learning": Case("tgn", PLAIN, {"lr": 0.01}),
+    "tgn_learning_absolute": Case("tgn", PLAIN, {"lr": 0.01, "frequency_steps": "absolute"}),
     "tgn_directed": Case("tgn", DIRECTED, {"fanout": "3"}),
     "tgn_bare": Case("tgn", BARE),
     "tgn_timeless": Case("tgn", FEATURED, {"time_dim": 0, "state_time_dim": 0, "add_features": "off"}),

@@ -58,7 +58,10 @@ def train(replay, end):
         replay.remember(*batch)
         for p, gradient in zip(parameters, torch.autograd.grad(loss, parameters, materialize_grads=True), strict=True):
             p.grad = gradient.contiguous()
+        frequencies = [(p, p.detach().clone()) for name, p in replay.layers.named_parameters() if "frequency" in name]
         optimizer.step()
+        for p, before in frequencies if replay.o.frequency_steps == "relative" else []:
+            p.data = before + (p.data - before) * before.abs()
         yield loss.item(), parameters_to_vector(optimizer.state[p]["exp_avg"] for p in parameters)
 
 

@@ -2,15 +2,11 @@
 
 import json
 import math
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 from model_cases import CASES, RECORDING, Stream, draw_weights
 from programs import BUILD, SOURCE, events, summary
-
-sys.path.append(str(Path(__file__).parent.parent / "train"))
 from training import losses, read_safetensors, simulator, write_safetensors
 
 MEANS = np.load(RECORDING)

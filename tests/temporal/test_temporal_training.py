@@ -14,7 +14,9 @@ def store(tmp_path_factory):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_every_model_learns(store, model):
-    last = train(store, "--model", model, *NARROW, "--epochs", 3, "--lr", 0.01)
+    # Only the ages of their latest events tell nodes apart, and those need more than a few frequencies.
+    wide = ["--hidden", 16, "--time-dim", 32, "--state-time-dim", 32, "--fanout", 3, "--batch-size", 50]
+    last = train(store, "--model", model, *wide, "--strategy", "recent", "--epochs", 3, "--lr", 0.003)
     assert last["test"]["ap"] > 0.75
     assert last["test"]["positives"] == last["valid"]["positives"] == 450
 
