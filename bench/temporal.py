@@ -39,13 +39,14 @@ def race(h: Harness, events: Path, rounds: int) -> None:
     print(f"  {statistics.median(seconds['pyg']) / statistics.median(seconds['gnnstream']):.1f} times as fast")
 
 
-def score(h: Harness, store: Path, model: str, n_seeds: int) -> None:
-    runs = [h.ours("gnn-train", *training(h, store, "--model", model, "--seed", seed)) for seed in range(n_seeds)]
+def score(h: Harness, store: Path, model: str, n_seeds: int, epochs: int | None) -> None:
+    flags = training(h, store, "--model", model, *(["--epochs", epochs] if epochs else []))
+    runs = [h.ours("gnn-train", *flags, "--seed", seed) for seed in range(n_seeds)]
     values = [r["test"]["ap"] for r in runs]
-    seconds = statistics.mean(r["train_seconds"] / r["epochs"] for r in runs)
+    valid = statistics.mean(r["valid"]["ap"] for r in runs)
     print(
         f"{model:6} AP {statistics.mean(values):.3f} ({min(values):.3f} to {max(values):.3f}), EdgeBank"
-        f" {runs[0]['test']['edgebank']['ap']:.3f}, {seconds:.2f} s an epoch",
+        f" {runs[0]['test']['edgebank']['ap']:.3f}, validation {valid:.3f}",
         flush=True,
     )
 
@@ -72,6 +73,7 @@ def main() -> None:
     parser.add_argument("what", choices=["speed", "accuracy", "capped"])
     parser.add_argument("path", type=Path, help="a file of events; for capped, a store")
     parser.add_argument("--rounds", type=int, default=3, help="or seeds")
+    parser.add_argument("--epochs", type=int, help="for accuracy; by default until validation stops improving")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     args, flags = parser.parse_known_args()  # The rest go to gnn-ingest for accuracy, and to gnn-train for capped.
     h = Harness(args)
@@ -83,7 +85,7 @@ def main() -> None:
     else:
         store = ingest(h, args.path, *flags)
         for model in args.models:
-            score(h, store, model, args.rounds)
+            score(h, store, model, args.rounds, args.epochs)
 
 
 if __name__ == "__main__":
