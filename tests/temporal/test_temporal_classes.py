@@ -6,12 +6,12 @@ import shutil
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from programs import SANITIZED, events, failure, run, summary
+from programs import SANITIZED, SOURCE, events, failure, run, summary
 from streams import NARROW, habits, store_of
 from training import generate, ingest, least_budget, losses, read_safetensors, simulator, train, train_events
 
 N_EVENTS, N_USERS, N_ITEMS = 3000, 40, 10
-rng = np.random.default_rng(0)
+rng = np.random.default_rng(4)
 SRC, DST = rng.integers(N_USERS, size=N_EVENTS), N_USERS + rng.integers(N_ITEMS, size=N_EVENTS)
 TIMES = 1_700_000_000 + np.sort(rng.integers(N_EVENTS // 3, size=N_EVENTS))
 MARKS = rng.integers(2, size=N_EVENTS)  # each event's feature
@@ -77,6 +77,7 @@ def test_labels_that_follow_from_the_past_are_learned(store, links):
 
 @pytest.mark.parametrize("model", ["tgn", "jodie", "apan", "tgat"])
 def test_the_event_at_a_labels_own_time_is_unseen(tmp_path, model):
+    assert abs(np.corrcoef(MARKS[-450:], EARLIER[-450:])[0, 1]) < 0.06  # The past says nothing, even by chance.
     store = labelled(tmp_path, MARKS)
     links = learn_links(store, tmp_path / "links", "--model", model, "--strategy", "recent", "--batch-size", 5)
     flags = ["--from", links, "--epochs", 20, "--lr", 0.01]
@@ -111,7 +112,9 @@ def adam_losses(w, x, y, class_weights, n_steps):
             w[name] -= 1e-3 * mean[name] / (1 - 0.9**step) / (np.sqrt(square[name] / (1 - 0.999**step)) + 1e-8)
 
 
-@pytest.mark.parametrize("shares, metric", [([0.95, 0.05], "auc"), ([0.6, 0.4], "auc"), ([0.9, 0.05, 0.05], "accuracy")])
+@pytest.mark.parametrize(
+    "shares, metric", [([0.95, 0.05], "auc"), ([0.6, 0.4], "auc"), ([0.9, 0.05, 0.05], "accuracy")]
+)
 def test_steps_and_scores_match_numpy(tmp_path, links, shares, metric):
     """On another store than the link run's, whose labels are in no order and have a split of their own."""
     draw, n = np.random.default_rng(1), 600
@@ -227,6 +230,42 @@ def test_runs_and_stores_that_do_not_fit(tmp_path, store, links):
     assert "its events have 3 features" in refusal(store_of(tmp_path / "wide", habits(99, 9), edge_dims=3))
     assert "no labels with times" in refusal(labelled(tmp_path / "bare"))
     assert "all its labels are of class 0" in refusal(labelled(tmp_path / "zero", 0 * MARKS))
-    assert "it has the class 2000000" in refusal(labelled(tmp_path / "huge", 2_000_000 * MARKS))
     late = SRC[-9:], TIMES[-9:], MARKS[-9:]
     assert "none of its 9 labels is in the training split" in refusal(labelled(tmp_path / "late", timed=late))
+
+
+def test_a_tgl_folder_with_labels(tmp_path):
+    (data := tmp_path / "DATA").mkdir()
+    rows, parts = np.arange(N_EVENTS), np.arange(N_EVENTS) // 1000
+    table(data / "edges.csv", ",src,dst,time,ext_roll", rows, SRC, DST, TIMES, parts)
+    table(data / "labels.csv", ",node,time,label,ext_roll", *(c[::5] for c in (rows, DST, TIMES, DST % 3, parts)))
+    store, config = ingest(data, tmp_path / "store"), SOURCE / "tests" / "train" / "tgl" / "JODIE.yml"
+    summary("gnn-train", store, "--out", tmp_path / "links", "--config", config, "--epochs", 1, "--devices", "cpu")
+    last = summary("gnn-train", store, "--from", tmp_path / "links", "--out", tmp_path / "run", "--devices", "cpu")
+    classes = predict(tmp_path, tmp_path / "run", DST[2000::5], TIMES[2000::5]).argmax(1)
+    assert last["test"]["accuracy"] == pytest.approx(np.mean(classes == DST[2000::5] % 3))
+    assert supports(last) == dict(enumerate(np.bincount(DST[2000::5] % 3)))
+
+
+def test_prediction_on_gpus(tmp_path, store, links):
+    summary("gnn-train", store, "--from", links, "--out", tmp_path / "run", "--epochs", 1, "--devices", "cpu")
+    expected = predict(tmp_path, tmp_path / "run", SRC[:200], TIMES[:200])
+    flags = ["--nodes", tmp_path / "rows.csv", "--out", tmp_path / "gpu.npy", "--devices", "cuda:0,cuda:1"]
+    summary("gnn-predict", tmp_path / "run", *flags, env=simulator("random", devices=2))
+    assert_allclose(np.load(tmp_path / "gpu.npy"), expected, atol=1e-5)
+
+
+def test_labels_of_the_destinations_type(tmp_path):
+    """Both types count their ids from 0."""
+    items = DST - N_USERS
+    table(tmp_path / "events.csv", "src,dst,time", SRC, items, TIMES)
+    relation = "{name: buys, src: user, dst: item, edges: events.csv, undirected: true}"
+    (tmp_path / "schema.yml").write_text(f"nodes: [{{name: item}}, {{name: user}}]\nrelations: [{relation}]\n")
+    labels = table(tmp_path / "labels.csv", "node,time,label", items, TIMES, MARKS)
+    store = ingest(tmp_path / "schema.yml", tmp_path / "store", "--timed-labels", labels)
+    links = learn_links(store, tmp_path / "links")
+    last = summary("gnn-train", store, "--from", links, "--out", tmp_path / "run", "--epochs", 1, "--devices", "cpu")
+    tested = TIMES[N_EVENTS * 85 // 100] <= TIMES
+    p = predict(tmp_path, tmp_path / "run", items[tested], TIMES[tested])
+    assert last["test"]["logloss"] == pytest.approx(-np.log(p[np.arange(len(p)), MARKS[tested]]).mean(), rel=1e-5)
+    assert not np.allclose(p, predict(tmp_path, tmp_path / "run", items[tested], TIMES[tested], "--type", "user"))

@@ -99,12 +99,13 @@ static gnn_status find_node_columns(gnn_part *p, const gnn_roster_request *q, gn
     if (!s->top && s->n_columns > (q->clock ? 2 : 1))
         return gnn_fail(err, GNN_EINPUT, "%s: expected one column of ids%s, not a mask or a table", s->name,
                         q->clock ? ", and perhaps one of times" : "");
-    int64_t id = -1, time = q->clock && !p->has_header && s->n_columns == 2 ? 1 : -1;
-    int64_t n_ids = p->has_header ? count_named(q, s->top, GNN_USE_ID, &id) : 0;
-    int64_t n_times = p->has_header ? count_named(q, s->top, GNN_USE_TIME, &time) : 0;
+    const gnn_text_row *header = p->has_header ? s->top : NULL;
+    int64_t id = -1, time = q->clock && !header && s->n_columns == 2 ? 1 : -1;
+    int64_t n_ids = header ? count_named(q, header, GNN_USE_ID, &id) : 0;
+    int64_t n_times = header ? count_named(q, header, GNN_USE_TIME, &time) : 0;
     if (q->clock && (n_ids > 1 || n_times > 1))
         return fail_columns(p, "several columns may be the id or the time", "id=2,time=3", err);
-    if (id < 0) id = !time || (q->clock && p->has_header && !*s->top->fields[0]); /* past a time, or an unnamed index */
+    if (id < 0) id = !time || (q->clock && header && !*header->fields[0]); /* past a time, or an unnamed index */
     if (id == time || gnn_max(id, time) >= s->n_columns)
         return gnn_fail(err, GNN_EINPUT, "%s: the rows have fewer columns than the header, or none of ids", s->name);
     p->uses[id] = GNN_USE_ID;

@@ -5,8 +5,8 @@
 #include "ingest/part.h"
 #include "train/predict/roster.h"
 
-/* Opens `part`, which is to be closed after a failure too. Its rows are then a cell for each end, text where the
+/* Opens `p`, which is to be closed after a failure too. Its rows are then a cell for each end, text where the
  * store's ids are and otherwise an integer, and a text cell for the time if a column has that use. */
-gnn_status gnn_id_file_open(gnn_part *part, const gnn_roster_request *request, gnn_error *err);
+gnn_status gnn_id_file_open(gnn_part *p, const gnn_roster_request *q, gnn_error *err);
 
 #endif

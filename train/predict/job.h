@@ -3,8 +3,8 @@
 #define GNN_TRAIN_PREDICT_JOB_H
 
 #include "train/predict/columns.h"
+#include "train/predict/head.h"
 #include "train/predict/selection.h"
-#include "train/sheet.h"
 
 typedef struct gnn_prediction {
     const gnn_observer *observer;
@@ -18,6 +18,7 @@ typedef struct gnn_prediction {
     int n_threads;
     gnn_selection selection;
     gnn_columns columns;
+    gnn_head *head; /* if temporal embeddings are to be classified */
 
     gnn_sheet *results;
     gnn_buffer places; /* int32_t: where the results of each node of the set are, by rank, or without a set those of

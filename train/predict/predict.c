@@ -196,6 +196,7 @@ gnn_status gnn_predict(const char *run_folder, const gnn_predict_options *option
 
     gnn_trainer_close(p.trainer);
     for (int k = 0; k < MAX_FILES; k++) gnn_outfile_close(&to.files[k]);
+    gnn_head_destroy(p.head);
     gnn_sheet_destroy(p.results);
     gnn_buffer_free(&p.places);
     gnn_selection_free(&p.selection);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "train/recall.h"
+#include "train/temporal/frozen.h"
 
 static bool holds(const char *folder, const char *name)
 {
@@ -26,8 +27,9 @@ static gnn_status read_task(gnn_saved *s, gnn_error *err)
     s->names = json_is_null(names) ? NULL : names;
     s->shift = shift, s->scale = scale;
     sound = sound && s->n_outputs > 0 && (!s->names || has_each(s, names, true));
-    if (sound && !strcmp(kind, GNN_EVENTS_TASK) && s->n_outputs == 1 &&
-        !json_unpack(s->file.about, "{si}", "edge_features", &s->n_event_features)) {
+    s->is_temporal = json_object_get(s->file.about, GNN_ENCODER_KEY);
+    s->labels_destinations = json_is_true(json_object_get(s->file.about, GNN_DESTINATIONS_KEY));
+    if (sound && !strcmp(kind, GNN_EVENTS_TASK) && s->n_outputs == 1) {
         s->is_temporal = s->scores_pairs = true;
         s->kind = GNN_LABELS_MULTILABEL;
         return GNN_OK;
@@ -68,7 +70,7 @@ gnn_status gnn_saved_load(const gnn_saved *s, gnn_trainer *t, gnn_error *err)
     const gnn_params *params = &t->ranks[0].params;
     gnn_buffer weights = {0};
     gnn_status rc = gnn_buffer_alloc(&weights, (size_t)params->n_floats, sizeof(float), err);
-    if (!rc) rc = gnn_weights_read(&s->file, params, (gnn_weight_set){"", weights.data}, err);
+    if (!rc) rc = gnn_weights_read(&s->file, params, (gnn_weight_set){gnn_frozen_prefix(&s->file), weights.data}, err);
     if (!rc) rc = gnn_trainer_set_weights(t, weights.data, err);
     gnn_buffer_free(&weights);
     return rc;

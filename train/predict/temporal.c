@@ -4,49 +4,18 @@
 #include <stdlib.h>
 
 #include "train/predict/job.h"
-#include "train/recall.h"
-#include "train/temporal/answer.h"
+#include "train/temporal/frozen.h"
 
 #define READING_BYTES (24 * GNN_MIB) /* a stream, and a batch of its ids being looked up */
-enum { WINDOW_QUESTIONS = 1 << 16 };
-
-/* Snapshots are whole steps of the store's times, which may be coarser than the run's. */
-static gnn_status fit_duration(gnn_prediction *p, const char *store_path, gnn_error *err)
-{
-    gnn_real *duration = &p->options.temporal.duration;
-    gnn_store *store;
-    gnn_status rc = gnn_store_open(store_path, &store, err);
-    if (rc) return rc;
-    int digits = gnn_store_n_relations(store) ? gnn_store_relation(store, 0)->time_digits : 0;
-    double step = pow(10, -digits), fitted = fmax(1, round(duration->value / step)) * step;
-    if (gnn_store_is_timed(store) && fabs(fitted - duration->value) > 1e-9 * fitted) {
-        gnn_note(p->observer, "%s: its times have steps of %g, so snapshots last %.15g in place of the run's %.15g",
-                 store_path, step, fitted, duration->value);
-        duration->value = fitted;
-    }
-    gnn_store_close(store);
-    return GNN_OK;
-}
+enum { WINDOW_QUESTIONS = 1 << 16, FAR_SPANS = 100 };
 
 gnn_status gnn_temporal_settle(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err)
 {
-    gnn_train_options *run = &p->options;
-    gnn_status rc = gnn_recall_options(&p->saved.file, run, err);
-    if (o->batch_size) run->batch_size = o->batch_size;
-    run->temporal.chunks = run->eval_negatives = 1; /* They would only limit the batch, or cost memory. */
-    return !rc && o->store && run->temporal.duration.value > 0 ? fit_duration(p, o->store, err) : rc;
-}
-
-static gnn_status check_features(const gnn_prediction *p, gnn_error *err)
-{
-    const gnn_temporal_config *c = gnn_temporal_config_of(p->trainer);
-    const gnn_saved *s = &p->saved;
-    bool of_nodes = c->n_node_features != s->n_features;
-    if (!of_nodes && c->n_event_features == s->n_event_features) return GNN_OK;
-    return gnn_fail(err, GNN_EINPUT, "%s: its %s have %d features, but %s was trained on %d",
-                    gnn_temporal_timeline(p->trainer)->path, of_nodes ? "nodes" : "events",
-                    of_nodes ? c->n_node_features : c->n_event_features, s->file.path,
-                    of_nodes ? s->n_features : s->n_event_features);
+    const char *store_path = o->store;
+    gnn_status rc = store_path ? GNN_OK : gnn_saved_store(&p->saved, &store_path, err);
+    if (!rc) rc = gnn_frozen_recall(&p->saved.file, store_path, p->observer, &p->options, err);
+    if (o->batch_size) p->options.batch_size = o->batch_size;
+    return rc;
 }
 
 static gnn_status find_type(const gnn_timeline *l, const char *name, int *type, gnn_error *err)
@@ -72,17 +41,33 @@ static gnn_status admit_rows(void *context, int64_t n_rows, size_t bytes, gnn_er
     return rc ? rc : gnn_fail(err, GNN_ENOMEM, "%" PRId64 " rows need more --memory", n_rows);
 }
 
+/* Milliseconds for seconds, or dates for offsets, would give every row all of the events or none. */
+static void doubt_unit(const gnn_prediction *p, const gnn_timeline *l)
+{
+    const gnn_roster *r = &p->selection.roster;
+    double first = (double)l->first_time, last = (double)l->last_time, reach = FAR_SPANS * (last - first + 1);
+    for (int64_t row = 0; row < r->n_rows; row++)
+        if (gnn_roster_time(r, row) >= l->first_time && (double)gnn_roster_time(r, row) <= last + reach) return;
+    gnn_note(p->observer,
+             "%s: every row is before its events or long after them, %.15g to %.15g; is the unit the same?", l->path,
+             first * l->unit, last * l->unit);
+}
+
 gnn_status gnn_temporal_select(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err)
 {
     const gnn_timeline *l = gnn_temporal_timeline(p->trainer);
     gnn_roster_clock clock = {gnn_store_relation(l->store, l->relation)->time_digits, l->last_time, o->time};
     gnn_roster_request request = gnn_prediction_request(p, o);
-    request.types[0] = l->src_type, request.types[1] = l->dst_type;
+    request.types[0] = p->saved.labels_destinations ? l->dst_type : l->src_type;
+    request.types[1] = l->dst_type;
     request.clock = &clock;
     request.admit = admit_rows, request.context = p;
-    gnn_status rc = check_features(p, err);
+    gnn_status rc = gnn_frozen_check(&p->saved.file, p->trainer, err);
+    if (!rc && !p->saved.scores_pairs && !o->embeddings)
+        rc = gnn_head_create(&p->saved, gnn_temporal_config_of(p->trainer)->width, p->n_threads, &p->head, err);
     if (!rc && o->type) rc = find_type(l, o->type, &request.types[0], err);
     if (!rc) rc = gnn_roster_read(&p->selection.roster, &request, err);
+    if (!rc) doubt_unit(p, l);
     p->selection.n_rows = p->selection.roster.n_rows;
     return rc;
 }
@@ -118,6 +103,7 @@ static gnn_status keep(void *context, int64_t first, int64_t n, const float *ans
 {
     (void)first;
     gnn_prediction *p = context;
+    if (p->head) return gnn_head_apply(p->head, answers, n, p->results, err);
     return gnn_sheet_append(p->results, answers, n * p->columns.width, err);
 }
 

@@ -1,5 +1,5 @@
 /* Asks a trained temporal model about any times. A question at time t samples all events before t, and sees the memory
- * of every whole batch before t, as the test does. Nothing at or after t has any effect on its answer. */
+ * that the test shows the first batch to reach t. Nothing at or after t has any effect on its answer. */
 #ifndef GNN_TRAIN_TEMPORAL_ANSWER_H
 #define GNN_TRAIN_TEMPORAL_ANSWER_H
 

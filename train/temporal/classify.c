@@ -168,6 +168,7 @@ static void describe_run(const gnn_trainer *t, json_t *about)
     const gnn_classify_work *w = t->work;
     gnn_json_put(about, "features", json_integer(w->encoder.width));
     gnn_json_put(about, "task", gnn_task_json(&t->task));
+    gnn_json_put(about, GNN_DESTINATIONS_KEY, json_boolean(w->rows.type != w->timeline.src_type));
     gnn_json_put(about, GNN_ENCODER_KEY, json_incref(w->encoder.about));
 }
 

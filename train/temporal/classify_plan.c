@@ -10,7 +10,7 @@ size_t gnn_classify_rehearse(gnn_trainer *t, int rank, bool reserve)
     gnn_tensor embeddings = {.n_rows = gnn_classify_share_rows(t), .width = w->encoder.width};
     gnn_tape_begin_rehearsal(tape, reserve);
     gnn_var logits = gnn_classifier_forward(&w->classifier, tape, embeddings, (gnn_dropout){0}, NULL);
-    gnn_tape_backward(tape, gnn_cross_entropy(tape, logits, NULL, NULL, 1));
+    gnn_tape_backward(tape, gnn_cross_entropy(tape, logits, &(int32_t){0}, NULL, 1));
     return gnn_tape_end_rehearsal(tape);
 }
 

@@ -18,45 +18,83 @@ static gnn_train_options machine_of(const gnn_trainer *t)
                                .scratch = o->scratch && strcmp(o->scratch, "none") != 0 ? o->scratch : o->out};
 }
 
-static gnn_status check_width(const gnn_frozen *f, const char *key, int32_t width, const char *path, gnn_error *err)
+/* What the link run recorded. */
+static json_t *link_about(const gnn_weights_file *file)
 {
-    double trained = gnn_event_number(f->about, key);
-    if (trained == width) return GNN_OK;
-    return gnn_fail(err, GNN_EINPUT, "%s: its %s have %d features, but %s was trained on %.0f",
-                    gnn_store_path(f->trainer->data.store), !strcmp(key, "features") ? "nodes" : "events", width, path,
-                    trained);
+    json_t *kept = json_object_get(file->about, GNN_ENCODER_KEY);
+    return kept ? kept : file->about;
 }
 
-static gnn_status open_model(gnn_frozen *f, const gnn_trainer *owner, const gnn_weights_file *file, gnn_error *err)
+const char *gnn_frozen_prefix(const gnn_weights_file *file)
 {
-    if (strcmp(gnn_event_text(json_object_get(f->about, "task"), "kind"), GNN_EVENTS_TASK) != 0)
+    return link_about(file) == file->about ? "" : GNN_ENCODER_PREFIX;
+}
+
+/* Snapshots are whole steps of the store's times, which may be coarser than the run's. */
+static gnn_status fit_duration(gnn_real *duration, const char *store_path, const gnn_observer *observer, gnn_error *err)
+{
+    gnn_store *store;
+    gnn_status rc = gnn_store_open(store_path, &store, err);
+    if (rc) return rc;
+    int digits = gnn_store_n_relations(store) ? gnn_store_relation(store, 0)->time_digits : 0;
+    double step = pow(10, -digits), fitted = fmax(1, round(duration->value / step)) * step;
+    if (gnn_store_is_timed(store) && fabs(fitted - duration->value) > 1e-9 * fitted) {
+        gnn_note(observer, "%s: its times have steps of %g, so snapshots last %.15g in place of the run's %.15g",
+                 store_path, step, fitted, duration->value);
+        duration->value = fitted;
+    }
+    gnn_store_close(store);
+    return GNN_OK;
+}
+
+gnn_status gnn_frozen_recall(const gnn_weights_file *file, const char *store_path, const gnn_observer *observer,
+                             gnn_train_options *o, gnn_error *err)
+{
+    json_t *about = link_about(file);
+    if (strcmp(gnn_event_text(json_object_get(about, "task"), "kind"), GNN_EVENTS_TASK) != 0)
         return gnn_fail(err, GNN_EINPUT, "%s: --from needs the run of a temporal model, such as --model tgn",
                         file->path);
+    gnn_status rc = gnn_recall_options(&(gnn_weights_file){.path = file->path, .about = about}, o, err);
+    if (rc) return rc;
+    if (o->from || !o->model || !gnn_is_temporal_model(o->model))
+        return gnn_fail(err, GNN_ECORRUPT, "%s: the file does not name its temporal model", file->path);
+    o->temporal.chunks = o->eval_negatives = 1; /* They would only limit the batch, or cost memory. */
+    return o->temporal.duration.value > 0 ? fit_duration(&o->temporal.duration, store_path, observer, err) : GNN_OK;
+}
+
+static gnn_status check_width(const gnn_weights_file *file, const gnn_trainer *t, bool of_nodes, gnn_error *err)
+{
+    const gnn_temporal_config *c = gnn_temporal_config_of(t);
+    int32_t width = of_nodes ? c->n_node_features : c->n_event_features;
+    double trained = gnn_event_number(link_about(file), of_nodes ? "features" : "edge_features");
+    if (trained == width) return GNN_OK;
+    return gnn_fail(err, GNN_EINPUT, "%s: its %s have %d features, but %s was trained on %.0f",
+                    gnn_store_path(t->data.store), of_nodes ? "nodes" : "events", width, file->path, trained);
+}
+
+gnn_status gnn_frozen_check(const gnn_weights_file *file, const gnn_trainer *t, gnn_error *err)
+{
+    gnn_status rc = check_width(file, t, true, err);
+    return rc ? rc : check_width(file, t, false, err);
+}
+
+static gnn_status take(gnn_frozen *f, gnn_trainer *owner, const gnn_weights_file *file, gnn_error *err)
+{
+    const char *store_path = gnn_store_path(owner->data.store);
+    f->about = json_incref(link_about(file));
     f->options = machine_of(owner);
-    gnn_status rc = gnn_recall_options(&(gnn_weights_file){.path = file->path, .about = f->about}, &f->options, err);
-    if (!rc && (f->options.from || !f->options.model || !gnn_is_temporal_model(f->options.model)))
-        rc = gnn_fail(err, GNN_ECORRUPT, "%s: the file does not name its temporal model", file->path);
-    if (!rc)
-        rc = gnn_trainer_open_model(gnn_store_path(owner->data.store), &f->options, &f->inference, owner->observer,
-                                    &f->trainer, err);
+    gnn_status rc = gnn_frozen_recall(file, store_path, owner->observer, &f->options, err);
+    if (!rc) rc = gnn_trainer_open_model(store_path, &f->options, &f->inference, owner->observer, &f->trainer, err);
+    if (!rc) rc = gnn_frozen_check(file, f->trainer, err);
     if (rc) return rc;
     const gnn_temporal_config *c = gnn_temporal_config_of(f->trainer);
     f->model = c->options.model, f->width = c->width;
     f->params = f->trainer->ranks[0].params;
     f->params.device = NULL;
-    rc = check_width(f, "features", c->n_node_features, file->path, err);
-    return rc ? rc : check_width(f, "edge_features", c->n_event_features, file->path, err);
-}
-
-static gnn_status take(gnn_frozen *f, gnn_trainer *owner, const gnn_weights_file *file, gnn_error *err)
-{
-    json_t *kept = json_object_get(file->about, GNN_ENCODER_KEY);
-    f->about = json_incref(kept ? kept : file->about);
-    gnn_status rc = open_model(f, owner, file, err);
-    if (!rc) rc = gnn_buffer_alloc(&f->weights, (size_t)f->params.n_floats, sizeof(float), err);
+    rc = gnn_buffer_alloc(&f->weights, (size_t)f->params.n_floats, sizeof(float), err);
     if (rc) return rc;
     owner->frozen = (gnn_weight_group){&f->params, {GNN_ENCODER_PREFIX, f->weights.data}};
-    return gnn_weights_read(file, &f->params, (gnn_weight_set){kept ? GNN_ENCODER_PREFIX : "", f->weights.data}, err);
+    return gnn_weights_read(file, &f->params, (gnn_weight_set){gnn_frozen_prefix(file), f->weights.data}, err);
 }
 
 gnn_status gnn_frozen_open(gnn_frozen *f, gnn_trainer *owner, gnn_error *err)

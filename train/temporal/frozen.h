@@ -7,6 +7,16 @@
 #include "train/temporal/answer.h"
 #include "train/temporal/label_rows.h"
 
+#define GNN_DESTINATIONS_KEY "labels_destinations" /* true in a classifier's files if its nodes are not the sources */
+
+/* For a file of either kind of run: sets the link run's options, as suits inference on this store. */
+gnn_status gnn_frozen_recall(const gnn_weights_file *file, const char *store_path, const gnn_observer *observer,
+                             gnn_train_options *options, gnn_error *err);
+/* For a trainer opened with those. Fails with GNN_EINPUT if its store's features are not as wide as the run's. */
+gnn_status gnn_frozen_check(const gnn_weights_file *file, const gnn_trainer *t, gnn_error *err);
+/* What stands before the names of the model's tensors: nothing, except in a classifier's file. */
+const char *gnn_frozen_prefix(const gnn_weights_file *file);
+
 typedef struct gnn_frozen {
     json_t *about; /* of the link run */
     const char *model;

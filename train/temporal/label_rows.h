@@ -11,11 +11,11 @@ enum { GNN_LABEL_NODES, GNN_LABEL_TIMES, GNN_LABEL_CLASSES, GNN_LABEL_PARTS, GNN
 typedef struct gnn_label_rows {
     int64_t n, n_of_part[GNN_N_PARTS];
     int32_t n_classes; /* the largest, and 1 */
+    int type;          /* of their nodes */
 
     /* The rest is their own. */
     const gnn_timeline *timeline;
     gnn_reader *reader;
-    int type;
     const gnn_array *columns[GNN_N_LABEL_COLUMNS];
     int n_ends;                /* without a column of parts: how many end before the events do, */
     int64_t ends[GNN_N_PARTS]; /* and at which times */
