@@ -12,6 +12,7 @@
 typedef float floats __attribute__((vector_size(4 * LANES), aligned(4), may_alias));
 
 /* A loop that becomes one vector operation. Were it unrolled first, it would stay scalar. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): j is declared. */
 #define EACH_LANE(j) _Pragma("GCC unroll 1") for (int j = 0; (j) < LANES; (j)++)
 
 #if LANES == 16

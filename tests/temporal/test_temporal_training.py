@@ -32,6 +32,14 @@ def test_random_destinations_cannot_be_predicted(tmp_path, model):
     assert test["edgebank"]["ap"] == pytest.approx(0.5, abs=0.02)
 
 
+@pytest.mark.parametrize("model", MODELS)
+def test_events_of_one_instant_know_nothing_of_each_other(tmp_path, model):
+    stream = habits(400, 20)
+    stream[:, 2] = -5
+    last = train(store_of(tmp_path, stream, "--undirected"), "--model", model, *NARROW, "--epochs", 2)
+    assert last["valid"]["ap"] == last["test"]["ap"] == last["test"]["edgebank"]["ap"] == 0.5
+
+
 def test_events_get_tgn_without_flags_and_the_protocol_is_printed(store, tmp_path):
     text = run("gnn-train", store, "--out", tmp_path, "--devices", "cpu", "--max-steps", 2).stdout
     assert all(words in text for words in ("Training tgn", "EdgeBank", "Protocol: ", "70/15/15"))
