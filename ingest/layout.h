@@ -5,6 +5,7 @@
 
 #include <limits.h>
 
+#include "base/topology.h"
 #include "ingest/ingest.h"
 
 /* "" stands for a file that is absent. */
@@ -74,8 +75,6 @@ typedef struct gnn_relation_files {
     gnn_file features, weights, times; /* in place of such columns: a row for each edge */
     gnn_held_out_files valid, test;
 } gnn_relation_files;
-
-enum { GNN_MAX_TYPES = 64, GNN_MAX_RELATIONS = 256 };
 
 /* Any data set, as plain data. The user's flags are applied to it afterwards. */
 typedef struct gnn_description {
