@@ -121,10 +121,11 @@ static size_t rehearse_step(const gnn_trainer *t, gnn_tape *tape, gnn_input shap
 {
     static const void *const unread[1]; /* Shape rules ask that arrays exist, and nothing reads them. */
     for (gnn_block *g = shape.blocks; g < shape.blocks + GNN_MAX_LAYERS; g++) g->coefficients = (const float *)unread;
-    shape.features = (gnn_tensor){shape.blocks[0].n_src, t->data.n_features, NULL, unread, t->data.dtype};
+    for (int l = 0; l < GNN_MAX_LAYERS; l++) shape.typed[l] = (gnn_typed_layer){&shape.blocks[l], &shape.blocks[l]};
+    shape.features[0] = (gnn_tensor){shape.blocks[0].n_src, t->data.n_features, NULL, unread, t->data.dtype};
     shape.labels = unread;
     gnn_tape_begin_rehearsal(tape, reserve);
-    gnn_var output = gnn_model_forward(&t->model, tape, shape.blocks, shape.features, NULL);
+    gnn_var output = gnn_model_forward(&t->model, tape, shape.blocks, shape.features[0], NULL);
     if (!t->inference) gnn_tape_backward(tape, gnn_task_loss(&t->task, tape, output, &shape, NULL, 1));
     return gnn_tape_end_rehearsal(tape);
 }

@@ -52,6 +52,18 @@ static const void *pack_words(packer *p, const void *array, int64_t n)
     return array ? pack(p, array, (size_t)n * 4) : NULL;
 }
 
+/* All but the lists of nodes, which blocks share. */
+static void pack_indices(packer *p, const gnn_block *host, gnn_block *g)
+{
+    g->dst_in_src = pack_words(p, host->dst_in_src, g->n_dst);
+    g->offsets = pack_words(p, host->offsets, g->n_dst + 1);
+    g->src = pack_words(p, host->src, g->n_edges);
+    g->coefficients = pack_words(p, host->coefficients, g->n_edges);
+    g->out_offsets = pack_words(p, host->out_offsets, g->n_src + 1);
+    g->out_edge = pack_words(p, host->out_edge, g->n_edges);
+    g->out_dst = pack_words(p, host->out_dst, g->n_edges);
+}
+
 static void pack_blocks(packer *p, const gnn_batch *batch, gnn_block *blocks)
 {
     for (int l = batch->n_layers - 1; l >= 0; l--) {
@@ -59,13 +71,7 @@ static void pack_blocks(packer *p, const gnn_batch *batch, gnn_block *blocks)
         gnn_block *g = &blocks[l];
         g->dst_nodes = l + 1 < batch->n_layers ? g[1].src_nodes : pack_words(p, host->dst_nodes, g->n_dst);
         g->src_nodes = pack_words(p, host->src_nodes, g->n_src);
-        g->dst_in_src = pack_words(p, host->dst_in_src, g->n_dst);
-        g->offsets = pack_words(p, host->offsets, g->n_dst + 1);
-        g->src = pack_words(p, host->src, g->n_edges);
-        g->coefficients = pack_words(p, host->coefficients, g->n_edges);
-        g->out_offsets = pack_words(p, host->out_offsets, g->n_src + 1);
-        g->out_edge = pack_words(p, host->out_edge, g->n_edges);
-        g->out_dst = pack_words(p, host->out_dst, g->n_edges);
+        pack_indices(p, host, g);
     }
 }
 
@@ -75,6 +81,14 @@ static size_t pack_arrays(const gnn_feed_stage *into, const gnn_share *share, gn
     packer p = {into, 0};
     pack_blocks(&p, &share->sample.batch, input->blocks); /* It has no layers if the GPU sampled. */
     input->labels = pack_words(&p, share->sample.labels.data, share->sample.n_labels);
+    const gnn_extras *extras = &share->sample.extras;
+    for (int k = 0; k < GNN_MAX_EXTRAS; k++) {
+        gnn_block *g = &input->extras.blocks[k];
+        g->src_nodes = pack_words(&p, extras->blocks[k].src_nodes, g->n_src);
+        g->dst_nodes = pack_words(&p, extras->blocks[k].dst_nodes, g->n_dst);
+        pack_indices(&p, &extras->blocks[k], g);
+        input->extras.arrays[k] = extras->arrays[k] ? pack(&p, extras->arrays[k], extras->array_bytes[k]) : NULL;
+    }
     return p.used;
 }
 
@@ -117,7 +131,7 @@ static gnn_status upload(gnn_feed *f, const gnn_share *share, gnn_feed_stage *s,
 
     at.nodes = input->blocks[0].src_nodes;
     at.staged = (const char *)s->on_device.data + rows_at;
-    input->features.rows = at.addresses = f->addresses.data;
+    input->features[0].rows = at.addresses = f->addresses.data;
     rc = gnn_feed_upload(d, s, bytes, err);
     return rc ? rc : d->backend->locate(d, &at, err);
 }
@@ -127,6 +141,8 @@ gnn_status gnn_feed_send(gnn_feed *f, const gnn_share *share, int stage, gnn_inp
     memcpy(input->blocks, share->blocks, sizeof input->blocks);
     input->n_seeds = share->sample.n_seeds;
     input->labels = share->sample.labels.data;
-    input->features = (gnn_tensor){input->blocks[0].n_src, f->data->n_features, NULL, share->where, f->data->dtype};
+    input->extras = share->sample.extras;
+    for (int l = 0; l < GNN_MAX_LAYERS; l++) input->typed[l] = (gnn_typed_layer){&input->blocks[l], &input->blocks[l]};
+    input->features[0] = (gnn_tensor){input->blocks[0].n_src, f->data->n_features, NULL, share->where, f->data->dtype};
     return f->device->backend->is_host ? GNN_OK : upload(f, share, &f->stages[stage], input, err);
 }

@@ -4,6 +4,7 @@
 #ifndef GNN_TRAIN_FEED_H
 #define GNN_TRAIN_FEED_H
 
+#include "base/topology.h"
 #include "train/gpu_cache.h"
 #include "train/shares.h"
 
@@ -11,8 +12,10 @@
 typedef struct gnn_input {
     int32_t n_seeds;
     gnn_block blocks[GNN_MAX_LAYERS];
-    gnn_tensor features; /* of the first block's src nodes */
-    const void *labels;  /* as in gnn_sample */
+    gnn_typed_layer typed[GNN_MAX_LAYERS]; /* these point into this struct or the feed, until its next share */
+    gnn_tensor features[GNN_MAX_TYPES];    /* of each type's src in the first layer; of width 0 if it has none */
+    const void *labels;                    /* as in gnn_sample */
+    gnn_extras extras;
 } gnn_input;
 
 typedef struct gnn_feed_stage {

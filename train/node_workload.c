@@ -144,7 +144,8 @@ static gnn_status forward(gnn_trainer *t, int r, const gnn_step *step, gnn_var *
     rank->n_peer_rows += gnn_gpu_cache_count_peer_rows(&t->gpu_cache, r, share->input_nodes, share->n_on_device);
     gnn_rank_phase(rank, "forward");
     gnn_key key = gnn_pass_key(&t->pass, GNN_FOR_DROPOUT, step->index);
-    *result = gnn_model_forward(&t->model, rank->tape, input->blocks, input->features, t->pass.training ? &key : NULL);
+    *result =
+        gnn_model_forward(&t->model, rank->tape, input->blocks, input->features[0], t->pass.training ? &key : NULL);
     gnn_pipeline_release_rows(t->pipeline);
     if (t->pass.training)
         *result = gnn_task_loss(&t->task, rank->tape, *result, input, rank->class_weights.data, step->weight);

@@ -22,12 +22,22 @@ gnn_pass gnn_pass_over(const gnn_data *d, gnn_part part, uint64_t seed, int64_t 
 int32_t gnn_pass_seeds(const gnn_pass *pass, int64_t index);
 gnn_key gnn_pass_key(const gnn_pass *pass, gnn_purpose purpose, int64_t index);
 
+#define GNN_MAX_EXTRAS 4
+
+/* A task's own small blocks and arrays, which go to the device with the share. Any of their pointers may be NULL. */
+typedef struct gnn_extras {
+    gnn_block blocks[GNN_MAX_EXTRAS];
+    const void *arrays[GNN_MAX_EXTRAS];
+    size_t array_bytes[GNN_MAX_EXTRAS];
+} gnn_extras;
+
 /* One batch, or one device's share of it, with its seeds. Start from the zero value, and reuse it. */
 typedef struct gnn_sample {
     int32_t n_seeds;
     int64_t n_labels;         /* the split's width of labels for each seed */
     gnn_buffer seeds, labels; /* gnn_node, ascending; as gnn_split_get gives them */
     gnn_batch batch;
+    gnn_extras extras; /* borrowed from whatever fills them */
 } gnn_sample;
 
 /* Picks the seeds of one of a batch's n_shares, which differ in size by at most 1 and may be empty; the last is among
