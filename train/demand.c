@@ -61,7 +61,8 @@ static gnn_status probe(probing *p, int first, int n, size_t room_bytes, gnn_err
     int n_shares = p->trainer->devices.n;
     gnn_status rc = GNN_OK;
     for (int k = 0; k < n && !rc; k++)
-        rc = gnn_pass_request(&p->passes[first + k], 0, n_shares - 1, n_shares, &samples[k], &requests[k], err);
+        rc = gnn_pass_request(&p->passes[first + k], 0, n_shares - 1, n_shares, p->trainer->data.reader, &samples[k],
+                              &requests[k], err);
     gnn_sampler_limit(p->sampler, room_bytes / (size_t)n);
     if (!rc) rc = gnn_sampler_sample_window(p->sampler, requests, n, false, err);
     if (rc == GNN_ENOMEM && n == 1 && requests[0].batch) rc = GNN_OK;
@@ -89,11 +90,14 @@ static gnn_status probe_all(probing *p, size_t room_bytes, gnn_error *err)
     gnn_trainer *t = p->trainer;
     const gnn_settings *s = &t->settings;
     for (gnn_pass *pass = p->passes; p->n < N_PROBES; pass++, p->n++) {
-        *pass = gnn_pass_over(&t->data, t->inference ? GNN_PART_TEST : GNN_PART_TRAIN, s->seed, p->n, s->batch_size);
-        if (t->inference) pass->n_skipped = p->n % gnn_max(1, pass->split->n / s->batch_size); /* It has no epochs. */
+        *pass = t->objective->pass_over(t, t->inference ? GNN_PART_TEST : GNN_PART_TRAIN, p->n);
+        if (t->inference)
+            pass->n_skipped = p->n % gnn_max(1, pass->n_examples / pass->batch_size); /* It has no epochs. */
     }
-    for (gnn_part part = GNN_PART_VALID; part < GNN_N_PARTS && !t->options->no_eval; part++)
-        if (t->data.splits[part].n) p->passes[p->n++] = gnn_pass_over(&t->data, part, s->seed, 0, s->batch_size);
+    for (gnn_part part = GNN_PART_VALID; part < GNN_N_PARTS && !t->options->no_eval; part++) {
+        p->passes[p->n] = t->objective->pass_over(t, part, 0);
+        p->n += p->passes[p->n].n_examples > 0;
+    }
     p->how = s->sampling;
     p->how.normalize = p->how.has_eval_fanout = false; /* Coefficients change no count. */
     int n_alike = s->sampling.has_eval_fanout ? N_PROBES : p->n;
@@ -117,8 +121,9 @@ static void widen(gnn_demand *d, double margin)
     for (int bin = 0; bin < GNN_DEMAND_BINS; bin++) d->rows_from[bin] *= margin;
 }
 
-static size_t rehearse_step(const gnn_trainer *t, gnn_tape *tape, gnn_input shape, bool reserve)
+static size_t rehearse_step(const gnn_trainer *t, int rank, gnn_input shape, bool reserve)
 {
+    gnn_tape *tape = t->ranks[rank].tape;
     static const void *const unread[1]; /* Shape rules ask that arrays exist, and nothing reads them. */
     for (gnn_block *g = shape.blocks; g < shape.blocks + GNN_MAX_LAYERS; g++) g->coefficients = (const float *)unread;
     for (int l = 0; l < GNN_MAX_LAYERS; l++) shape.typed[l] = (gnn_typed_layer){&shape.blocks[l], &shape.blocks[l]};
@@ -126,13 +131,14 @@ static size_t rehearse_step(const gnn_trainer *t, gnn_tape *tape, gnn_input shap
     shape.labels = unread;
     gnn_tape_begin_rehearsal(tape, reserve);
     gnn_var output = gnn_model_forward(&t->model, tape, shape.blocks, shape.features[0], NULL);
-    if (!t->inference) gnn_tape_backward(tape, gnn_task_loss(&t->task, tape, output, &shape, NULL, 1));
+    if (t->objective->head) output = t->objective->head(t, tape, output, &shape);
+    if (!t->inference) gnn_tape_backward(tape, t->objective->loss(t, rank, tape, output, &shape, 1));
     return gnn_tape_end_rehearsal(tape);
 }
 
 gnn_status gnn_demand_reserve(gnn_trainer *t, int rank, const gnn_demand *d, gnn_error *err)
 {
-    rehearse_step(t, t->ranks[rank].tape, d->shape, true);
+    rehearse_step(t, rank, d->shape, true);
     return gnn_tape_status(t->ranks[rank].tape, err);
 }
 
@@ -144,10 +150,8 @@ gnn_status gnn_demand_measure(gnn_trainer *t, size_t room_bytes, gnn_demand *d, 
     if (rc) return rc;
     widen(d, 1 + MIN_MARGIN + MARGIN_PER_SPREAD * (p.most - p.least) / p.most);
     d->shape.n_seeds = d->shape.blocks[t->model.config.n_layers - 1].n_dst;
-    d->step_bytes = rehearse_step(t, t->ranks[0].tape, d->shape, false);
-    int32_t width = t->model.headless ? t->model.config.hidden : t->task.n_outputs;
-    d->output_bytes = (size_t)d->shape.n_seeds * (size_t)width * sizeof(float);
-    d->target_bytes = t->task.kind == GNN_LABELS_CLASSES ? 0 : d->output_bytes;
+    t->objective->size(t, d);
+    d->step_bytes = rehearse_step(t, 0, d->shape, false);
     d->batch_bytes = gnn_batch_bytes(&t->settings.sampling, d->shape.blocks);
     d->sampler_bytes = gnn_sampler_bytes(d->n_nodes, &t->settings.sampling, d->shape.blocks);
     return gnn_tape_status(t->ranks[0].tape, err);

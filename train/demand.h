@@ -12,7 +12,8 @@ typedef struct gnn_demand {
     int64_t n_nodes;
     double rows_from[GNN_DEMAND_BINS + 1]; /* its feature rows in this and later bins, which divide the nodes equally */
     size_t step_bytes, batch_bytes, sampler_bytes;
-    size_t output_bytes, target_bytes; /* of its seeds; classes have no targets */
+    size_t output_bytes, target_bytes; /* of its seeds or pairs; classes have no targets */
+    size_t score_bytes;                /* all that scoring an evaluation takes */
 } gnn_demand;
 
 struct gnn_trainer;

@@ -35,15 +35,14 @@ static json_t *plan_json(const gnn_trainer *t)
 void gnn_node_describe_run(const gnn_trainer *t, json_t *about)
 {
     gnn_json_put(about, "features", GNN_JSON_INTEGER(t->data.n_features));
-    gnn_json_put(about, "task", gnn_task_json(&t->task));
+    t->objective->describe_run(t, about);
 }
 
 void gnn_node_describe_start(const gnn_trainer *t, json_t *event)
 {
     gnn_json_put(event, "nodes", GNN_JSON_INTEGER(t->data.graph.n_nodes));
     gnn_json_put(event, "edges", GNN_JSON_INTEGER(t->data.graph.n_edges));
-    gnn_json_put(event, "train_nodes", GNN_JSON_INTEGER(t->data.splits[GNN_PART_TRAIN].n));
-    gnn_json_put(event, "label_kind", json_string(gnn_label_kind_name(t->task.kind)));
+    t->objective->describe_start(t, event);
     gnn_json_put(event, "plan", plan_json(t));
 }
 

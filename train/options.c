@@ -241,7 +241,6 @@ void gnn_settings_record(const gnn_settings *s, gnn_train_options *o)
     o->dropout = (gnn_real){true, m->dropout};
     o->input_dropout = (gnn_real){true, m->input_dropout};
     o->attention_dropout = (gnn_real){true, m->attention_dropout};
-    o->task = GNN_TASK_NODE;
 }
 
 void gnn_settings_record_common(const gnn_settings *s, gnn_train_options *o)

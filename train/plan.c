@@ -262,10 +262,10 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
                    .features_mapped = gnn_reader_maps(t->data.reader, t->data.feature_array),
                    .edges_mapped = gnn_reader_maps(t->data.reader, t->data.graph.source_array),
                    .budget_bytes = gnn_budget_bytes(o->memory, t->observer),
-                   .n_batches = gnn_pass_over(&t->data, GNN_PART_TRAIN, 0, 0, t->settings.batch_size).n_batches};
+                   .n_batches = t->objective->pass_over(t, GNN_PART_TRAIN, 0).n_batches};
     if (o->max_steps) p->n_batches = gnn_min(p->n_batches, o->max_steps);
     for (gnn_part part = GNN_PART_VALID; part < GNN_N_PARTS && !o->no_eval; part++)
-        p->n_batches = gnn_max(p->n_batches, gnn_pass_over(&t->data, part, 0, 0, t->settings.batch_size).n_batches);
+        p->n_batches = gnn_max(p->n_batches, t->objective->pass_over(t, part, 0).n_batches);
     size_t n_ranks = (size_t)p->n_ranks;
     p->base_bytes = gnn_plan_base_bytes(t);
     if (n_ranks > 1) p->base_bytes += gnn_node_set_bytes(t->data.graph.n_nodes);
@@ -278,8 +278,7 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
             &p->demand, err);
     /* Each step in flight has pinned room for an evaluation's outputs. */
     size_t flight_bytes = o->no_eval ? 0 : p->demand.output_bytes;
-    p->base_bytes +=
-        gnn_scorer_bytes(&t->scorer) + n_ranks * (size_t)gnn_trainer_depth(t) * gnn_with_headroom(flight_bytes);
+    p->base_bytes += p->demand.score_bytes + n_ranks * (size_t)gnn_trainer_depth(t) * gnn_with_headroom(flight_bytes);
     if (p->is_host) p->base_bytes += n_ranks * p->demand.step_bytes + gnn_plan_rank_bytes(t);
     return rc || p->is_host ? rc : gnn_gpu_plan_survey(&t->devices, &p->gpu, err);
 }

@@ -84,11 +84,12 @@ static gnn_share *share_at(const gnn_ring *ring, int64_t number)
     return &slot_of(ring, number / ring->shape.n_shares)->shares[number % ring->shape.n_shares];
 }
 
-static gnn_status request_share(gnn_ring *ring, const gnn_pass *pass, int64_t number, gnn_request *request,
+static gnn_status request_share(gnn_ring *ring, const gnn_stage_job *job, int64_t number, gnn_request *request,
                                 gnn_error *err)
 {
     int n = ring->shape.n_shares;
-    return gnn_pass_request(pass, number / n, (int)(number % n), n, &share_at(ring, number)->sample, request, err);
+    return gnn_pass_request(job->pass, number / n, (int)(number % n), n, job->reader, &share_at(ring, number)->sample,
+                            request, err);
 }
 
 static int32_t count_below(const gnn_share *s, int64_t node)
@@ -116,7 +117,7 @@ static gnn_status sample_on_host(gnn_ring *ring, const gnn_stage_job *job, int64
 {
     gnn_request requests[GNN_MAX_WINDOW] = {0};
     gnn_status rc = GNN_OK;
-    for (int k = 0; k < n && !rc; k++) rc = request_share(ring, job->pass, first + k, &requests[k], err);
+    for (int k = 0; k < n && !rc; k++) rc = request_share(ring, job, first + k, &requests[k], err);
     if (!rc) rc = gnn_sampler_sample_window(ring->samplers[job->sampler], requests, n, job->pass->training, err);
     for (int k = 0; k < n && !rc; k++) {
         gnn_share *s = share_at(ring, first + k);
@@ -153,7 +154,7 @@ static gnn_status sample_on_gpu(gnn_ring *ring, const gnn_stage_job *job, int ra
 {
     gnn_share *s = &slot_of(ring, job->first)->shares[rank];
     gnn_request request;
-    gnn_status rc = request_share(ring, job->pass, job->first * ring->shape.n_shares + rank, &request, err);
+    gnn_status rc = request_share(ring, job, job->first * ring->shape.n_shares + rank, &request, err);
     if (!rc) rc = gnn_gpu_graph_sample(ring->shape.gpu_graph, rank, &request, job->pass->training, &s->on_gpu, err);
     if (!rc) divide_into_tiers(ring->data, s, s->on_gpu.blocks, s->on_gpu.input_nodes);
     return rc;

@@ -18,7 +18,8 @@ static gnn_status open_devices(gnn_trainer *t, gnn_error *err)
 static gnn_status choose_workload(gnn_trainer *t, const char *store_path, gnn_error *err)
 {
     const gnn_train_options *o = t->options;
-    t->workload = o->model && gnn_is_temporal_model(o->model) ? &gnn_temporal_workload : &gnn_node_workload;
+    t->workload = o->model && gnn_is_temporal_model(o->model) ? &gnn_temporal_workload : &gnn_static_workload;
+    t->objective = &gnn_node_objective;
     if (o->from) t->workload = &gnn_classifier_workload;
     if (o->from || o->model || o->task == GNN_TASK_NODE) return GNN_OK;
     gnn_store *store;

@@ -7,6 +7,7 @@
 
 #include "nn/collective.h"
 #include "store/ledger.h"
+#include "train/objective.h"
 #include "train/plan.h"
 #include "train/run.h"
 #include "train/settings.h"
@@ -65,7 +66,8 @@ typedef struct gnn_trainer {
 
     gnn_weight_group frozen; /* weights that are never trained, but go into each of the run's files; or zero */
 
-    /* Of node tasks. */
+    /* Of static graphs. */
+    const gnn_objective *objective;
     gnn_task task;
     gnn_scorer scorer; /* of the latest evaluation */
     gnn_model model;

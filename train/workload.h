@@ -62,6 +62,6 @@ typedef struct gnn_traits {
     int64_t n_late_floats; /* of the first parameters, whose gradients take longest */
 } gnn_traits;
 
-extern const gnn_workload gnn_node_workload, gnn_temporal_workload, gnn_classifier_workload;
+extern const gnn_workload gnn_static_workload, gnn_temporal_workload, gnn_classifier_workload;
 
 #endif

@@ -65,7 +65,7 @@ static void expect_pass(gnn_data *d, gnn_pipeline *p, int n_shares, int64_t epoc
         assert_ok(gnn_pipeline_take(p, &shares, &err));
         for (int k = 0; k < n_shares; k++) {
             gnn_request request;
-            assert_ok(gnn_pass_request(&pass, i, k, n_shares, &alone, &request, &err));
+            assert_ok(gnn_pass_request(&pass, i, k, n_shares, NULL, &alone, &request, &err));
             assert_ok(gnn_sampler_sample_window(sampler, &request, 1, true, &err));
             expect_batch(&shares[k], &alone.batch, d->placement.n_device_rows);
             if (ahead) gnn_pipeline_release_rows(p);

@@ -152,7 +152,7 @@ static void each_seed_is_in_one_share_of_an_epoch(void **state)
         int uses[N_SEEDS] = {0};
         for (int k = 0; k < pass.n_batches * n_shares; k++) {
             gnn_request r;
-            assert_ok(gnn_pass_request(&pass, k / n_shares, k % n_shares, n_shares, &sample, &r, &err));
+            assert_ok(gnn_pass_request(&pass, k / n_shares, k % n_shares, n_shares, NULL, &sample, &r, &err));
             assert_in_range(r.n_seeds - gnn_pass_seeds(&pass, k / n_shares) / n_shares, 0, 1);
             for (int i = 0; i < r.n_seeds; i++) uses[r.seeds[i]]++;
         }

@@ -4,8 +4,8 @@
 
 #include "base/io.h"
 #include "store/spool.h"
+#include "train/node_objective.h"
 #include "train/node_report.h"
-#include "train/node_workload.h"
 
 #define OTHER_OPTIONS                                                                                                  \
     " model fanout heads activation self-loops normalize layer-norm residual input-dropout attention-dropout "         \

@@ -66,9 +66,9 @@ static gnn_status run_stage(void *context, gnn_stage_job *job, gnn_error *err)
     int n_shares = r->trainer->devices.n;
     gnn_status rc = GNN_OK;
     for (int k = 0; k < n_shares && !rc; k++)
-        rc = job->stage == GNN_FETCH
-                 ? gather(r, &shares[k], &job->counts, err)
-                 : gnn_pass_request(job->pass, job->first, k, n_shares, &shares[k].sample, &(gnn_request){0}, err);
+        rc = job->stage == GNN_FETCH ? gather(r, &shares[k], &job->counts, err)
+                                     : gnn_pass_request(job->pass, job->first, k, n_shares, NULL, &shares[k].sample,
+                                                        &(gnn_request){0}, err);
     return rc;
 }
 

@@ -1,63 +1,21 @@
-/* Learning the labels of a static graph's nodes. */
-#include "train/node_workload.h"
-
+/* Training a model of a static graph, for whichever objective the trainer has. */
 #include "train/node_report.h"
 #include "train/temporal/config.h"
 
-/* A fixed prior on the weights counts for less beside the mean loss as labels grow in number. So the default decay
- * regularises a few dozen labels firmly, and all but vanishes for a large training set. */
-#define DECAY_PER_LABEL 0.2
-
-gnn_status gnn_node_open_task(gnn_trainer *t, const gnn_train_options *options, gnn_error *err)
-{
-    const gnn_task *task = &t->task;
-    const gnn_split *splits = t->data.splits;
-    gnn_status rc = gnn_task_open(&t->task, &t->data, options, err);
-    t->scorer = (gnn_scorer){.kind = task->kind, .n_outputs = task->n_outputs, .scale = task->scale};
-    if (task->is_ranked && !options->no_eval)
-        t->scorer.n_ranked = gnn_max(splits[GNN_PART_VALID].n, splits[GNN_PART_TEST].n);
-    t->traits = (gnn_traits){.metric = task->metric,
-                             .lower_is_better = task->lower_is_better,
-                             .has_validation = splits[GNN_PART_VALID].n > 0};
-    return rc;
-}
-
-gnn_status gnn_node_place_task(gnn_trainer *t, gnn_error *err)
-{
-    size_t bytes = (size_t)t->task.n_outputs * sizeof(float);
-    gnn_status rc = gnn_scorer_open(&t->scorer, err);
-    for (gnn_rank *rank = t->ranks; rank < t->ranks + t->devices.n && t->task.class_weights && !rc; rank++) {
-        rc = rank->device->backend->alloc(rank->device, GNN_DEVICE_MEMORY, bytes, &rank->class_weights, err);
-        if (!rc) rc = gnn_device_write(rank->device, rank->class_weights.data, t->task.class_weights, bytes, err);
-    }
-    return rc;
-}
-
-static gnn_status open_task(gnn_trainer *t, const char *store_path, gnn_error *err)
-{
-    if (t->inference) {
-        t->task.n_outputs = t->inference->n_outputs;
-        return gnn_data_open_unlabelled(&t->data, store_path, t->settings.engine, t->observer, err);
-    }
-    gnn_status rc = gnn_data_open(&t->data, store_path, t->settings.engine, t->observer, err);
-    return rc ? rc : gnn_node_open_task(t, t->options, err);
-}
-
 static gnn_status open_workload(gnn_trainer *t, const char *store_path, gnn_error *err)
 {
-    const gnn_train_options *o = t->options;
+    gnn_train_options settled = *t->options, *o = &settled;
     gnn_settings *s = &t->settings;
-    gnn_status rc = gnn_settings_resolve(o, s, err);
+    gnn_status rc = t->objective->settle(o, err);
+    if (!rc) rc = gnn_settings_resolve(o, s, err);
     if (!rc) rc = gnn_refuse_options(o, GNN_TEMPORAL_OPTIONS, s->model.kind->name, err);
-    if (!rc && o->task == GNN_TASK_LINK)
-        rc = gnn_fail(err, GNN_EUSAGE, "--task link needs a store with times, and a temporal model such as tgn");
-    if (!rc) rc = open_task(t, store_path, err);
-    if (rc) return rc;
     s->batch_size = gnn_settings_batch_size(o, t->devices.n, s->batch_size);
-    s->weight_decay = gnn_real_or(o->weight_decay, DECAY_PER_LABEL / (double)t->data.splits[GNN_PART_TRAIN].n);
+    if (!rc) rc = t->objective->open(t, store_path, err);
+    if (rc) return rc;
     s->model.n_inputs = t->data.n_features;
     s->model.n_outputs = t->task.n_outputs;
     gnn_model_declare(&t->model, &s->model, &t->ranks[0].params);
+    if (t->objective->declare) t->objective->declare(t, &t->ranks[0].params);
     t->traits.n_late_floats = t->model.layers[0].end;
     return GNN_OK;
 }
@@ -94,7 +52,7 @@ static gnn_status prepare(gnn_trainer *t, gnn_error *err)
     gnn_status rc = gnn_plan_make(t, &t->plan, err);
     if (!rc) rc = gnn_trainer_place(t, err);
     for (int r = 0; r < t->devices.n && !rc; r++) prepare_feed(t, r);
-    if (!rc) rc = gnn_node_place_task(t, err);
+    if (!rc) rc = t->objective->place(t, err);
     if (!rc) rc = gnn_data_place(&t->data, t->plan.placement, t->observer, err);
     return rc || t->devices.backend->is_host ? rc : prepare_gpus(t, err);
 }
@@ -108,20 +66,17 @@ static void close_workload(gnn_trainer *t)
 {
     gnn_gpu_graph_close(&t->gpu_graph);
     gnn_gpu_cache_close(&t->gpu_cache);
-    gnn_scorer_close(&t->scorer);
-    gnn_task_close(&t->task);
+    t->objective->close(t);
 }
 
-gnn_pass gnn_node_pass_over(const gnn_trainer *t, gnn_part part, int64_t epoch)
+static gnn_pass pass_over(const gnn_trainer *t, gnn_part part, int64_t epoch)
 {
-    return gnn_pass_over(&t->data, part, t->settings.seed, epoch, t->settings.batch_size);
+    return t->objective->pass_over(t, part, epoch);
 }
 
-gnn_status gnn_node_begin(gnn_trainer *t, gnn_error *err)
+static gnn_status begin(gnn_trainer *t, gnn_error *err)
 {
-    (void)err;
-    if (!t->pass.training) gnn_scorer_reset(&t->scorer);
-    return GNN_OK;
+    return t->objective->begin(t, err);
 }
 
 static gnn_status admit(gnn_trainer *t, gnn_step *step, gnn_error *err)
@@ -130,7 +85,7 @@ static gnn_status admit(gnn_trainer *t, gnn_step *step, gnn_error *err)
     const gnn_share *shares = step->batch;
     step->n_seeds = gnn_pass_seeds(&t->pass, step->index);
     for (int r = 0; r < t->devices.n && t->pass.training; r++)
-        step->weight += gnn_task_weigh(&t->task, &shares[r].sample);
+        step->weight += t->objective->weigh(t, &shares[r].sample);
     return GNN_OK;
 }
 
@@ -147,8 +102,8 @@ static gnn_status forward(gnn_trainer *t, int r, const gnn_step *step, gnn_var *
     *result =
         gnn_model_forward(&t->model, rank->tape, input->blocks, input->features[0], t->pass.training ? &key : NULL);
     gnn_pipeline_release_rows(t->pipeline);
-    if (t->pass.training)
-        *result = gnn_task_loss(&t->task, rank->tape, *result, input, rank->class_weights.data, step->weight);
+    if (t->objective->head) *result = t->objective->head(t, rank->tape, *result, input);
+    if (t->pass.training) *result = t->objective->loss(t, r, rank->tape, *result, input, step->weight);
     return GNN_OK;
 }
 
@@ -159,44 +114,47 @@ static gnn_status record(gnn_trainer *t, const gnn_step *step, bool *is_finite, 
         const float *outputs = t->ranks[r].results[step->flight].data;
         const gnn_sample *sample = &((const gnn_share *)step->batch)[r].sample;
         if (t->inference) rc = t->inference->sink(t->inference->context, sample, outputs, err);
-        else *is_finite &= gnn_scorer_add(&t->scorer, outputs, sample->labels.data, sample->n_seeds);
+        else *is_finite &= t->objective->score(t, sample, outputs);
     }
     return rc;
 }
 
-gnn_status gnn_node_conclude(gnn_trainer *t, gnn_pass_result *result, gnn_error *err)
+static gnn_status conclude(gnn_trainer *t, gnn_pass_result *result, gnn_error *err)
 {
-    (void)err;
-    result->score = gnn_scorer_finish(&t->scorer);
-    return GNN_OK;
+    return t->objective->conclude(t, result, err);
 }
 
-json_t *gnn_node_score_json(const gnn_trainer *t, const gnn_pass_result *result)
+static json_t *score_json(const gnn_trainer *t, const gnn_pass_result *result)
 {
-    (void)t;
-    return gnn_score_json(&result->score);
+    return t->objective->score_json(t, result);
 }
 
 static void record_options(const gnn_trainer *t, gnn_train_options *options)
 {
+    t->objective->record_options(t, options);
     gnn_settings_record(&t->settings, options);
 }
 
-const gnn_workload gnn_node_workload = {
+static void describe_result(const gnn_trainer *t, const gnn_pass_result *test, json_t *summary)
+{
+    t->objective->describe_result(t, test, summary);
+}
+
+const gnn_workload gnn_static_workload = {
     .open = open_workload,
     .prepare = prepare,
     .make_pipeline = make_pipeline,
     .close = close_workload,
-    .pass_over = gnn_node_pass_over,
-    .begin = gnn_node_begin,
+    .pass_over = pass_over,
+    .begin = begin,
     .admit = admit,
     .forward = forward,
     .record = record,
-    .conclude = gnn_node_conclude,
-    .score_json = gnn_node_score_json,
+    .conclude = conclude,
+    .score_json = score_json,
     .record_options = record_options,
     .model_json = gnn_node_model_json,
     .describe_run = gnn_node_describe_run,
     .describe_start = gnn_node_describe_start,
-    .describe_result = gnn_node_describe_result,
+    .describe_result = describe_result,
 };

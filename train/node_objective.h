@@ -1,6 +1,6 @@
-/* The parts of gnn_node_workload that serve any workload whose labels lie in t->data's splits. */
-#ifndef GNN_TRAIN_NODE_WORKLOAD_H
-#define GNN_TRAIN_NODE_WORKLOAD_H
+/* The parts of gnn_node_objective that serve any workload whose labels lie in t->data's splits. */
+#ifndef GNN_TRAIN_NODE_OBJECTIVE_H
+#define GNN_TRAIN_NODE_OBJECTIVE_H
 
 #include "train/trainer.h"
 
