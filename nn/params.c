@@ -4,21 +4,35 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { ALIGN_FLOATS = 64, N_ARRAYS = 4 };
+enum { ALIGN_FLOATS = 64, N_ARRAYS = 4, SUFFIX_BYTES = 16 };
+
+void gnn_params_house(gnn_params *p, gnn_param *room, int capacity)
+{
+    assert(!p->n);
+    p->list = room;
+    p->capacity = capacity;
+}
 
 gnn_param *gnn_params_add(gnn_params *p, gnn_shape shape, double bound, const char *name_format, ...)
 {
-    assert(p->n < GNN_MAX_PARAMS && !p->weights);
-    gnn_param *param = &p->list[p->n++];
+    if (!p->list) gnn_params_house(p, p->few, GNN_FEW_PARAMS);
+    assert(p->n < p->capacity && !p->weights);
+    gnn_param *param = &p->list[p->n];
     const int32_t *sizes = shape.sizes;
     assert(!sizes[2] || sizes[0] == 1);
     int32_t n_rows = sizes[1] ? sizes[0] : 1, width = sizes[2] ? sizes[1] * sizes[2] : sizes[1] ? sizes[1] : sizes[0];
     *param =
         (gnn_param){.shape = shape, .n_rows = n_rows, .width = width, .bound = (float)bound, .offset = p->n_floats};
+    param->index = p->n++;
     va_list args;
     va_start(args, name_format);
-    vsnprintf(param->name, sizeof param->name, name_format, args);
+    size_t length = (size_t)vsnprintf(param->name, sizeof param->name, name_format, args);
     va_end(args);
+    if (length >= sizeof param->name) {
+        size_t cut = sizeof param->name - SUFFIX_BYTES;
+        while ((param->name[cut] & 0xC0) == 0x80) cut--; /* Not inside a character. */
+        snprintf(param->name + cut, SUFFIX_BYTES, "~%d", param->index);
+    }
     p->n_floats += gnn_ceil_div((int64_t)n_rows * width, ALIGN_FLOATS) * ALIGN_FLOATS;
     return param;
 }
@@ -90,12 +104,12 @@ gnn_status gnn_params_clip(gnn_params *p, double max_norm, gnn_error *err)
 
 gnn_status gnn_params_update(gnn_params *p, double learning_rate, double weight_decay, gnn_error *err)
 {
-    gnn_adam_step step = {.n = p->n_floats,
+    gnn_adam_step step = {.n = p->n_floats - p->n_fixed,
                           .n_relative = p->n_relative,
-                          .weights = p->weights,
-                          .mean = p->mean,
-                          .square = p->square,
-                          .grads = p->grads,
+                          .weights = p->weights + p->n_fixed,
+                          .mean = p->mean + p->n_fixed,
+                          .square = p->square + p->n_fixed,
+                          .grads = p->grads + p->n_fixed,
                           .weight_decay = (float)weight_decay};
     gnn_adam_schedule(&step, learning_rate, ++p->n_updates);
     return p->device->backend->adam(p->device, &step, err);

@@ -5,7 +5,7 @@
 
 #include "nn/device.h"
 
-#define GNN_MAX_PARAMS 128
+#define GNN_FEW_PARAMS 128
 
 /* Up to three sizes, as PyTorch would have them; the rest are 0. */
 typedef struct gnn_shape {
@@ -17,7 +17,8 @@ typedef struct gnn_shape {
 typedef enum gnn_start { GNN_START_UNIFORM, GNN_START_NORMAL, GNN_START_FREQUENCIES } gnn_start;
 
 typedef struct gnn_param {
-    char name[64]; /* as PyTorch Geometric names it */
+    char name[192]; /* as PyTorch Geometric names it; one too long ends in ~index */
+    int index;      /* in the list */
     gnn_shape shape;
     int32_t n_rows, width; /* as ops see it: a matrix keeps its shape, and anything else is one row */
     float center, bound;   /* it starts uniform within `bound` of `center`, which is 0 unless set after adding it */
@@ -25,10 +26,12 @@ typedef struct gnn_param {
     int64_t offset;        /* in the flat arrays */
 } gnn_param;
 
-/* Start from the zero value with a device, add the parameters, then place them. */
+/* Start from the zero value with a device, add the parameters, then place them. A copy borrows the list. */
 typedef struct gnn_params {
-    gnn_param list[GNN_MAX_PARAMS];
-    int n;
+    gnn_param *list; /* `few`, unless it is given more room */
+    int n, capacity;
+    gnn_param few[GNN_FEW_PARAMS];
+    int64_t n_fixed;    /* The first floats are statistics: they have no gradient, and Adam leaves them alone. */
     int64_t n_floats;   /* with the padding that aligns each, which stays 0 */
     int64_t n_relative; /* as in gnn_adam_step */
 
@@ -38,6 +41,8 @@ typedef struct gnn_params {
     int64_t n_updates;
 } gnn_params;
 
+/* Before the first is added: borrows room for more than a few. */
+void gnn_params_house(gnn_params *p, gnn_param *room, int capacity);
 gnn_param *gnn_params_add(gnn_params *p, gnn_shape shape, double bound, const char *name_format, ...)
     __attribute__((format(printf, 4, 5)));
 

@@ -1,26 +1,31 @@
 #include "nn/tape.h"
 
-#include <assert.h>
-
-enum { MAX_VARS = 512, MAX_BUFFERS = 3 * MAX_VARS };
+/* Vars and buffers lie in pages, which are added as a step needs them and never move. */
+enum { PAGE_VARS = 512, PAGE_BUFFERS = 3 * PAGE_VARS, MAX_PAGES = 512, BUFFER_OVERHEAD_BYTES = 8192 };
 
 typedef struct var {
     gnn_call call; /* call.out is the value; the rest is set only for an op's result */
     gnn_var inputs[GNN_MAX_INPUTS];
     const gnn_param *param;
+    gnn_var whole; /* of a reshaping: the var that holds its gradient */
     bool is_result, wants_grad, has_grad;
     float *grad;
 } var;
+
+typedef struct page {
+    var vars[PAGE_VARS];
+    gnn_buffer buffers[PAGE_BUFFERS];
+} page;
 
 struct gnn_tape {
     const gnn_params *params;
     gnn_device *device;
     gnn_buffer one; /* the gradient of the loss */
-    var vars[MAX_VARS];
-    int n_vars;
+    page *pages[MAX_PAGES];
+    int n_pages, n_vars, n_buffers;
     int next_backward; /* 0 until the backward pass begins */
-    gnn_buffer buffers[MAX_BUFFERS];
-    int n_buffers;
+    int *param_vars;   /* (n_params): where each was last put, in this step or an earlier one */
+    int n_params;
     bool rehearsing, reserving;
     size_t step_bytes;
     gnn_divert_fn *divert;
@@ -28,6 +33,23 @@ struct gnn_tape {
     gnn_status status;
     gnn_error error;
 };
+
+static var *var_at(const gnn_tape *t, int id)
+{
+    return &t->pages[id / PAGE_VARS]->vars[id % PAGE_VARS];
+}
+
+/* Returns whether that page is there, and the tape still sound. */
+static bool reach_page(gnn_tape *t, int number)
+{
+    while (t->n_pages <= number && !t->status) {
+        if (t->n_pages == MAX_PAGES)
+            t->status = gnn_fail(&t->error, GNN_EUSAGE, "the model has too many layers for so many relations");
+        else if ((t->pages[t->n_pages] = gnn_calloc(1, sizeof(page)))) t->n_pages++;
+        else t->status = gnn_fail(&t->error, GNN_ENOMEM, "out of memory");
+    }
+    return !t->status;
+}
 
 gnn_status gnn_tape_create(const gnn_params *params, gnn_tape **out, gnn_error *err)
 {
@@ -37,7 +59,9 @@ gnn_status gnn_tape_create(const gnn_params *params, gnn_tape **out, gnn_error *
     t->params = params;
     t->device = params->device;
     gnn_tape_reset(t);
-    gnn_status rc = t->device->backend->alloc(t->device, GNN_DEVICE_MEMORY, sizeof(float), &t->one, err);
+    reach_page(t, 0);
+    gnn_status rc = gnn_tape_status(t, err);
+    if (!rc) rc = t->device->backend->alloc(t->device, GNN_DEVICE_MEMORY, sizeof(float), &t->one, err);
     if (!rc) rc = gnn_device_write(t->device, t->one.data, &(float){1}, sizeof(float), err);
     if (rc) gnn_tape_destroy(t);
     else *out = t;
@@ -48,7 +72,12 @@ void gnn_tape_destroy(gnn_tape *t)
 {
     if (!t) return;
     t->device->backend->release(t->device, GNN_DEVICE_MEMORY, &t->one);
-    for (int i = 0; i < MAX_BUFFERS; i++) t->device->backend->release(t->device, GNN_DEVICE_MEMORY, &t->buffers[i]);
+    for (int k = 0; k < t->n_pages; k++) {
+        for (int i = 0; i < PAGE_BUFFERS; i++)
+            t->device->backend->release(t->device, GNN_DEVICE_MEMORY, &t->pages[k]->buffers[i]);
+        gnn_free(t->pages[k]);
+    }
+    gnn_free(t->param_vars);
     gnn_free(t);
 }
 
@@ -80,8 +109,10 @@ gnn_status gnn_tape_status(const gnn_tape *t, gnn_error *err)
 
 static float *take_buffer(gnn_tape *t, const gnn_tensor *shape)
 {
-    if (!shape->width || t->status) return NULL;
-    gnn_buffer *b = &t->buffers[t->n_buffers++];
+    if (!shape->width || !reach_page(t, t->n_buffers / PAGE_BUFFERS)) return NULL;
+    gnn_buffer *b = &t->pages[t->n_buffers / PAGE_BUFFERS]->buffers[t->n_buffers % PAGE_BUFFERS];
+    /* A plan's own margin covers the rounding and bookkeeping of a usual model's tensors. */
+    if (t->n_buffers++ >= PAGE_VARS) t->step_bytes += BUFFER_OVERHEAD_BYTES;
     size_t bytes = (size_t)shape->n_rows * (size_t)shape->width * sizeof(float);
     t->step_bytes += bytes;
     if (!t->rehearsing || t->reserving)
@@ -91,8 +122,8 @@ static float *take_buffer(gnn_tape *t, const gnn_tensor *shape)
 
 static gnn_var push(gnn_tape *t, const var *v)
 {
-    assert(t->n_vars < MAX_VARS);
-    t->vars[t->n_vars] = *v;
+    if (!reach_page(t, t->n_vars / PAGE_VARS)) return (gnn_var){0};
+    *var_at(t, t->n_vars) = *v;
     return (gnn_var){t->n_vars++};
 }
 
@@ -101,19 +132,42 @@ gnn_var gnn_tape_input(gnn_tape *t, gnn_tensor tensor)
     return push(t, &(var){.call.out = tensor});
 }
 
+static bool index_params(gnn_tape *t, int n)
+{
+    if (n <= t->n_params) return true;
+    n = (int)gnn_max(n, t->params->n);
+    int *grown = gnn_realloc(t->param_vars, (size_t)n, sizeof *grown);
+    if (!grown) return t->status = gnn_fail(&t->error, GNN_ENOMEM, "out of memory"), false;
+    t->param_vars = grown;
+    while (t->n_params < n) grown[t->n_params++] = 0;
+    return true;
+}
+
 gnn_var gnn_tape_param(gnn_tape *t, const gnn_param *param)
 {
-    if (!param) return (gnn_var){0};
-    for (int id = 1; id < t->n_vars; id++)
-        if (t->vars[id].param == param) return (gnn_var){id}; /* A second use must add to the first one's gradient. */
-    var v = {.call.out = {.n_rows = param->n_rows, .width = param->width}, .param = param, .wants_grad = true};
+    if (!param || t->status || !index_params(t, param->index + 1)) return (gnn_var){0};
+    int *id = &t->param_vars[param->index];
+    /* A second use must add to the first one's gradient. */
+    if (*id < t->n_vars && var_at(t, *id)->param == param) return (gnn_var){*id};
+    var v = {.call.out = {.n_rows = param->n_rows, .width = param->width},
+             .param = param,
+             .wants_grad = param->offset >= t->params->n_fixed};
     if (!t->rehearsing) v.call.out.data = t->params->weights + param->offset, v.grad = t->params->grads + param->offset;
-    return push(t, &v);
+    return (gnn_var){*id = push(t, &v).id};
 }
 
 const gnn_tensor *gnn_tape_value(const gnn_tape *t, gnn_var v)
 {
-    return &t->vars[v.id].call.out;
+    return &var_at(t, v.id)->call.out;
+}
+
+gnn_var gnn_tape_reshape(gnn_tape *t, gnn_var v, int32_t n_rows)
+{
+    const var *from = var_at(t, v.id);
+    var view = {.call.out = from->call.out, .whole = from->whole.id ? from->whole : v, .wants_grad = from->wants_grad};
+    view.call.out.width = (int32_t)((int64_t)view.call.out.n_rows * view.call.out.width / n_rows);
+    view.call.out.n_rows = n_rows;
+    return push(t, &view);
 }
 
 void gnn_tape_divert(gnn_tape *t, gnn_divert_fn *divert, void *context)
@@ -134,9 +188,10 @@ gnn_var gnn_tape_apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var i
     var result = {.call = {.op = op, .args = args}, .is_result = true};
     gnn_call *c = &result.call;
     for (int i = 0; i < GNN_MAX_INPUTS; i++) {
-        result.inputs[i] = in[i];
-        c->in[i] = t->vars[in[i].id].call.out;
-        result.wants_grad |= t->vars[in[i].id].wants_grad;
+        const var *input = var_at(t, in[i].id);
+        result.inputs[i] = input->whole.id ? input->whole : in[i];
+        c->in[i] = input->call.out;
+        result.wants_grad |= input->wants_grad;
     }
     if (!gnn_op_shape(c) || (result.wants_grad && !t->device->backend->backward[op]))
         t->status = gnn_fail(&t->error, GNN_EUSAGE, "the model gives %s inputs that do not fit it", gnn_op_name(op));
@@ -151,7 +206,7 @@ static void run_backward(gnn_tape *t, var *result)
     gnn_call *c = &result->call;
     c->grad_out = result->grad;
     for (int i = 0; i < GNN_MAX_INPUTS; i++) {
-        var *input = &t->vars[result->inputs[i].id];
+        var *input = var_at(t, result->inputs[i].id);
         if (!input->wants_grad) continue;
         if (!input->param && !input->has_grad) input->grad = take_buffer(t, &input->call.out);
         c->grad_in[i] = input->grad;
@@ -165,14 +220,14 @@ void gnn_tape_backward_to(gnn_tape *t, gnn_var loss, int64_t offset)
 {
     if (t->status) return;
     if (!t->next_backward) {
-        t->vars[loss.id].grad = t->one.data;
-        t->vars[loss.id].has_grad = true;
+        var_at(t, loss.id)->grad = t->one.data;
+        var_at(t, loss.id)->has_grad = true;
         t->next_backward = loss.id;
     }
     int first = 1; /* A parameter goes on the tape before any op that uses it. */
-    while (first < loss.id && !(t->vars[first].param && t->vars[first].param->offset >= offset)) first++;
+    while (first < loss.id && !(var_at(t, first)->param && var_at(t, first)->param->offset >= offset)) first++;
     for (; t->next_backward > first && !t->status; t->next_backward--) {
-        var *v = &t->vars[t->next_backward];
+        var *v = var_at(t, t->next_backward);
         if (v->is_result && v->has_grad) run_backward(t, v);
     }
 }

@@ -27,6 +27,8 @@ gnn_status gnn_tape_status(const gnn_tape *t, gnn_error *err);
 gnn_var gnn_tape_input(gnn_tape *t, gnn_tensor tensor);
 gnn_var gnn_tape_param(gnn_tape *t, const gnn_param *param);
 const gnn_tensor *gnn_tape_value(const gnn_tape *t, gnn_var v);
+/* The values of a dense tensor as this many rows. It costs nothing, and shares the tensor's gradient. */
+gnn_var gnn_tape_reshape(gnn_tape *t, gnn_var v, int32_t n_rows);
 
 /* Runs an op of ops.def on up to GNN_MAX_INPUTS inputs. Models use the wrappers of layers.h. */
 gnn_var gnn_tape_apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var in[GNN_MAX_INPUTS]);
@@ -35,7 +37,8 @@ gnn_var gnn_tape_apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var i
 typedef gnn_status gnn_divert_fn(void *context, const gnn_call *c, gnn_error *err);
 void gnn_tape_divert(gnn_tape *t, gnn_divert_fn *divert, void *context);
 
-/* Overwrites the gradient of every parameter that the (1, 1) tensor `loss` depends on. */
+/* Overwrites the gradient of every parameter that the (1, 1) tensor `loss` depends on, also through ops without rows.
+ * Those of the others stay 0, so which parameters a model uses must not depend on the batch. */
 void gnn_tape_backward(gnn_tape *t, gnn_var loss);
 /* Goes only as far as the parameters from this offset on need. A later call goes on from there. */
 void gnn_tape_backward_to(gnn_tape *t, gnn_var loss, int64_t offset);

@@ -4,6 +4,7 @@ add_library(gnn_train STATIC
   page.c page_advice.c page_charts.c page_costs.c page_log.c
   link_scores.c metrics.c node_objective.c node_report.c node_task.c ranking.c split.c static_workload.c
   models/gat.c models/gcn.c models/model.c models/sage.c
+  models/network.c models/rsage.c models/tally.c
   temporal/answer.c temporal/blocks.c temporal/builder.c temporal/config.c temporal/edgebank.c temporal/evaluation.c
   temporal/itinerary.c temporal/limits.c temporal/model.c temporal/negatives.c temporal/params.c temporal/plan.c
   temporal/report.c temporal/stages.c temporal/state.c temporal/tgl_config.c temporal/workload.c

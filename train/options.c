@@ -8,7 +8,7 @@
 
 #define AT(field) offsetof(gnn_train_options, field)
 #define MAX_DROPOUT 0.999
-#define GNN_MODEL_NAMES "sage|gcn|gat|tgn|jodie|apan|tgat|dysat"
+#define GNN_MODEL_NAMES "sage|gcn|gat|rsage|rgat|hgt|tgn|jodie|apan|tgat|dysat"
 #define DEFAULT_FANOUT "15,10,5"
 
 const gnn_option gnn_train_option_table[] = {
@@ -17,23 +17,29 @@ const gnn_option gnn_train_option_table[] = {
     {"resume", GNN_OPT_FLAG, AT(resume), "", "go on from the folder's checkpoint, if it has one", 0, 0},
     {"init", GNN_OPT_TEXT, AT(init), "FILE", "start from the weights in a .safetensors file", 0, 0},
     {"checkpoint-every", GNN_OPT_TIME, AT(checkpoint_every), "TIME", "as well as after each epoch (default 5m)", 0, 0},
-    {"model", GNN_OPT_TEXT, AT(model), "NAME", GNN_MODEL_NAMES "; default sage, or for unlabelled events tgn", 0, 0},
+    {"model", GNN_OPT_TEXT, AT(model), "NAME",
+     GNN_MODEL_NAMES "; default sage, if typed rsage, for unlabelled events tgn", 0, 0},
     {"task", GNN_OPT_CHOICE, AT(task), "auto|node|link", "predict the nodes' labels, or edges", 0, 0},
     {"from", GNN_OPT_TEXT, AT(from), "RUN", "classify nodes over time, from the embeddings of that temporal run", 0, 0},
     {"fanout", GNN_OPT_TEXT, AT(fanout), "15,10,5", "neighbours a layer, from the seeds outwards; -1 is all", 0, 0},
     {"hidden", GNN_OPT_INT, AT(hidden), "N", "width of hidden layers, over all heads (default 256; temporal 100)", 1,
      1 << 16},
-    {"heads", GNN_OPT_INT, AT(heads), "N", "attention heads in hidden layers (gat, default 4; temporal, 2)", 1,
-     1 << 10},
-    {"activation", GNN_OPT_CHOICE, AT(activation), "auto|relu|elu", "auto is elu for gat, else relu", 0, 0},
+    {"heads", GNN_OPT_INT, AT(heads), "N", "attention heads in hidden layers (default 4; temporal 2)", 1, 1 << 10},
+    {"activation", GNN_OPT_CHOICE, AT(activation), "auto|relu|elu", "auto is elu for gat and rgat, else relu", 0, 0},
     {"self-loops", GNN_OPT_CHOICE, AT(self_loops), "auto|on|off", "auto is on for gcn and gat", 0, 0},
     {"normalize", GNN_OPT_FLAG, AT(normalize), "", "scale each feature row so that its magnitudes sum to 1", 0, 0},
     {"layer-norm", GNN_OPT_FLAG, AT(layer_norm), "", "normalise each row of a hidden layer before its activation", 0,
      0},
     {"residual", GNN_OPT_FLAG, AT(residual), "", "add a hidden layer's input to its output, if as wide", 0, 0},
+    {"input-layer", GNN_OPT_CHOICE, AT(input_layer), "auto|on|off", "relational: first map each type to --hidden (hgt)",
+     0, 0},
+    {"batch-norm", GNN_OPT_CHOICE, AT(batch_norm), "auto|on|off", "relational: before each activation (rgat)", 0, 0},
+    {"head", GNN_OPT_CHOICE, AT(head), "auto|none|linear|mlp", "relational: what follows the graph layers", 0, 0},
+    {"share-weights", GNN_OPT_CHOICE, AT(share_weights), "auto|on|off", "rgat: among types and a relation's ends (on)",
+     0, 0},
     {"dropout", GNN_OPT_REAL, AT(dropout), "P", "after hidden layers (default 0.5; temporal 0.1)", 0, MAX_DROPOUT},
     {"input-dropout", GNN_OPT_REAL, AT(input_dropout), "P", "on the features (default 0)", 0, MAX_DROPOUT},
-    {"attention-dropout", GNN_OPT_REAL, AT(attention_dropout), "P", "on attention (gat, default 0; temporal, 0.1)", 0,
+    {"attention-dropout", GNN_OPT_REAL, AT(attention_dropout), "P", "on attention (default 0; temporal 0.1)", 0,
      MAX_DROPOUT},
     {"strategy", GNN_OPT_CHOICE, AT(temporal.strategy), "auto|recent|uniform", "temporal: which events are sampled", 0,
      0},
@@ -132,6 +138,27 @@ gnn_status gnn_parse_fanout(const char *flag, const char *text, gnn_sampling *ho
     }
 }
 
+static bool is_on(int choice, bool fallback)
+{
+    return choice == GNN_AUTO ? fallback : choice == GNN_ON;
+}
+
+static gnn_status resolve_frame(const gnn_train_options *o, gnn_model_config *m, gnn_error *err)
+{
+    const gnn_model_kind *kind = m->kind;
+    if (!kind->relational) return gnn_refuse_options(o, GNN_RELATIONAL_OPTIONS, kind->name, err);
+    m->frame = (gnn_frame){.head = o->head ? (gnn_head_kind)(o->head - 1) : kind->frame.head,
+                           .input_layer = is_on(o->input_layer, kind->frame.input_layer),
+                           .batch_norm = is_on(o->batch_norm, kind->frame.batch_norm && !o->layer_norm),
+                           .share_weights = is_on(o->share_weights, kind->frame.share_weights)};
+    if (m->frame.batch_norm && m->layer_norm)
+        return gnn_fail(err, GNN_EUSAGE, "choose one of --batch-norm on and --layer-norm");
+    if (o->self_loops == GNN_ON)
+        return gnn_fail(err, GNN_EUSAGE,
+                        "--self-loops does not apply to --model %s, which weighs a node's own row apart", kind->name);
+    return kind->frame.share_weights ? GNN_OK : gnn_refuse_options(o, " share-weights ", kind->name, err);
+}
+
 static gnn_status resolve_model(const gnn_train_options *o, gnn_model_config *m, gnn_error *err)
 {
     const gnn_model_kind *kind = gnn_model_kind_find(o->model ? o->model : "sage");
@@ -152,7 +179,7 @@ static gnn_status resolve_model(const gnn_train_options *o, gnn_model_config *m,
         .layer_norm = o->layer_norm,
         .residual = o->residual,
     };
-    if (m->hidden % m->heads == 0) return GNN_OK;
+    if (m->hidden % m->heads == 0) return resolve_frame(o, m, err);
     return gnn_fail(err, GNN_EUSAGE, "--hidden %d is the width over all heads, so it must be a multiple of --heads %d",
                     m->hidden, m->heads);
 }
@@ -223,9 +250,9 @@ gnn_status gnn_settings_resolve(const gnn_train_options *options, gnn_settings *
     if (rc) return rc;
     const gnn_model_kind *kind = out->model.kind;
     out->model.n_layers = out->sampling.n_layers;
-    out->sampling.self_loops = o->self_loops == GNN_AUTO ? kind->self_loops : o->self_loops == GNN_ON;
+    out->sampling.self_loops = is_on(o->self_loops, kind->self_loops);
     out->sampling.normalize = kind->needs_coefficients;
-    out->sampling.input_gradient = kind->has_attention;
+    out->sampling.input_gradient = kind->has_attention || out->model.frame.input_layer;
     return GNN_OK;
 }
 
@@ -241,6 +268,11 @@ void gnn_settings_record(const gnn_settings *s, gnn_train_options *o)
     o->dropout = (gnn_real){true, m->dropout};
     o->input_dropout = (gnn_real){true, m->input_dropout};
     o->attention_dropout = (gnn_real){true, m->attention_dropout};
+    if (!m->kind->relational) return;
+    o->head = (int)m->frame.head + 1;
+    o->input_layer = m->frame.input_layer ? GNN_ON : GNN_OFF;
+    o->batch_norm = m->frame.batch_norm ? GNN_ON : GNN_OFF;
+    if (m->kind->frame.share_weights) o->share_weights = m->frame.share_weights ? GNN_ON : GNN_OFF;
 }
 
 void gnn_settings_record_common(const gnn_settings *s, gnn_train_options *o)

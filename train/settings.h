@@ -6,6 +6,8 @@
 #include "train/models/model.h"
 #include "train/train.h"
 
+#define GNN_RELATIONAL_OPTIONS " input-layer batch-norm head share-weights "
+
 typedef struct gnn_settings {
     gnn_model_config model; /* without n_inputs and n_outputs */
     gnn_sampling sampling;

@@ -33,6 +33,7 @@ typedef struct gnn_train_options {
     gnn_real target, time_limit, checkpoint_every;
     gnn_size memory, host_cache, gpu_cache;
     bool normalize, layer_norm, residual, no_eval, force, resume;
+    int head, input_layer, batch_norm, share_weights;
     const char *from;
     int negatives;
     int64_t eval_negatives, device_batch_size;

@@ -130,6 +130,7 @@ void gnn_trainer_close(gnn_trainer *t)
     gnn_ledger_close(t->ledger);
     json_decref(t->ledger_version);
     for (int r = 0; r < t->devices.n && t->ranks[r].device; r++) close_rank(&t->ranks[r]);
+    gnn_model_close(&t->model);
     gnn_team_destroy(t->team);
     gnn_devices_close(&t->devices);
     gnn_data_close(&t->data);

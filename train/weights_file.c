@@ -47,7 +47,7 @@ static json_t *describe(const gnn_weight_group *groups, int n_groups, const json
     for (const gnn_weight_group *g = groups; g < groups + n_groups; g++)
         for (const gnn_param *p = g->params->list; p < g->params->list + g->params->n && header; p++) {
             char name[2 * sizeof p->name];
-            snprintf(name, sizeof name, "%s%.64s", g->set.prefix, p->name);
+            snprintf(name, sizeof name, "%s%.192s", g->set.prefix, p->name);
             json_int_t first = (json_int_t)*data_bytes, end = (json_int_t)(*data_bytes += count_of(p) * sizeof(float));
             json_t *entry =
                 json_pack("{ss so s[II]}", "dtype", "F32", "shape", shape_of(p), "data_offsets", first, end);
@@ -183,7 +183,7 @@ gnn_status gnn_weights_read(const gnn_weights_file *f, const gnn_params *params,
     gnn_status rc = GNN_OK;
     for (const gnn_param *p = params->list; p < params->list + params->n && !rc; p++) {
         char name[2 * sizeof p->name];
-        snprintf(name, sizeof name, "%s%.64s", set.prefix, p->name);
+        snprintf(name, sizeof name, "%s%.192s", set.prefix, p->name);
         rc = read_tensor(f, name, p, set.values + p->offset, err);
     }
     return rc;

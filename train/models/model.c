@@ -1,8 +1,8 @@
 #include "train/models/model.h"
 
-static const gnn_model_kind *const kinds[] = {&gnn_sage, &gnn_gcn, &gnn_gat};
+#include "train/models/relational.h"
 
-typedef enum dropout_site { AT_INPUT, AT_OUTPUT, AT_ATTENTION } dropout_site;
+static const gnn_model_kind *const kinds[] = {&gnn_sage, &gnn_gcn, &gnn_gat, &gnn_rsage};
 
 const gnn_model_kind *gnn_model_kind_find(const char *name)
 {
@@ -34,19 +34,40 @@ void gnn_model_declare(gnn_model *m, const gnn_model_config *config, gnn_params 
     }
 }
 
-static gnn_dropout dropout_at(const gnn_key *step_key, int layer, dropout_site site, double p)
+gnn_status gnn_model_open(gnn_model *m, const gnn_model_config *config, gnn_params *params, gnn_error *err)
+{
+    m->config = *config;
+    m->config.n_inputs = 0;
+    for (int type = 0; type < config->topology->n_types; type++)
+        m->config.n_inputs = (int32_t)gnn_max(m->config.n_inputs, config->input_widths[type]);
+    if (config->kind->relational) return gnn_network_open(m, params, err);
+    if (config->topology->n_types > 1 || config->topology->n_relations > 1)
+        return gnn_fail(err, GNN_EUSAGE,
+                        "--model %s is for graphs of one node type and one relation; use rsage, rgat or hgt",
+                        config->kind->name);
+    gnn_model_declare(m, &m->config, params);
+    return GNN_OK;
+}
+
+void gnn_model_close(gnn_model *m)
+{
+    gnn_network_close(m->network);
+    m->network = NULL;
+}
+
+gnn_dropout gnn_dropout_at(const gnn_key *step_key, int layer, gnn_dropout_site site, double p)
 {
     if (!step_key) return (gnn_dropout){0};
     return gnn_dropout_make(gnn_key_fold(gnn_key_fold(*step_key, (uint64_t)layer), site), p);
 }
 
-static gnn_var treat_input(const gnn_model_config *c, gnn_tape *t, const gnn_block *block, gnn_var x,
-                           const gnn_key *dropout_key)
+gnn_var gnn_treat_input(const gnn_model_config *c, gnn_tape *t, const gnn_block *block, gnn_var x,
+                        const gnn_key *dropout_key)
 {
     if (c->normalize || c->input_dropout > 0) x = gnn_load(t, x, c->normalize);
     if (c->input_dropout == 0) return x;
     /* Also in evaluation, whose tensors then reuse training's buffers in the same order. */
-    gnn_dropout dropout = dropout_at(dropout_key, 0, AT_INPUT, c->input_dropout);
+    gnn_dropout dropout = gnn_dropout_at(dropout_key, 0, GNN_AT_INPUT, c->input_dropout);
     return gnn_activate(t, x, (gnn_ending){.dropout = dropout, .nodes = block->src_nodes});
 }
 
@@ -55,17 +76,18 @@ gnn_var gnn_model_layer(const gnn_model *m, gnn_tape *t, int layer, const gnn_bl
 {
     const gnn_model_config *c = &m->config;
     const gnn_layer *l = &m->layers[layer];
-    if (layer == 0) h = treat_input(c, t, block, h, dropout_key);
+    if (layer == 0) h = gnn_treat_input(c, t, block, h, dropout_key);
     gnn_layer_step step = {.block = block,
                            .ending = {.bias = l->bias, .nodes = block->dst_nodes},
-                           .attention_dropout = dropout_at(dropout_key, layer, AT_ATTENTION, c->attention_dropout)};
+                           .attention_dropout =
+                               gnn_dropout_at(dropout_key, layer, GNN_AT_ATTENTION, c->attention_dropout)};
     if (layer + 1 == c->n_layers) return c->kind->forward(t, l, &step, h);
 
     /* Taken first, so that its gradient is added to the convolution's and h's needs no clearing. */
     gnn_var skip = c->residual && l->n_inputs == l->n_outputs ? gnn_dst_rows(t, block, h) : (gnn_var){0};
     gnn_ending ending = {.bias = c->layer_norm ? l->norm_bias : l->bias,
                          .activation = c->activation,
-                         .dropout = dropout_at(dropout_key, layer, AT_OUTPUT, c->dropout),
+                         .dropout = gnn_dropout_at(dropout_key, layer, GNN_AT_OUTPUT, c->dropout),
                          .nodes = block->dst_nodes};
     if (!c->layer_norm) step.ending = ending;
     h = c->kind->forward(t, l, &step, h);
@@ -79,4 +101,18 @@ gnn_var gnn_model_forward(const gnn_model *m, gnn_tape *t, const gnn_block *bloc
     gnn_var h = gnn_tape_input(t, features);
     for (int l = 0; l < m->config.n_layers - m->headless; l++) h = gnn_model_layer(m, t, l, &blocks[l], h, dropout_key);
     return h;
+}
+
+void gnn_model_apply(const gnn_model *m, gnn_tape *t, const gnn_typed_layer *typed, gnn_var h[GNN_MAX_TYPES],
+                     const gnn_key *dropout_key)
+{
+    for (int l = 0; l < m->config.n_layers - gnn_model_skips_last_layer(m); l++)
+        if (m->network) gnn_network_layer(m, t, l, &typed[l], h, dropout_key);
+        else h[0] = gnn_model_layer(m, t, l, typed[l].relations, h[0], dropout_key);
+    if (m->network && !m->headless) gnn_network_head(m, t, &typed[m->config.n_layers - 1], h, dropout_key);
+}
+
+bool gnn_model_rereads_input(const gnn_model *m)
+{
+    return m->network && gnn_network_rereads_input(m);
 }

@@ -1,8 +1,10 @@
 /* A model is one file that declares a layer's parameters and gives its forward pass, and one row in model.c. What all
- * models share is here: the input's treatment, the widths, and how each layer ends. */
+ * models share is here: the input's treatment, the widths, and how each layer ends. A plain kind knows one type and one
+ * relation; a relational kind (relational.h) any number. */
 #ifndef GNN_TRAIN_MODELS_MODEL_H
 #define GNN_TRAIN_MODELS_MODEL_H
 
+#include "base/topology.h"
 #include "nn/layers.h"
 
 #define GNN_LAYER_PARAMS 4
@@ -22,6 +24,15 @@ typedef struct gnn_layer_step {
     gnn_dropout attention_dropout;
 } gnn_layer_step;
 
+/* What follows the graph layers, in the order of --head. Without one, the last graph layer gives the outputs. */
+typedef enum gnn_head_kind { GNN_HEAD_NONE, GNN_HEAD_LINEAR, GNN_HEAD_MLP } gnn_head_kind;
+
+/* The choices that only a relational kind has. */
+typedef struct gnn_frame {
+    gnn_head_kind head;
+    bool input_layer, batch_norm, share_weights;
+} gnn_frame;
+
 typedef struct gnn_model_kind {
     const char *name;
     gnn_activation activation; /* by default */
@@ -30,9 +41,11 @@ typedef struct gnn_model_kind {
     void (*declare)(gnn_layer *layer, gnn_params *params);
     /* h is (n_src, n_inputs) and, in the first layer, may be scattered rows. Returns (n_dst, n_outputs). */
     gnn_var (*forward)(gnn_tape *t, const gnn_layer *layer, const gnn_layer_step *step, gnn_var h);
+    const struct gnn_relational_kind *relational; /* in place of those two, or NULL */
+    gnn_frame frame;                              /* by default */
 } gnn_model_kind;
 
-extern const gnn_model_kind gnn_sage, gnn_gcn, gnn_gat;
+extern const gnn_model_kind gnn_sage, gnn_gcn, gnn_gat, gnn_rsage, gnn_rgat, gnn_hgt;
 const gnn_model_kind *gnn_model_kind_find(const char *name);
 
 typedef struct gnn_model_config {
@@ -42,18 +55,46 @@ typedef struct gnn_model_config {
     gnn_activation activation;
     double dropout, input_dropout, attention_dropout;
     bool normalize, layer_norm, residual;
+    gnn_frame frame;
+
+    /* For gnn_model_open, which takes n_inputs from them. */
+    const gnn_topology *topology; /* borrowed */
+    int32_t input_widths[GNN_MAX_TYPES];
+    bool wanted[GNN_MAX_TYPES]; /* the types whose outputs are: the labelled one, or both ends of a link */
 } gnn_model_config;
 
 typedef struct gnn_model {
     gnn_model_config config;
-    gnn_layer layers[GNN_MAX_LAYERS];
-    bool headless; /* the forward pass stops before the last layer, and gives a row for each of its src */
+    gnn_layer layers[GNN_MAX_LAYERS]; /* of a relational kind, only `end` */
+    struct gnn_network *network;      /* of a relational kind */
+    /* The forward pass gives rows `hidden` wide. It leaves out the head or, without one, the last layer, and then gives
+     * a row for each of that layer's src. */
+    bool headless;
 } gnn_model;
 
-void gnn_model_declare(gnn_model *m, const gnn_model_config *config, gnn_params *params);
+/* Declares the first of the parameters, which must not outlive the model. Only what can reach a wanted type gets any.
+ * Fails with GNN_EUSAGE if a plain kind is given a typed graph, or a type that it must read has no input. */
+gnn_status gnn_model_open(gnn_model *m, const gnn_model_config *config, gnn_params *params, gnn_error *err);
+/* Accepts the zero value. */
+void gnn_model_close(gnn_model *m);
 
+/* The forward pass of any kind. h[type] starts as a row for each of that type's src in typed[0], which may be scattered
+ * rows; for each wanted type it ends as (its dst in the last layer, n_outputs). `dropout_key` is the step's, or NULL
+ * for evaluation. Every rank must run a training step, also one without seeds. */
+void gnn_model_apply(const gnn_model *m, gnn_tape *t, const gnn_typed_layer *typed, gnn_var h[GNN_MAX_TYPES],
+                     const gnn_key *dropout_key);
+/* Whether the backward pass reads the input's scattered rows again, so that they must stay until it is over. */
+bool gnn_model_rereads_input(const gnn_model *m);
+
+static inline bool gnn_model_skips_last_layer(const gnn_model *m)
+{
+    return m->headless && m->config.frame.head == GNN_HEAD_NONE;
+}
+
+/* The rest is for plain kinds, and needs no topology. */
+void gnn_model_declare(gnn_model *m, const gnn_model_config *config, gnn_params *params);
 /* One whole layer, with the input's treatment if it is the first. h has a row for each src of the block, and may be
- * scattered rows in any layer. Returns a row for each dst. `dropout_key` is the step's, or NULL for evaluation. */
+ * scattered rows in any layer. Returns a row for each dst. */
 gnn_var gnn_model_layer(const gnn_model *m, gnn_tape *t, int layer, const gnn_block *block, gnn_var h,
                         const gnn_key *dropout_key);
 /* All layers in turn. Returns (n_seeds, n_outputs). */

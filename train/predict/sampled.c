@@ -17,7 +17,7 @@ gnn_status gnn_predict_sampled(gnn_prediction *p, gnn_error *err)
     p->inference.sink = keep;
     p->inference.context = p;
     /* With no neighbours in the last layer, the one before it computes the seeds alone, and from the same draws. */
-    if (t->model.headless) t->settings.sampling.fanout[0] = 0;
+    if (gnn_model_skips_last_layer(&t->model)) t->settings.sampling.fanout[0] = 0;
     gnn_split *seeds = &t->data.splits[GNN_PART_TEST];
     gnn_status rc = gnn_list_members(&p->selection.set, &seeds->nodes, &seeds->n, err);
     if (!rc) rc = gnn_buffer_alloc(&p->places, (size_t)seeds->n, sizeof(int32_t), err);

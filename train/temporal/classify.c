@@ -8,6 +8,7 @@
 #include "train/node_report.h"
 
 #define OTHER_OPTIONS                                                                                                  \
+    GNN_RELATIONAL_OPTIONS                                                                                             \
     " model fanout heads activation self-loops normalize layer-norm residual input-dropout attention-dropout "         \
     "eval-fanout" GNN_TEMPORAL_OPTIONS
 #define DEFAULT_RATE 1e-3

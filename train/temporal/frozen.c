@@ -90,6 +90,7 @@ static gnn_status take(gnn_frozen *f, gnn_trainer *owner, const gnn_weights_file
     const gnn_temporal_config *c = gnn_temporal_config_of(f->trainer);
     f->model = c->options.model, f->width = c->width;
     f->params = f->trainer->ranks[0].params;
+    f->params.list = f->params.few;
     f->params.device = NULL;
     rc = gnn_buffer_alloc(&f->weights, (size_t)f->params.n_floats, sizeof(float), err);
     if (rc) return rc;
