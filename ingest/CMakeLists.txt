@@ -10,7 +10,7 @@ add_library(gnn_ingest STATIC
   build.c disk.c job.c node_rows.c tags.c edges.c order.c nodes.c features.c narrow.c
   pipes.c shards.c communities.c glance.c dry_run.c
   flags.c links.c padded.c follower.c times.c
-  build_summary.c csr.c events_read.c events_write.c held_out.c records.c timed_labels.c
+  build_summary.c csr.c events_read.c events_write.c held_out.c holdout.c withheld.c records.c timed_labels.c
   spill.c reel.c merge.c sort.c)
 target_link_libraries(gnn_ingest PUBLIC gnn_store gnn_base
   PRIVATE PkgConfig::zlib PkgConfig::zstd PkgConfig::xxhash PkgConfig::yaml)

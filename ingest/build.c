@@ -227,7 +227,10 @@ static void release(gnn_build *b)
         for (size_t i = 0; i < GNN_COUNT_OF(buffers); i++) gnn_buffer_free(buffers[i]);
         gnn_spill_destroy(t->user_ids);
     }
-    for (int i = 0; i < b->n_relations; i++) gnn_spill_destroy(b->relations[i].events);
+    for (gnn_relation_build *r = b->relations; r < b->relations + b->n_relations; r++) {
+        gnn_spill_destroy(r->events);
+        gnn_free(r->sketch);
+    }
     gnn_spill_destroy(b->held);
     gnn_reel_destroy(b->pairs);
     gnn_job_close(b->job);

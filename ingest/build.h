@@ -55,6 +55,8 @@ typedef struct gnn_held_rows {
     int64_t offset, n_rows, width;
 } gnn_held_rows;
 
+typedef struct gnn_sketch gnn_sketch;
+
 typedef struct gnn_relation_build {
     gnn_owner owner, reverse; /* the second has no `build` unless a reverse relation is added */
     const gnn_edge_set *data;
@@ -67,8 +69,11 @@ typedef struct gnn_relation_build {
     int64_t pairs_offset, n_pairs; /* its run on the reel */
     gnn_spill *events;             /* gnn_edge_event by edge id */
     gnn_held_rows held[GNN_N_HELD_SPLITS][GNN_HELD_DSTS];
+    gnn_sketch *sketch;  /* NULL unless it was compared with another relation */
+    int64_t n_forbidden; /* pairs that its graph must not have */
 
     int64_t n_listed, n_loops, n_stored, n_duplicates, n_merged;
+    int64_t n_events;   /* those with an id, which a forbidden one lacks */
     int64_t n_withheld; /* listed, but not stored because they are held out */
     int64_t n_in_split[GNN_N_SPLITS];
 } gnn_relation_build;
@@ -117,6 +122,17 @@ gnn_status gnn_build_narrow(const gnn_stream *s, int64_t row, const float *value
 static inline int64_t gnn_build_edge_row_bytes(const gnn_relation_build *r)
 {
     return r->data->values[GNN_EDGE_FEATURES].width * (int64_t)gnn_dtype_bytes(gnn_build_feature_dtype(r->build));
+}
+
+static inline bool gnn_build_is_timed(const gnn_relation_build *r)
+{
+    return r->data->values[GNN_EDGE_TIME].stream;
+}
+
+/* Small enough that sums do not overflow. */
+static inline int64_t gnn_build_most_edges(const gnn_relation_build *r)
+{
+    return gnn_min(r->data->n_edges_from ? r->data->n_edges : r->data->edges->n_rows, INT64_MAX >> 10);
 }
 
 static inline int64_t gnn_value_count(const gnn_stream *s)
@@ -191,6 +207,24 @@ gnn_status gnn_build_write_held_out(const gnn_relation_build *r, gnn_error *err)
 typedef gnn_status gnn_held_fn(void *context, gnn_node *ids, int64_t n_rows, gnn_error *err);
 gnn_status gnn_build_scan_held_out(const gnn_build *b, const gnn_held_rows *rows, gnn_held_fn *visit, void *context,
                                    gnn_error *err);
+
+/* The split, from 0, that has this place in [0, 1). */
+int gnn_holdout_split(const double shares[GNN_N_SPLITS], double place);
+gnn_status gnn_build_draw_held_out(gnn_relation_build *r, gnn_error *err);
+
+/* Gets the ids of an edge and its row, or those of a held-out pair and -1. */
+typedef gnn_status gnn_ends_fn(void *context, int64_t row, gnn_node src, gnn_node dst, gnn_error *err);
+/* An extra pass over the listed edges, which leaves their stream rewound. */
+gnn_status gnn_build_scan_ends(const gnn_relation_build *r, const char *stage, gnn_ends_fn *visit, void *context,
+                               gnn_error *err);
+/* Sets each relation's n_forbidden, once all held-out edges are known. */
+gnn_status gnn_build_find_transposes(gnn_build *b, gnn_error *err);
+/* Within one type, the reverse of each pair is forbidden too. */
+gnn_status gnn_build_scan_forbidden(const gnn_relation_build *r, gnn_ends_fn *visit, void *context, gnn_error *err);
+/* Lists the rows that have such pairs, as ascending int64_t in the spill `held`, until the next call. */
+gnn_status gnn_build_find_forbidden_rows(const gnn_relation_build *r, gnn_stretch *rows, gnn_error *err);
+/* Refuses types so large that a pair's key has no bits to spare. */
+gnn_status gnn_build_check_key_room(const gnn_relation_build *r, gnn_error *err);
 
 gnn_status gnn_build_begin(const gnn_owner *owner, const char *name, gnn_dtype dtype, int64_t width,
                            gnn_array_writer **out, gnn_error *err);

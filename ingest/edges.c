@@ -81,37 +81,24 @@ static gnn_status pack_edges(void *context, const gnn_stream *s, int64_t first, 
 }
 
 /* Within one type, an edge's reverse would give it away too. */
-static gnn_status sort_held_out(void *context, gnn_node *ids, int64_t n_rows, gnn_error *err)
+static gnn_status sort_forbidden(void *context, int64_t row, gnn_node src, gnn_node dst, gnn_error *err)
 {
+    (void)row;
     const edge_pass *p = context;
-    gnn_status rc = GNN_OK;
-    for (const gnn_node *end = ids + 2 * n_rows; ids < end && !rc; ids += 2) {
-        uint64_t keys[] = {gnn_pair_key(ids[0], ids[1], p->bits, false) << 1,
-                           gnn_pair_key(ids[1], ids[0], p->bits, false) << 1};
-        rc = gnn_sorter_add(p->sorter, keys, p->relation->src == p->relation->dst ? 2 : 1, err);
-    }
-    return rc;
-}
-
-static int64_t most_pairs(const gnn_edge_set *d)
-{
-    return gnn_min(d->n_edges_from ? d->n_edges : d->edges->n_rows, INT64_MAX >> 10); /* so that sums do not overflow */
+    uint64_t keys[] = {gnn_pair_key(src, dst, p->bits, false) << 1, gnn_pair_key(dst, src, p->bits, false) << 1};
+    return gnn_sorter_add(p->sorter, keys, p->relation->src == p->relation->dst ? 2 : 1, err);
 }
 
 static gnn_status read_bare(gnn_relation_build *r, gnn_error *err)
 {
     const gnn_edge_set *d = r->data;
     const gnn_build *b = r->build;
-    const int64_t n_held = r->held[0][GNN_HELD_EDGES].n_rows + r->held[1][GNN_HELD_EDGES].n_rows;
-    edge_pass p = {r, b->id_bits, .withholds = n_held > 0, .previous = UINT64_MAX, .held = UINT64_MAX};
-    if (p.withholds && p.bits == 32)
-        return gnn_fail(err, GNN_EINPUT, "%s: held-out edges need node types of at most 2^31 nodes", d->edges->name);
-    gnn_status rc = GNN_OK;
-    if (r->undirected || p.withholds)
-        rc = gnn_sorter_create(b->job, "merging duplicates", 2 * p.bits + p.withholds, most_pairs(d) + 2 * n_held,
-                               gnn_build_sort_bytes(b), &p.sorter, err);
-    for (int i = 0; i < GNN_N_HELD_SPLITS && !rc; i++)
-        rc = gnn_build_scan_held_out(b, &r->held[i][GNN_HELD_EDGES], sort_held_out, &p, err);
+    edge_pass p = {r, b->id_bits, .withholds = r->n_forbidden > 0, .previous = UINT64_MAX, .held = UINT64_MAX};
+    gnn_status rc = p.withholds ? gnn_build_check_key_room(r, err) : GNN_OK;
+    if (!rc && (r->undirected || p.withholds))
+        rc = gnn_sorter_create(b->job, "merging duplicates", 2 * p.bits + p.withholds,
+                               gnn_build_most_edges(r) + 2 * r->n_forbidden, gnn_build_sort_bytes(b), &p.sorter, err);
+    if (!rc && p.withholds) rc = gnn_build_scan_forbidden(r, sort_forbidden, &p, err);
     if (!rc)
         rc = gnn_stream_scan(d->edges, &(gnn_scan){"reading edges", d->n_edges_from, d->n_edges, pack_edges, &p},
                              b->job->observer, err);
@@ -126,7 +113,8 @@ static gnn_status create_pairs(gnn_build *b, gnn_error *err)
     enum { PAIR_BYTES = sizeof(uint64_t) + 1, SPARE_BYTES = 4096 }; /* with room for the reel's headers */
     int64_t most_bytes = 0;
     for (int i = 0; i < b->n_relations; i++)
-        most_bytes = gnn_min(most_bytes + most_pairs(b->relations[i].data) * PAIR_BYTES + SPARE_BYTES, INT64_MAX / 2);
+        most_bytes =
+            gnn_min(most_bytes + gnn_build_most_edges(&b->relations[i]) * PAIR_BYTES + SPARE_BYTES, INT64_MAX / 2);
     gnn_reel_options options = {2 * b->id_bits, GNN_BLOCK_KEYS, .resident_bytes = gnn_build_pair_bytes(b)};
     options.plain = (size_t)most_bytes <= options.resident_bytes;
     if (options.plain) options.resident_bytes = (size_t)most_bytes;
@@ -140,7 +128,10 @@ gnn_status gnn_build_read_edges(gnn_build *b, gnn_error *err)
     for (gnn_relation_build *r = b->relations; r < end && !rc; r++) {
         r->data->edges->scratch = b->job->scratch;
         rc = gnn_build_read_held_out(r, err);
-        if (!rc) rc = r->has_events ? gnn_build_read_events(r, err) : read_bare(r, err);
+    }
+    if (!rc) rc = gnn_build_find_transposes(b, err);
+    for (gnn_relation_build *r = b->relations; r < end && !rc; r++) {
+        rc = r->has_events ? gnn_build_read_events(r, err) : read_bare(r, err);
         if (!rc) rc = gnn_reel_end_run(b->pairs, err);
         if (!rc) gnn_stream_rewind(r->data->edges);
     }

@@ -7,7 +7,7 @@
 #include "ingest/records.h"
 #include "ingest/times.h"
 
-enum { TRAIN_PERCENT = 70, PIECE_KEYS = 1 << 15 };
+enum { TRAIN_PERCENT = 70, PIECE_KEYS = 1 << 15, PIECE_ROWS = 512 };
 
 typedef struct reading {
     gnn_relation_build *relation;
@@ -19,7 +19,11 @@ typedef struct reading {
     gnn_array_writer *features;
     int64_t n_seen; /* how many of the first events may shape the numbering */
     gnn_buffer pairs;
-    int64_t n_waiting; /* pairs */
+    int64_t n_waiting;     /* pairs */
+    gnn_edge_event latest; /* that was kept */
+    gnn_stretch forbidden; /* rows */
+    int64_t next_forbidden[PIECE_ROWS], n_forbidden,
+        n_dropped; /* a piece of those, its length, and how many are past */
 } reading;
 
 static gnn_status flush_pairs(reading *g, gnn_error *err)
@@ -30,21 +34,32 @@ static gnn_status flush_pairs(reading *g, gnn_error *err)
     return gnn_reel_append(g->relation->build->pairs, g->pairs.data, n, err);
 }
 
+/* --holdout cuts events by their place in time, and never between equal times. */
+static int64_t split_in_time(const reading *g, const gnn_edge_event *e)
+{
+    const gnn_relation_build *r = g->relation;
+    if (r->n_events && e->key == g->latest.key) return g->latest.split;
+    const double place = r->n_events ? ((double)r->n_events + 0.5) / (double)r->data->n_edges : 0;
+    return GNN_ROLE_TRAIN + gnn_holdout_split(r->data->holdout, place);
+}
+
 /* Takes the events in order of id. */
 static gnn_status keep_event(void *context, const void *record, gnn_error *err)
 {
     reading *g = context;
     gnn_relation_build *r = g->relation;
-    const gnn_edge_event *e = record;
+    gnn_edge_event event = *(const gnn_edge_event *)record, *e = &event;
+    if (r->data->holdout[0] > 0 && gnn_build_is_timed(r)) e->split = split_in_time(g, e);
+    g->latest = event;
     const bool loop = r->src == r->dst && e->src == e->dst, stored = gnn_event_is_stored(r, e);
     if (e->split) r->n_in_split[e->split - GNN_ROLE_TRAIN]++;
     r->n_withheld += !stored;
     r->n_loops += stored && loop;
     r->n_stored += !stored ? 0 : r->symmetric && !loop ? 2 : 1;
-    if (r->n_listed++ < g->n_seen && e->split <= GNN_ROLE_TRAIN)
+    if (r->n_events++ < g->n_seen && e->split <= GNN_ROLE_TRAIN)
         ((uint64_t *)g->pairs.data)[g->n_waiting++] = gnn_pair_key(e->src, e->dst, r->build->id_bits, r->symmetric);
     gnn_status rc = g->n_waiting == PIECE_KEYS ? flush_pairs(g, err) : GNN_OK;
-    if (!rc && g->features) rc = gnn_writer_append(g->features, e + 1, 1, err);
+    if (!rc && g->features) rc = gnn_writer_append(g->features, (const gnn_edge_event *)record + 1, 1, err);
     return rc ? rc : gnn_append(&g->out, e, sizeof *e, err);
 }
 
@@ -124,11 +139,27 @@ static gnn_status take_value(reading *g, gnn_edge_value value, int64_t row, cons
     }
 }
 
+/* Due for each row in turn. */
+static gnn_status check_forbidden(reading *g, int64_t row, bool *forbidden, gnn_error *err)
+{
+    gnn_status rc = GNN_OK;
+    if (g->n_dropped == g->n_forbidden && g->forbidden.offset < g->forbidden.end) {
+        const size_t bytes = (size_t)gnn_min(sizeof g->next_forbidden, g->forbidden.end - g->forbidden.offset);
+        rc = gnn_spill_read(g->relation->build->held, &g->forbidden, g->next_forbidden, bytes, err);
+        g->n_forbidden = (int64_t)(bytes / sizeof row);
+        g->n_dropped = 0;
+    }
+    *forbidden = g->n_dropped < g->n_forbidden && g->next_forbidden[g->n_dropped] == row;
+    g->n_dropped += *forbidden;
+    g->relation->n_withheld += *forbidden;
+    return rc;
+}
+
 static gnn_status take_rows(void *context, const gnn_stream *s, int64_t first, int64_t n, void *cells, gnn_error *err)
 {
-    (void)first;
     reading *g = context;
-    const gnn_relation_build *r = g->relation;
+    gnn_relation_build *r = g->relation;
+    r->n_listed = first + n;
     gnn_edge_event *e = g->record.data;
     gnn_status rc = GNN_OK;
     for (int64_t row = 0; row < n && !rc; row++) {
@@ -137,7 +168,9 @@ static gnn_status take_rows(void *context, const gnn_stream *s, int64_t first, i
         if (!rc) rc = gnn_build_take_id(r->dst, s, row, ends[1], &e->dst, err);
         for (gnn_edge_value v = 0; v < GNN_EDGE_VALUE_COUNT && !rc; v++)
             if (r->data->values[v].stream) rc = take_value(g, v, row, (const char *)ends, err);
-        if (!rc) rc = g->sorter ? gnn_records_add(g->sorter, e, err) : keep_event(g, e, err);
+        bool forbidden = false;
+        if (!rc) rc = check_forbidden(g, first + row, &forbidden, err);
+        if (!rc && !forbidden) rc = g->sorter ? gnn_records_add(g->sorter, e, err) : keep_event(g, e, err);
     }
     return rc;
 }
@@ -152,9 +185,10 @@ static gnn_status start(reading *g, gnn_error *err)
     const int64_t width = d->values[GNN_EDGE_FEATURES].width;
     for (int v = 0; v < GNN_EDGE_VALUE_COUNT; v++)
         if (d->values[v].stream != d->edges) g->followers[v].stream = d->values[v].stream;
-    g->n_seen = d->values[GNN_EDGE_TIME].stream && !d->values[GNN_EDGE_SPLIT].stream ? d->n_edges * TRAIN_PERCENT / 100
-                                                                                     : INT64_MAX;
-    gnn_status rc = gnn_buffer_alloc(&g->record, 1, record_bytes, err);
+    const bool has_splits = d->values[GNN_EDGE_SPLIT].stream || d->holdout[0] > 0;
+    g->n_seen = gnn_build_is_timed(r) && !has_splits ? d->n_edges * TRAIN_PERCENT / 100 : INT64_MAX;
+    gnn_status rc = r->n_forbidden ? gnn_build_find_forbidden_rows(r, &g->forbidden, err) : GNN_OK;
+    if (!rc) rc = gnn_buffer_alloc(&g->record, 1, record_bytes, err);
     if (!rc) rc = gnn_buffer_alloc(&g->pairs, PIECE_KEYS, sizeof(uint64_t), err);
     if (!rc) rc = gnn_spill_create(b->job, 0, &r->events, err);
     if (!rc) rc = gnn_appender_open(&g->out, r->events, 0, GNN_MIB, err);

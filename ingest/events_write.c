@@ -107,12 +107,12 @@ static gnn_status scan_events(writing *w, const char *stage, bool last_use, even
 {
     const gnn_relation_build *r = w->relation;
     const gnn_node *srcs = r->src->numbers.data, *dsts = r->dst->numbers.data;
-    gnn_stretch unread = {0, r->n_listed * (int64_t)sizeof(gnn_edge_event), GNN_AHEAD_BYTES, .last_use = last_use};
+    gnn_stretch unread = {0, r->n_events * (int64_t)sizeof(gnn_edge_event), GNN_AHEAD_BYTES, .last_use = last_use};
     gnn_buffer piece = {0};
     gnn_status rc = gnn_buffer_alloc(&piece, PIECE_EVENTS, sizeof(gnn_edge_event), err);
-    for (int64_t id = 0; id < r->n_listed && !rc;) {
-        const int64_t n = gnn_min(PIECE_EVENTS, r->n_listed - id);
-        if (id % GNN_KEY_BATCH == 0) rc = gnn_progress(r->build->job->observer, stage, id, r->n_listed, err);
+    for (int64_t id = 0; id < r->n_events && !rc;) {
+        const int64_t n = gnn_min(PIECE_EVENTS, r->n_events - id);
+        if (id % GNN_KEY_BATCH == 0) rc = gnn_progress(r->build->job->observer, stage, id, r->n_events, err);
         if (!rc) rc = gnn_spill_read(r->events, &unread, piece.data, (size_t)n * sizeof(gnn_edge_event), err);
         for (const gnn_edge_event *e = piece.data, *end = e + n; e < end && !rc; e++)
             rc = visit(w, e, (entry){0, id++, gnn_event_time(e), srcs[e->src], dsts[e->dst], e->weight, e->label}, err);
@@ -140,7 +140,7 @@ static gnn_status write_tables(writing *w, gnn_error *err)
     static const char *const split_names[GNN_N_SPLITS] = {GNN_TRAIN, GNN_VALID, GNN_TEST};
     const gnn_relation_build *r = w->relation;
     const gnn_build *b = r->build;
-    gnn_status rc = gnn_sorter_create(b->job, "counting duplicates", 2 * b->id_bits, r->n_listed,
+    gnn_status rc = gnn_sorter_create(b->job, "counting duplicates", 2 * b->id_bits, r->n_events,
                                       gnn_build_sort_bytes(b), &w->pairs, err);
     if (!rc) rc = begin_columns(w, &r->owner, by_id, err);
     for (int i = 0; i < GNN_N_SPLITS && !rc; i++)

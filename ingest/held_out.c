@@ -67,7 +67,7 @@ static gnn_status read_table(gnn_relation_build *r, int split, int table, gnn_er
 
 gnn_status gnn_build_read_held_out(gnn_relation_build *r, gnn_error *err)
 {
-    gnn_status rc = GNN_OK;
+    gnn_status rc = r->data->holdout[0] > 0 && !gnn_build_is_timed(r) ? gnn_build_draw_held_out(r, err) : GNN_OK;
     for (int split = 0; split < GNN_N_HELD_SPLITS; split++)
         for (int table = 0; table < GNN_HELD_DSTS && !rc; table++)
             if (r->data->held_out[split][table]) rc = read_table(r, split, table, err);

@@ -97,6 +97,7 @@ typedef struct gnn_edge_set {
     int time_digits; /* enough for every time */
     bool out_of_order;
     gnn_stream *held_out[GNN_N_HELD_SPLITS][GNN_HELD_COUNT];
+    double holdout[GNN_N_SPLITS]; /* unless all are 0, the edges are split in these proportions */
 } gnn_edge_set;
 
 typedef struct gnn_dataset {
@@ -122,8 +123,9 @@ typedef struct gnn_ingest_options {
     int igb_classes;                   /* 0, or 1 for 19 classes and 2 for 2983 */
     const char *files[GNN_ROLE_COUNT]; /* used instead of the folder's own */
     const char *timed_labels, *edge_features, *held_edges[GNN_N_HELD_SPLITS], *held_negatives[GNN_N_HELD_SPLITS];
-    const char *split;                  /* a scheme's name, or three shares */
-    int64_t random_dim, random_classes; /* of made-up features and labels */
+    const char *split;                      /* a scheme's name, or three shares */
+    const char *holdout, *holdout_relation; /* three shares, and the relation that held-out edges are of */
+    int64_t random_dim, random_classes;     /* of made-up features and labels */
     const char *edge_columns, *feature_columns, *label_columns, *split_columns;
     const char *header, *no_header; /* lists of roles */
     int separator;                  /* an index of GNN_SEPARATOR_CHOICES */

@@ -74,6 +74,7 @@ typedef struct gnn_relation_files {
     gnn_file edges;
     gnn_file features, weights, times; /* in place of such columns: a row for each edge */
     gnn_held_out_files valid, test;
+    double holdout[GNN_N_SPLITS]; /* or the shares of --holdout */
 } gnn_relation_files;
 
 /* Any data set, as plain data. The user's flags are applied to it afterwards. */

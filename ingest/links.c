@@ -1,6 +1,8 @@
 /* A relation's parts become streams for the builder: ranked ends, and then the edges' values from their own columns or
  * from files beside them. Times are read once beforehand, for the decimal places that they need and for their order.
  * Timed labels share those places. */
+#include <string.h>
+
 #include "ingest/padded.h"
 #include "ingest/source.h"
 #include "ingest/times.h"
@@ -122,12 +124,16 @@ gnn_status gnn_source_hand_over_relation(gnn_relation_source *r, gnn_error *err)
     gnn_edge_set *d = r->data;
     gnn_part *from[GNN_EDGE_VALUE_COUNT] = {0};
     gnn_status rc = find_values(r, from, err);
+    if (!rc && from[GNN_EDGE_SPLIT] && r->files->holdout[0] > 0)
+        rc = gnn_fail(err, GNN_EUSAGE, "%s has a column of splits; leave out --holdout, or skip it with --columns",
+                      from[GNN_EDGE_SPLIT]->stream->name);
     if (!rc) rc = gnn_source_read_count(r->source, &r->files->count, &d->n_edges, &d->n_edges_from, err);
     if (!rc && from[GNN_EDGE_TIME]) rc = survey_events(r, from[GNN_EDGE_TIME], err);
     for (gnn_part *p = r->parts; p < r->parts + GNN_N_RELATION_PARTS && !rc; p++)
         if (p->stream) rc = hand_over(r, p, from, err);
     d->edges = r->parts[GNN_PART_EDGES].stream;
     for (int v = 0; v < GNN_EDGE_VALUE_COUNT; v++) d->values[v].stream = from[v] ? from[v]->stream : NULL;
+    memcpy(d->holdout, r->files->holdout, sizeof d->holdout);
     for (int split = 0; split < GNN_N_HELD_SPLITS; split++)
         for (int i = 0; i < GNN_HELD_COUNT; i++) d->held_out[split][i] = gnn_held_out_parts(r, split)[i].stream;
     return rc;

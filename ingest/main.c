@@ -25,6 +25,8 @@ static const gnn_option table[] = {
     {"split", GNN_OPT_TEXT, AT(split), "NAME|0.6,0.2,0.2", "one of the folder's splits, or shares of a random one", 0,
      0},
     {"edge-features", GNN_OPT_TEXT, AT(edge_features), "FILE", "a row of numbers for each edge", 0, 0},
+    {"holdout", GNN_OPT_TEXT, AT(holdout), "0.85,0.05,0.10", "split the edges for link prediction, by --seed", 0, 0},
+    {"holdout-relation", GNN_OPT_TEXT, AT(holdout_relation), "NAME", "the relation that held-out edges are of", 0, 0},
     {"valid-edges", GNN_OPT_TEXT, AT(held_edges[0]), "FILE", "edges held out for validation", 0, 0},
     {"test-edges", GNN_OPT_TEXT, AT(held_edges[1]), "FILE", "edges held out for testing", 0, 0},
     {"valid-negatives", GNN_OPT_TEXT, AT(held_negatives[0]), "FILE", "pairs to rank the validation edges against", 0,

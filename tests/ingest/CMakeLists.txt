@@ -7,6 +7,7 @@ gnn_add_test(dictionary LIBRARIES gnn_ingest gnn_test_store)
 gnn_add_pytest(ingest_events)
 gnn_add_pytest(ingest_timed_labels)
 gnn_add_pytest(ingest_types)
+gnn_add_pytest(ingest_holdout)
 foreach(name ingest_builder ingest_cap ingest_disk ingest_dtypes ingest_formats ingest_errors ingest_npz ingest_edge_files
     ingest_tables ingest_labels ingest_real_data generate)
   gnn_add_pytest(${name})
