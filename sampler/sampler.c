@@ -24,6 +24,7 @@ gnn_status gnn_sampler_create(const gnn_graph *graph, const gnn_sampling *how, g
                               gnn_error *err)
 {
     *out = NULL;
+    if (!gnn_graph_is_plain(graph)) return gnn_fail(err, GNN_EINPUT, "%s: the graph is not plain", graph->path);
     gnn_sampler *s = gnn_calloc(1, sizeof *s);
     if (!s) return gnn_fail(err, GNN_ENOMEM, "out of memory");
     *s = (gnn_sampler){.graph = graph, .how = *how, .reader = reader, .max_bytes = SIZE_MAX};
@@ -47,33 +48,14 @@ void gnn_sampler_limit(gnn_sampler *s, size_t batch_bytes)
     s->max_bytes = batch_bytes;
 }
 
-void gnn_batch_free(gnn_batch *batch)
+size_t gnn_sampler_bytes(const gnn_graph *graph, const gnn_sampling *how, const gnn_block *blocks,
+                         const gnn_typed_layer *typed)
 {
-    for (gnn_block_memory *m = batch->memory; m < batch->memory + GNN_MAX_LAYERS; m++) {
-        gnn_buffer *buffers[] = {&m->edges,       &m->dst_in_src, &m->offsets, &m->coefficients,
-                                 &m->out_offsets, &m->out_edge,   &m->out_dst};
-        for (size_t i = 0; i < GNN_COUNT_OF(buffers); i++) gnn_buffer_free(buffers[i]);
-    }
-}
-
-size_t gnn_sampler_bytes(int64_t n_nodes, const gnn_sampling *how, const gnn_block *blocks)
-{
+    (void)typed;
     size_t n_edges = 0, n_spans = (size_t)(how->normalize ? blocks[0].n_src : blocks[0].n_dst);
     for (int l = 0; l < how->n_layers; l++) n_edges = (size_t)gnn_max((int64_t)n_edges, blocks[l].n_edges);
-    return gnn_node_set_bytes(n_nodes) + (16 + sizeof(span) + (how->normalize ? 8 : 0)) * n_spans +
+    return gnn_node_set_bytes(graph->n_nodes) + (16 + sizeof(span) + (how->normalize ? 8 : 0)) * n_spans +
            (how->self_loops ? 4 * n_edges : 0);
-}
-
-size_t gnn_batch_bytes(const gnn_sampling *how, const gnn_block *blocks)
-{
-    size_t n_words = 0;
-    for (int l = 0; l < how->n_layers; l++) {
-        size_t n_src = (size_t)blocks[l].n_src, n_edges = (size_t)blocks[l].n_edges;
-        n_words +=
-            (n_src > n_edges ? n_src : n_edges) + 2 * (size_t)blocks[l].n_dst + n_edges * (how->normalize ? 2 : 1);
-        if (l > 0 || how->input_gradient) n_words += n_src + 2 * n_edges;
-    }
-    return 4 * n_words;
 }
 
 static gnn_status damaged(const gnn_sampler *s, const char *array, gnn_error *err)
@@ -89,7 +71,7 @@ static gnn_status read_spans(gnn_sampler *s, const gnn_node *nodes, int64_t n, g
     if (rc) return rc;
     int64_t *rows = s->rows.data;
     for (int64_t i = 0; i < n; i++) rows[2 * i] = nodes[i], rows[2 * i + 1] = (int64_t)nodes[i] + 1;
-    rc = gnn_reader_gather(s->reader, s->graph->offsets, rows, 2 * n, s->spans.data, err);
+    rc = gnn_reader_gather(s->reader, s->graph->relations->offsets, rows, 2 * n, s->spans.data, err);
     if (rc) return rc;
 
     const span *spans = s->spans.data;
@@ -146,7 +128,7 @@ static gnn_status draw_edges(gnn_sampler *s, int32_t fanout, gnn_key key, gnn_bl
     if (rc) return rc;
     int64_t *positions = m->edges.data;
     draw_positions(s->spans.data, g, key, positions);
-    int64_t n = gnn_table_copy(s->graph->sources, positions, g->n_edges, m->edges.data);
+    int64_t n = gnn_table_copy(s->graph->relations->sources, positions, g->n_edges, m->edges.data);
     *rest =
         (gnn_row_list){.rows = positions + n, .n = g->n_edges - n, .out = (char *)m->edges.data + n * sizeof(gnn_node)};
     return GNN_OK;
@@ -199,14 +181,14 @@ static gnn_status number_sources(gnn_node_set *set, gnn_block *g, gnn_block_memo
 /* Each src node's in-degree, without the stored loops if they are being replaced. */
 static gnn_status read_degrees(gnn_sampler *s, const gnn_block *g, gnn_error *err)
 {
-    bool has_loops = s->how.self_loops && s->graph->loops;
+    bool has_loops = s->how.self_loops && s->graph->relations->loops;
     gnn_status rc = read_spans(s, g->src_nodes, g->n_src, err);
     if (!rc) rc = gnn_buffer_reserve(&s->degrees, (size_t)g->n_src, sizeof(float), err);
     if (!rc && has_loops) rc = gnn_buffer_reserve(&s->words, (size_t)g->n_src, sizeof(uint32_t), err);
     if (!rc && has_loops) {
         int64_t *rows = s->rows.data;
         for (int32_t u = 0; u < g->n_src; u++) rows[u] = g->src_nodes[u];
-        rc = gnn_reader_gather(s->reader, s->graph->loops, rows, g->n_src, s->words.data, err);
+        rc = gnn_reader_gather(s->reader, s->graph->relations->loops, rows, g->n_src, s->words.data, err);
     }
     const span *spans = s->spans.data;
     const uint32_t *loops = s->words.data;
@@ -233,21 +215,6 @@ static gnn_status add_coefficients(gnn_sampler *s, gnn_block *g, gnn_block_memor
     }
     g->coefficients = coefficients;
     return GNN_OK;
-}
-
-/* A counting sort by src. The counts are kept two places up, so that filling leaves them as the offsets. */
-void gnn_block_transpose(gnn_block *g, int32_t *offsets, int32_t *edge, int32_t *dst)
-{
-    memset(offsets, 0, ((size_t)g->n_src + 2) * sizeof *offsets);
-    for (int32_t e = 0; e < g->n_edges; e++) offsets[g->src[e] + 2]++;
-    for (int32_t u = 0; u < g->n_src; u++) offsets[u + 2] += offsets[u + 1];
-    for (int32_t v = 0; v < g->n_dst; v++)
-        for (int32_t e = g->offsets[v]; e < g->offsets[v + 1]; e++) {
-            int32_t at = offsets[g->src[e] + 1]++;
-            edge[at] = e;
-            dst[at] = v;
-        }
-    g->out_offsets = offsets, g->out_edge = edge, g->out_dst = dst;
 }
 
 static gnn_status transpose(gnn_block *g, gnn_block_memory *m, gnn_error *err)
@@ -278,13 +245,13 @@ gnn_status gnn_sampler_sample_window(gnn_sampler *s, const gnn_request *requests
         int layer = s->how.n_layers - 1 - hop;
         for (int k = 0; k < n && !rc; k++) {
             const gnn_request *r = &requests[k];
-            r->batch->n_layers = s->how.n_layers;
+            if (!hop && (rc = gnn_batch_reset(r->batch, s->graph, s->how.n_layers, err))) break;
             gnn_block *g = &r->batch->blocks[layer];
             *g = (gnn_block){.n_dst = hop ? g[1].n_src : r->n_seeds, .dst_nodes = hop ? g[1].src_nodes : r->seeds};
             rc = draw_edges(s, gnn_sampling_fanout(&s->how, hop, training), gnn_key_fold(r->key, (uint64_t)hop), g,
                             &r->batch->memory[layer], &uncached[k], err);
         }
-        if (!rc) rc = gnn_reader_fetch(s->reader, s->graph->source_array, uncached, n, err);
+        if (!rc) rc = gnn_reader_fetch(s->reader, s->graph->relations->source_array, uncached, n, err);
         bool transposed = training && (layer > 0 || s->how.input_gradient);
         for (int k = 0; k < n && !rc; k++)
             rc = complete(s, transposed, &requests[k].batch->blocks[layer], &requests[k].batch->memory[layer], err);
@@ -295,5 +262,5 @@ gnn_status gnn_sampler_sample_window(gnn_sampler *s, const gnn_request *requests
 gnn_status gnn_sampler_sample(gnn_sampler *s, const gnn_node *seeds, int32_t n_seeds, gnn_key key, bool training,
                               gnn_batch *batch, gnn_error *err)
 {
-    return gnn_sampler_sample_window(s, &(gnn_request){seeds, n_seeds, key, batch}, 1, training, err);
+    return gnn_sampler_sample_window(s, &(gnn_request){seeds, n_seeds, key, .batch = batch}, 1, training, err);
 }

@@ -4,11 +4,19 @@
 
 #include <stdbool.h>
 
-#include "base/block.h"
 #include "base/memory.h"
 #include "base/random.h"
+#include "base/topology.h"
 
 #define GNN_ALL_NEIGHBORS (-1)
+
+/* In the order of --sampling uniform|weighted|labor. */
+typedef enum gnn_draw_method { GNN_DRAW_UNIFORM, GNN_DRAW_WEIGHTED, GNN_DRAW_LABOR } gnn_draw_method;
+
+typedef struct gnn_own_fanout {
+    bool set;
+    int32_t fanout[GNN_MAX_LAYERS];
+} gnn_own_fanout;
 
 typedef struct gnn_sampling {
     int n_layers;
@@ -20,11 +28,22 @@ typedef struct gnn_sampling {
     bool input_gradient; /* the first block too needs its transpose */
     bool has_eval_fanout;
     int32_t eval_fanout[GNN_MAX_LAYERS];
+    /* The rest is for the CPU's sampler alone. */
+    gnn_draw_method method;
+    int32_t labor_batches; /* how many batches in a row a node keeps its random number for; 0 means 1 */
+    int32_t max_excluded;  /* the most pairs that a request excludes; only for reckoning memory */
+    gnn_own_fanout of_relation[2 * GNN_MAX_RELATIONS]; /* in training and evaluation alike */
 } gnn_sampling;
 
 static inline int32_t gnn_sampling_fanout(const gnn_sampling *how, int hop, bool training)
 {
     return (training || !how->has_eval_fanout ? how->fanout : how->eval_fanout)[hop];
+}
+
+static inline int32_t gnn_relation_fanout(const gnn_sampling *how, int relation, int hop, bool training)
+{
+    const gnn_own_fanout *own = &how->of_relation[relation];
+    return own->set ? own->fanout[hop] : gnn_sampling_fanout(how, hop, training);
 }
 
 struct gnn_device;

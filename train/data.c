@@ -30,10 +30,6 @@ static gnn_status read_schema(gnn_data *d, gnn_error *err)
     d->label_kind = gnn_store_type(d->store, 0)->label_kind;
     if (!d->feature_array)
         return gnn_fail(err, GNN_EINPUT, "%s: the store has no features, which these models need", path);
-    d->graph.path = path;
-    d->graph.source_array = edge_array(d, GNN_SOURCES);
-    d->graph.n_nodes = gnn_store_type(d->store, 0)->n_nodes;
-    d->graph.n_edges = gnn_store_relation(d->store, 0)->n_edges;
     d->n_classes = gnn_label_count(d->store, 0);
     d->labels_are_named = gnn_labels_are_named(d->store, 0);
     d->dtype = gnn_array_describe(d->feature_array)->dtype;
@@ -112,6 +108,7 @@ gnn_status gnn_data_open_unlabelled(gnn_data *d, const char *path, gnn_engine en
         gnn_note(observer, "%s: these models ignore the edges' times, so a node sees later events too", path);
     if (!rc && edge_array(d, GNN_WEIGHTS)) gnn_note(observer, "%s: these models ignore the edges' weights", path);
     if (!rc) rc = gnn_reader_open(d->store, engine, observer, &d->reader, err);
+    if (!rc) rc = gnn_graph_open(&d->graph, d->store, d->reader, err);
     if (!rc) rc = gnn_reader_measure(d->reader, d->feature_array, &d->costs, err);
     return rc ? rc : gnn_data_place(d, (gnn_placement){.offsets_on_disk = true}, observer, err);
 }
@@ -125,14 +122,8 @@ gnn_status gnn_data_open(gnn_data *d, const char *path, gnn_engine engine, const
 gnn_status gnn_data_place(gnn_data *d, gnn_placement placement, const gnn_observer *observer, gnn_error *err)
 {
     const gnn_placement *p = &placement;
-    gnn_graph *g = &d->graph;
     d->placement = placement;
-    gnn_status rc = reopen_table(d, edge_array(d, GNN_OFFSETS), 0, p->offsets_on_disk ? 0 : g->n_nodes + 1, observer,
-                                 &g->offsets, err);
-    if (!rc)
-        rc =
-            reopen_table(d, edge_array(d, GNN_LOOPS), 0, p->offsets_on_disk ? 0 : g->n_nodes, observer, &g->loops, err);
-    if (!rc) rc = reopen_table(d, g->source_array, 0, p->n_host_edges, observer, &g->sources, err);
+    gnn_status rc = gnn_graph_place(&d->graph, d->reader, p->n_host_edges, p->offsets_on_disk, NULL, observer, err);
     if (!rc) rc = reopen_table(d, d->feature_array, p->n_device_rows, p->n_host_rows, observer, &d->features, err);
     return rc;
 }
@@ -144,9 +135,7 @@ void gnn_data_close(gnn_data *d)
         gnn_buffer_free(&d->splits[part].labels);
     }
     gnn_table_close(d->features);
-    gnn_table_close(d->graph.offsets);
-    gnn_table_close(d->graph.sources);
-    gnn_table_close(d->graph.loops);
+    gnn_graph_close(&d->graph);
     gnn_reader_close(d->reader);
     gnn_store_close(d->store);
 }

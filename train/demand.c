@@ -152,8 +152,8 @@ gnn_status gnn_demand_measure(gnn_trainer *t, size_t room_bytes, gnn_demand *d, 
     d->shape.n_seeds = d->shape.blocks[t->model.config.n_layers - 1].n_dst;
     t->objective->size(t, d);
     d->step_bytes = rehearse_step(t, 0, d->shape, false);
-    d->batch_bytes = gnn_batch_bytes(&t->settings.sampling, d->shape.blocks);
-    d->sampler_bytes = gnn_sampler_bytes(d->n_nodes, &t->settings.sampling, d->shape.blocks);
+    d->batch_bytes = gnn_batch_bytes(&t->data.graph, &t->settings.sampling, d->shape.blocks, NULL);
+    d->sampler_bytes = gnn_sampler_bytes(&t->data.graph, &t->settings.sampling, d->shape.blocks, NULL);
     return gnn_tape_status(t->ranks[0].tape, err);
 }
 

@@ -94,8 +94,7 @@ static gnn_plan lay_out(const problem *p, choice c, int64_t n_host_rows)
     plan.working_bytes = p->base_bytes + p->gpu.host_bytes;
     if (!gpus_sample(p))
         plan.working_bytes += (size_t)plan.pipeline.n_samplers * (p->demand.sampler_bytes + GNN_READER_BYTES);
-    if (!c.offsets_on_disk && !p->edges_mapped)
-        plan.working_bytes += (size_t)d->graph.n_nodes * (d->graph.loops ? 12 : 8);
+    if (!c.offsets_on_disk && !p->edges_mapped) plan.working_bytes += gnn_graph_offsets_bytes(&d->graph);
     plan.window_bytes = n_slots * slot_bytes + (size_t)plan.pipeline.n_packs * (pack_bytes + where_bytes);
     if (c.spool) plan.window_bytes += (size_t)c.window * gnn_spool_list_bytes(d->row_bytes);
     if (c.spool) plan.scratch_bytes = n_slots * (plan.pipeline.file_bytes = pack_bytes);
@@ -260,7 +259,7 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
                    .is_host = t->devices.backend->is_host,
                    .n_ranks = t->devices.n,
                    .features_mapped = gnn_reader_maps(t->data.reader, t->data.feature_array),
-                   .edges_mapped = gnn_reader_maps(t->data.reader, t->data.graph.source_array),
+                   .edges_mapped = gnn_reader_maps(t->data.reader, t->data.graph.relations->source_array),
                    .budget_bytes = gnn_budget_bytes(o->memory, t->observer),
                    .n_batches = t->objective->pass_over(t, GNN_PART_TRAIN, 0).n_batches};
     if (o->max_steps) p->n_batches = gnn_min(p->n_batches, o->max_steps);

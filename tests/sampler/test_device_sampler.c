@@ -83,8 +83,9 @@ static void every_option_gives_the_same_blocks(void)
 {
     open_mixed_graph(true, (placement){0});
     for (gnn_key options = 0; options < 8; options++) {
-        compare_once((gnn_sampling){3, {7, 4, 3}, options & 1, options & 2, options & 4, options & 1, {2, -1, 5}},
-                     seeds, N_SEEDS, options);
+        compare_once(
+            (gnn_sampling){3, {7, 4, 3}, options & 1, options & 2, options & 4, options & 1, .eval_fanout = {2, -1, 5}},
+            seeds, N_SEEDS, options);
         twins_compare(&t, seeds + 1, N_SEEDS - 2, options + 8, false);
     }
 }

@@ -16,7 +16,7 @@ static gnn_error err;
 static gnn_test_path folder;
 static gnn_store *store;
 static gnn_reader *reader;
-static gnn_graph graph = {.path = "test", .n_nodes = N_NODES};
+static gnn_graph graph;
 static gnn_batch batch;
 
 static bool linked(gnn_node u, gnn_node v)
@@ -35,14 +35,6 @@ static int degree(gnn_node v, bool with_loop)
     return n;
 }
 
-static gnn_table *open_table(const char *name)
-{
-    const gnn_array *a = gnn_store_array(store, GNN_OF_RELATION, 0, name);
-    gnn_table *table;
-    assert_ok(gnn_table_open(reader, a, 0, gnn_array_describe(a)->n_rows, NULL, &table, &err));
-    return table;
-}
-
 static int open_graph(void **state)
 {
     (void)state;
@@ -55,10 +47,8 @@ static int open_graph(void **state)
     gnn_test_store_write(path.text, &(gnn_test_graph){.n_nodes = N_NODES, .n_edges = graph.n_edges, .edges = edges});
     assert_ok(gnn_store_open(path.text, &store, &err));
     assert_ok(gnn_reader_open(store, GNN_IO_AUTO, NULL, &reader, &err));
-    graph.source_array = gnn_store_array(store, GNN_OF_RELATION, 0, GNN_SOURCES);
-    graph.offsets = open_table(GNN_OFFSETS);
-    graph.sources = open_table(GNN_SOURCES);
-    graph.loops = open_table(GNN_LOOPS);
+    assert_ok(gnn_graph_open(&graph, store, reader, &err));
+    assert_ok(gnn_graph_place(&graph, reader, graph.n_edges, false, NULL, NULL, &err));
     return 0;
 }
 
@@ -66,9 +56,7 @@ static int close_graph(void **state)
 {
     (void)state;
     gnn_batch_free(&batch);
-    gnn_table_close(graph.offsets);
-    gnn_table_close(graph.sources);
-    gnn_table_close(graph.loops);
+    gnn_graph_close(&graph);
     gnn_reader_close(reader);
     gnn_store_close(store);
     gnn_test_folder_remove(folder.text);
@@ -243,12 +231,17 @@ static void edges_past_32_bits_are_sampled(void **state)
     assert_ok(gnn_write_at(s.fd, s.path, offsets, sizeof offsets, chunk_bytes, &err));
     assert_ok(gnn_write_at(s.fd, s.path, last_sources, sizeof last_sources, s.file_bytes - 12, &err));
 
-    gnn_graph huge = {.path = s.path, .n_nodes = 4, .n_edges = n_edges, .source_array = &sources};
+    gnn_adjacency edges = {.n_edges = n_edges, .source_array = &sources};
+    gnn_graph huge = {.path = s.path,
+                      .n_nodes = 4,
+                      .n_edges = n_edges,
+                      .relations = &edges,
+                      .topology = {1, 1, .first_of_type = {0, 4}}};
     gnn_reader *r;
     gnn_sampler *sampler;
     assert_ok(gnn_reader_open(&s, GNN_IO_AUTO, NULL, &r, &err));
-    assert_ok(gnn_table_open(r, &spans, 0, 0, NULL, &huge.offsets, &err));
-    assert_ok(gnn_table_open(r, &sources, 0, 0, NULL, &huge.sources, &err));
+    assert_ok(gnn_table_open(r, &spans, 0, 0, NULL, &edges.offsets, &err));
+    assert_ok(gnn_table_open(r, &sources, 0, 0, NULL, &edges.sources, &err));
     assert_ok(gnn_sampler_create(&huge, &(gnn_sampling){.n_layers = 1, .fanout = {4}}, r, &sampler, &err));
     assert_ok(gnn_sampler_sample(sampler, (gnn_node[]){0, 1}, 2, 11, false, &batch, &err));
     assert_int_equal(batch.blocks[0].n_edges, 7);
@@ -260,8 +253,8 @@ static void edges_past_32_bits_are_sampled(void **state)
     assert_fails(gnn_sampler_sample(sampler, &(gnn_node){0}, 1, 11, false, &batch, &err), GNN_ERANGE,
                  "8589934589 edges");
     gnn_sampler_destroy(sampler);
-    gnn_table_close(huge.offsets);
-    gnn_table_close(huge.sources);
+    gnn_table_close(edges.offsets);
+    gnn_table_close(edges.sources);
     gnn_reader_close(r);
     close(s.fd);
 }

@@ -4,14 +4,6 @@
 
 static gnn_error err;
 
-static gnn_table *load_table(twins *t, const char *name)
-{
-    const gnn_array *a = gnn_store_array(t->store, GNN_OF_RELATION, 0, name);
-    gnn_table *table = NULL;
-    if (a) assert_ok(gnn_table_open(t->reader, a, 0, gnn_array_describe(a)->n_rows, NULL, &table, &err));
-    return table;
-}
-
 /* The table's cache, which holds all its rows. */
 static void *rows_of(const gnn_table *table)
 {
@@ -22,8 +14,8 @@ static void *rows_of(const gnn_table *table)
 
 static void scramble(const gnn_graph *g)
 {
-    const int64_t *offsets = rows_of(g->offsets);
-    gnn_node *sources = rows_of(g->sources);
+    const int64_t *offsets = rows_of(g->relations->offsets);
+    gnn_node *sources = rows_of(g->relations->sources);
     for (int64_t v = 0; v < g->n_nodes; v++)
         for (int64_t e = offsets[v]; e < offsets[v + 1]; e++) {
             int64_t other = e + (int64_t)gnn_below(gnn_mix((uint64_t)e), (uint64_t)(offsets[v + 1] - e));
@@ -48,13 +40,14 @@ static void place_graph(twins *t, int64_t first_edge)
     gnn_device_graph *to = &t->device_graph;
     size_t n_nodes = (size_t)g->n_nodes;
     *to = (gnn_device_graph){.n_nodes = g->n_nodes, .n_edges = first_edge + g->n_edges};
-    int64_t *offsets = rows_of(g->offsets);
+    int64_t *offsets = rows_of(g->relations->offsets);
     for (size_t v = 0; v <= n_nodes; v++) offsets[v] += first_edge;
     to->offsets = place(t, &t->arrays[0], offsets, (n_nodes + 1) * sizeof *offsets);
     for (size_t v = 0; v <= n_nodes; v++) offsets[v] -= first_edge;
-    to->sources = place(t, &t->arrays[1], rows_of(g->sources), (size_t)g->n_edges * sizeof(gnn_node));
+    to->sources = place(t, &t->arrays[1], rows_of(g->relations->sources), (size_t)g->n_edges * sizeof(gnn_node));
     if (first_edge) to->sources -= first_edge;
-    if (g->loops) to->loops = place(t, &t->arrays[2], rows_of(g->loops), n_nodes * sizeof(uint32_t));
+    if (g->relations->loops)
+        to->loops = place(t, &t->arrays[2], rows_of(g->relations->loops), n_nodes * sizeof(uint32_t));
 }
 
 void twins_open(twins *t, int64_t n_nodes, const gnn_test_edge *edges, int64_t n_edges, placement where)
@@ -64,13 +57,8 @@ void twins_open(twins *t, int64_t n_nodes, const gnn_test_edge *edges, int64_t n
     gnn_test_store_write(path.text, &(gnn_test_graph){.n_nodes = n_nodes, .n_edges = n_edges, .edges = edges});
     assert_ok(gnn_store_open(path.text, &t->store, &err));
     assert_ok(gnn_reader_open(t->store, GNN_IO_PREAD, NULL, &t->reader, &err));
-    t->graph = (gnn_graph){"test",
-                           n_nodes,
-                           n_edges,
-                           gnn_store_array(t->store, GNN_OF_RELATION, 0, GNN_SOURCES),
-                           load_table(t, GNN_OFFSETS),
-                           load_table(t, GNN_SOURCES),
-                           load_table(t, GNN_LOOPS)};
+    assert_ok(gnn_graph_open(&t->graph, t->store, t->reader, &err));
+    assert_ok(gnn_graph_place(&t->graph, t->reader, n_edges, false, NULL, NULL, &err));
     if (where.scrambled) scramble(&t->graph);
     t->kind = where.kind;
     place_graph(t, where.first_edge);
@@ -100,9 +88,7 @@ void twins_close(twins *t)
     stop(t);
     for (size_t i = 0; i < GNN_COUNT_OF(t->arrays); i++) t->device->backend->release(t->device, t->kind, &t->arrays[i]);
     gnn_batch_free(&t->batch);
-    gnn_table_close(t->graph.offsets);
-    gnn_table_close(t->graph.sources);
-    gnn_table_close(t->graph.loops);
+    gnn_graph_close(&t->graph);
     gnn_reader_close(t->reader);
     gnn_store_close(t->store);
     if (*t->folder.text) gnn_test_folder_remove(t->folder.text);

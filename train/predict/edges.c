@@ -19,7 +19,7 @@ static gnn_status read_spans(const gnn_data *d, const gnn_node *nodes, int64_t n
 {
     int64_t *rows = (int64_t *)spans; /* which the gather replaces by their offsets */
     for (int64_t i = 0; i < n; i++) rows[2 * i] = nodes[i], rows[2 * i + 1] = (int64_t)nodes[i] + 1;
-    gnn_status rc = gnn_reader_gather(d->reader, d->graph.offsets, rows, 2 * n, spans, err);
+    gnn_status rc = gnn_reader_gather(d->reader, d->graph.relations->offsets, rows, 2 * n, spans, err);
     for (int64_t i = 0, reached = 0; i < n && !rc; reached = spans[i++].end)
         if (spans[i].first < reached || spans[i].end < spans[i].first || spans[i].end > d->graph.n_edges)
             rc = damaged(d, "offsets", err);
@@ -43,7 +43,7 @@ static gnn_status read_loops(const gnn_data *d, const gnn_node *nodes, int64_t n
 {
     int64_t rows[PIECE_NODES];
     for (int64_t i = 0; i < n; i++) rows[i] = nodes[i];
-    return gnn_reader_gather(d->reader, d->graph.loops, rows, n, loops, err);
+    return gnn_reader_gather(d->reader, d->graph.relations->loops, rows, n, loops, err);
 }
 
 gnn_status gnn_edges_degrees(const gnn_data *d, bool self_loops, const gnn_node *nodes, int64_t n, float *degrees,
@@ -55,7 +55,7 @@ gnn_status gnn_edges_degrees(const gnn_data *d, bool self_loops, const gnn_node 
     for (int64_t first = 0; first < n && !rc; first += PIECE_NODES) {
         int64_t n_piece = gnn_min(PIECE_NODES, n - first);
         rc = read_spans(d, nodes + first, n_piece, spans, err);
-        if (!rc && self_loops && d->graph.loops) rc = read_loops(d, nodes + first, n_piece, loops, err);
+        if (!rc && self_loops && d->graph.relations->loops) rc = read_loops(d, nodes + first, n_piece, loops, err);
         for (int64_t i = 0; i < n_piece && !rc; i++)
             degrees[first + i] = gnn_degree_without(spans[i].end - spans[i].first, loops[i]);
     }
@@ -80,7 +80,7 @@ static gnn_status refill(scan *s, const span *spans, int64_t n_spans, int64_t at
         for (at = gnn_max(at, spans[i].first); at < spans[i].end && n < PIECE_EDGES; at++) positions[n++] = at;
     s->n_edges = n;
     s->n_used = 0;
-    return gnn_reader_gather(s->data->reader, s->data->graph.sources, positions, n, positions, err);
+    return gnn_reader_gather(s->data->reader, s->data->graph.relations->sources, positions, n, positions, err);
 }
 
 /* Passes sources on, with the node's one loop, if it is still due, where the order has it. */
