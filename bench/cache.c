@@ -99,9 +99,11 @@ static gnn_status inspect_store(gnn_sweep *s, gnn_error *err)
 {
     gnn_data data;
     gnn_status rc = gnn_data_open(&data, s->store_path, s->settings.engine, NULL, err);
+    if (!rc && !gnn_graph_is_plain(&data.graph))
+        rc = gnn_fail(err, GNN_EINPUT, "%s: the sweep needs one node type and one relation", s->store_path);
     if (!rc) {
         s->n_nodes = data.graph.n_nodes;
-        s->row_bytes = data.row_bytes;
+        s->row_bytes = data.features->row_bytes;
         sort_sizes(s, &s->host);
         sort_sizes(s, &s->gpu);
         rc = gnn_sweep_check_replay_memory(s, &data, err);

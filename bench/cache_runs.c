@@ -74,8 +74,8 @@ static gnn_status run_point(const gnn_sweep *s, int index, const char *stage, gn
     gnn_trainer *t;
     gnn_status rc = gnn_trainer_open(s->store_path, &options, &observer, &t, err);
     if (rc) return rc;
-    p->n_device_rows = t->plan.placement.n_device_rows;
-    p->n_host_rows = t->plan.placement.n_host_rows;
+    p->n_device_rows = t->plan.placement.n_device_rows[0];
+    p->n_host_rows = t->plan.placement.n_host_rows[0];
     rc = run_steps(s, t, stage, p, err);
     if (!rc) rc = hash_weights(t, &p->answer.weights_hash, err);
     if (rc) gnn_trainer_abandon(t, err);

@@ -17,7 +17,7 @@ __global__ void locate(const gnn_locating at)
     if (i >= at.n_nodes) return;
     int64_t row = i - (at.n_nodes - at.n_staged);
     const char *rows = at.staged;
-    if (row < 0) row = at.nodes[i], rows = at.replicas;
+    if (row < 0) row = at.nodes[i] - at.first_node, rows = at.replicas;
     if (i < at.n_nodes - at.n_staged && row >= at.n_replicated) {
         uint32_t v = uint32_t(row - at.n_replicated), shard = v % uint32_t(at.n_shards);
         row = v / uint32_t(at.n_shards);

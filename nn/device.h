@@ -73,14 +73,14 @@ typedef struct gnn_device {
 
 typedef gnn_status gnn_kernel(gnn_device *d, const gnn_call *c, gnn_error *err);
 
-/* Finds the rows of a batch's nodes, which ascend. Node u below n_replicated is row u of `replicas`. Each of the next
+/* Finds the rows of a batch's nodes, which ascend, and count from first_node. Node u below n_replicated is row u of `replicas`. Each of the next
  * n_sharded, v = u - n_replicated, is row v / n_shards of shards[v % n_shards]. The last n_staged nodes have the rows
  * of `staged`, in order. */
 typedef struct gnn_locating {
     const gnn_node *nodes;
     const void **addresses; /* (n_nodes), the result */
     int32_t n_nodes, n_staged, n_shards;
-    int64_t n_replicated;
+    int64_t first_node, n_replicated;
     size_t row_bytes;
     const char *replicas, *staged, *shards[GNN_MAX_DEVICES];
 } gnn_locating;

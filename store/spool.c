@@ -18,12 +18,12 @@ typedef struct outlet {
     gnn_queue *queue;
     gnn_read writes[2];
     int filling;
-    int64_t written;
+    int64_t written, end; /* places in the file */
 } outlet;
 
 struct gnn_spool {
     char *name; /* for messages */
-    const gnn_array *array;
+    size_t list_bytes;
     int n_files, *fds;
     outlet *outlets;
     gnn_buffer buffers;
@@ -60,18 +60,18 @@ static gnn_status claim(const gnn_spool *s, int fd, size_t bytes, gnn_error *err
     return gnn_fail(err, GNN_EIO, "%s: cannot write: %s; choose another --scratch, or none", s->name, strerror(errno));
 }
 
-gnn_status gnn_spool_create(const char *folder, int n_files, size_t file_bytes, int max_lists, const gnn_array *a,
+gnn_status gnn_spool_create(const char *folder, int n_files, size_t file_bytes, int max_lists, size_t max_row_bytes,
                             gnn_spool **out, gnn_error *err)
 {
     *out = NULL;
     gnn_spool *s = gnn_calloc(1, sizeof *s);
     if (!s) return gnn_no_memory(err, folder);
     *s = (gnn_spool){.name = gnn_format("%s (scratch files)", folder),
-                     .array = a,
+                     .list_bytes = gnn_spool_list_bytes(max_row_bytes),
                      .fds = gnn_calloc((size_t)n_files, sizeof *s->fds),
                      .outlets = gnn_calloc((size_t)max_lists, sizeof *s->outlets)};
     gnn_status rc = s->name && s->fds && s->outlets ? GNN_OK : gnn_no_memory(err, folder);
-    if (!rc) rc = gnn_buffer_alloc(&s->buffers, (size_t)max_lists, gnn_spool_list_bytes(a->row_bytes), err);
+    if (!rc) rc = gnn_buffer_alloc(&s->buffers, (size_t)max_lists, s->list_bytes, err);
     while (!rc && s->n_files < n_files) {
         int fd = open_nameless(folder);
         if (fd < 0) rc = gnn_fail_errno(err, "%s: cannot create", s->name);
@@ -127,16 +127,16 @@ static gnn_status drain(gnn_row_list *list, gnn_error *err)
     return GNN_OK;
 }
 
-static size_t bytes_on_disk(const gnn_spool *s, int64_t n_rows)
+size_t gnn_spool_padded(size_t bytes)
 {
-    return gnn_round_up((size_t)n_rows * s->array->row_bytes, GNN_BLOCK_BYTES);
+    return gnn_round_up(bytes, GNN_BLOCK_BYTES);
 }
 
-static gnn_status attach(gnn_spool *s, gnn_queue *queue, int k, int fd, gnn_row_list *list, gnn_error *err)
+static gnn_status attach(gnn_spool *s, gnn_queue *queue, int k, int fd, size_t start, size_t bytes, gnn_row_list *list, gnn_error *err)
 {
-    size_t buffer_bytes = gnn_spool_list_bytes(s->array->row_bytes) / 2;
+    size_t buffer_bytes = s->list_bytes / 2;
     outlet *o = &s->outlets[k];
-    *o = (outlet){.spool = s, .queue = queue};
+    *o = (outlet){.spool = s, .queue = queue, .written = (int64_t)start, .end = (int64_t)(start + gnn_spool_padded(bytes))};
     for (int i = 0; i < 2; i++)
         o->writes[i] = (gnn_read){
             .fd = fd, .is_write = true, .data = (char *)s->buffers.data + (size_t)(2 * k + i) * buffer_bytes};
@@ -144,27 +144,27 @@ static gnn_status attach(gnn_spool *s, gnn_queue *queue, int k, int fd, gnn_row_
     list->full = list->out + WRITE_BYTES;
     list->drain = drain;
     list->context = o;
-    return claim(s, fd, bytes_on_disk(s, list->n), err); /* A write that extends a file waits for the one before it. */
+    return claim(s, fd, (size_t)o->end, err); /* A write that extends a file waits for the one before it. */
 }
 
-gnn_status gnn_spool_fetch(gnn_spool *s, gnn_reader *r, gnn_row_list *lists, int n_lists, int first_file,
+gnn_status gnn_spool_fetch(gnn_spool *s, gnn_reader *r, const gnn_array *a, gnn_row_list *lists, int n_lists, int first_file, const size_t *starts,
                            gnn_error *err)
 {
     gnn_status rc = GNN_OK;
     for (int k = 0; k < n_lists && !rc; k++)
-        rc = attach(s, r->queue, k, s->fds[(first_file + k) % s->n_files], &lists[k], err);
+        rc = attach(s, r->queue, k, s->fds[(first_file + k) % s->n_files], starts ? starts[k] : 0, (size_t)lists[k].n * a->row_bytes, &lists[k], err);
     if (rc) return rc;
-    rc = gnn_reader_fetch(r, s->array, lists, n_lists, err);
+    rc = gnn_reader_fetch(r, a, lists, n_lists, err);
     for (int k = 0; k < n_lists && !rc; k++)
-        start_write(&s->outlets[k], bytes_on_disk(s, lists[k].n) - (size_t)s->outlets[k].written);
+        start_write(&s->outlets[k], (size_t)(s->outlets[k].end - s->outlets[k].written));
     for (outlet *o = s->outlets; o < s->outlets + n_lists; o++)
         for (int i = 0; i < 2; i++) rc = finish_write(o, &o->writes[i], rc, err);
     return rc;
 }
 
-gnn_status gnn_spool_load(const gnn_spool *s, int file, int64_t n_rows, gnn_buffer *pack, gnn_error *err)
+gnn_status gnn_spool_load(const gnn_spool *s, int file, size_t bytes, gnn_buffer *pack, gnn_error *err)
 {
-    size_t bytes = bytes_on_disk(s, n_rows);
+    bytes = gnn_spool_padded(bytes);
     gnn_status rc = gnn_buffer_reserve(pack, bytes, 1, err);
     return rc ? rc : gnn_read_at(s->fds[file], s->name, pack->data, bytes, 0, NULL, err);
 }

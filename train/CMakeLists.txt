@@ -1,5 +1,6 @@
 add_library(gnn_train STATIC
-  data.c demand.c feed.c gpu_cache.c gpu_graph.c gpu_plan.c pass.c pipeline.c plan.c shares.c sheet.c steps.c trainer.c
+  cache_order.c data.c
+  demand.c feed.c gpu_cache.c gpu_graph.c gpu_plan.c pass.c pipeline.c plan.c shares.c sheet.c steps.c trainer.c
   checkpoint.c history.c loop.c options.c recall.c report.c run.c schedule.c weights_file.c
   page.c page_advice.c page_charts.c page_costs.c page_log.c
   link_scores.c metrics.c node_objective.c node_report.c node_task.c ranking.c split.c static_workload.c

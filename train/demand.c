@@ -8,6 +8,14 @@ enum { N_PROBES = 4 };
 #define MIN_MARGIN 0.04
 #define MARGIN_PER_SPREAD 2.0
 
+static const void *const unread[1]; /* Shape rules ask that arrays exist, and nothing reads them. */
+
+/* Of the input nodes of the usual probes. */
+typedef struct spread {
+    int n;
+    double least, most;
+} spread;
+
 typedef struct probing {
     gnn_trainer *trainer;
     gnn_demand *demand;
@@ -15,41 +23,55 @@ typedef struct probing {
     gnn_sampler *sampler;
     int n;
     gnn_pass passes[N_PROBES + GNN_N_PARTS]; /* N_PROBES usual ones, then each other split that will be used */
-    double least, most;                      /* input nodes, of the usual ones */
+    gnn_row_use *use;                        /* of each type */
+    spread all, types[GNN_MAX_TYPES];
 } probing;
 
-/* Completes the counts of a batch that was too large to sample with the most that they can be. */
-static void bound_counts(const gnn_trainer *t, const gnn_sampling *how, int32_t n_seeds, gnn_block *blocks)
+static void note_count(spread *s, int32_t n)
 {
-    for (int hop = 0; hop < how->n_layers; hop++) {
-        gnn_block *g = &blocks[how->n_layers - 1 - hop];
-        if (g->n_src) continue;
-        g->n_dst = hop ? g[1].n_src : n_seeds;
-        int64_t n_edges = t->data.graph.n_edges;
-        if (how->fanout[hop] != GNN_ALL_NEIGHBORS) n_edges = gnn_min(n_edges, (int64_t)g->n_dst * how->fanout[hop]);
-        if (g->n_edges) n_edges = g->n_edges;
-        g->n_edges = (int32_t)gnn_min(INT32_MAX, n_edges + (how->self_loops ? g->n_dst : 0));
-        g->n_src = (int32_t)gnn_min(gnn_min(INT32_MAX, t->data.graph.n_nodes), n_edges + g->n_dst);
+    s->least = s->n++ ? fmin(s->least, n) : n;
+    s->most = fmax(s->most, n);
+}
+
+static double margin_of(spread s)
+{
+    return 1 + MIN_MARGIN + (s.most > 0 ? MARGIN_PER_SPREAD * (s.most - s.least) / s.most : 0);
+}
+
+static void raise_counts(gnn_block *most, const gnn_block *blocks, int n)
+{
+    for (int k = 0; k < n; k++) {
+        most[k].n_src = (int32_t)gnn_max(most[k].n_src, blocks[k].n_src);
+        most[k].n_dst = (int32_t)gnn_max(most[k].n_dst, blocks[k].n_dst);
+        most[k].n_edges = (int32_t)gnn_max(most[k].n_edges, blocks[k].n_edges);
     }
 }
 
-static void include(probing *p, const gnn_sample *sample, bool is_usual)
+/* The nodes of a block that was only bounded may be anywhere. */
+static void note_use(gnn_row_use *use, const gnn_features *f, const gnn_block *g)
 {
-    gnn_demand *d = p->demand;
-    gnn_block blocks[GNN_MAX_LAYERS];
-    bound_counts(p->trainer, &p->how, sample->n_seeds, memcpy(blocks, sample->batch.blocks, sizeof blocks));
-    for (int l = 0; l < GNN_MAX_LAYERS; l++) {
-        gnn_block *most = &d->shape.blocks[l];
-        most->n_src = (int32_t)gnn_max(most->n_src, blocks[l].n_src);
-        most->n_dst = (int32_t)gnn_max(most->n_dst, blocks[l].n_dst);
-        most->n_edges = (int32_t)gnn_max(most->n_edges, blocks[l].n_edges);
+    for (int bin = 0; bin < GNN_USE_BINS; bin++) {
+        int64_t first = gnn_use_bin_start(f, bin);
+        int32_t n_below = g->src_nodes ? gnn_count_below(g->src_nodes, g->n_src, f->first + first) : 0;
+        use->rows_from[bin] = fmax(use->rows_from[bin], (double)gnn_min(g->n_src - n_below, f->n_rows - first));
     }
-    const gnn_block *g = blocks;
-    if (is_usual) p->least = fmin(p->least, g->n_src), p->most = fmax(p->most, g->n_src);
-    for (int64_t bin = 0, i = 0; bin < GNN_DEMAND_BINS; bin++) {
-        int64_t first = bin * d->n_nodes / GNN_DEMAND_BINS;
-        while (g->src_nodes && i < g->n_src && g->src_nodes[i] < first) i++;
-        d->rows_from[bin] = fmax(d->rows_from[bin], (double)gnn_min(g->n_src - i, d->n_nodes - first));
+}
+
+static void include(probing *p, gnn_batch *batch, bool is_usual)
+{
+    const gnn_data *data = &p->trainer->data;
+    gnn_batch *most = &p->demand->counts;
+    gnn_batch_bound(batch, &data->graph, &p->how, false);
+    raise_counts(most->blocks, batch->blocks, most->n_layers);
+    for (int l = 0; l < most->n_layers; l++) {
+        raise_counts(gnn_batch_types(most, l), batch->typed[l].types, data->n_types);
+        raise_counts(gnn_batch_relations(most, l), batch->typed[l].relations, data->graph.topology.n_relations);
+    }
+    if (is_usual) note_count(&p->all, batch->blocks[0].n_src);
+    for (int type = 0; type < data->n_types; type++) {
+        const gnn_block *g = &batch->typed[0].types[type];
+        if (is_usual) note_count(&p->types[type], g->n_src);
+        note_use(&p->use[type], &data->features[type], g);
     }
 }
 
@@ -67,7 +89,7 @@ static gnn_status probe(probing *p, int first, int n, size_t room_bytes, gnn_err
     if (!rc) rc = gnn_sampler_sample_window(p->sampler, requests, n, false, err);
     if (rc == GNN_ENOMEM && n == 1 && requests[0].batch) rc = GNN_OK;
     for (int k = 0; k < n; k++) {
-        if (!rc) include(p, &samples[k], first + k < N_PROBES);
+        if (!rc) include(p, &samples[k].batch, first + k < N_PROBES);
         gnn_sample_free(&samples[k]);
     }
     return rc;
@@ -111,24 +133,68 @@ static int32_t widened(int32_t count, double margin, int64_t limit)
     return (int32_t)gnn_min((int64_t)ceil(margin * count), gnn_min(limit, INT32_MAX));
 }
 
-static void widen(gnn_demand *d, double margin)
+/* A type whose count varies more than the whole's gets a margin of its own. */
+static double type_margin(const probing *p, int type)
 {
-    for (gnn_block *g = d->shape.blocks; g < d->shape.blocks + GNN_MAX_LAYERS; g++) {
-        g->n_src = widened(g->n_src, margin, d->n_nodes);
-        g->n_dst = widened(g->n_dst, margin, d->n_nodes);
-        g->n_edges = widened(g->n_edges, margin, INT32_MAX);
+    return fmax(margin_of(p->all), margin_of(p->types[type]));
+}
+
+static void widen_typed(const probing *p, int layer)
+{
+    const gnn_data *data = &p->trainer->data;
+    gnn_batch *counts = &p->demand->counts;
+    gnn_block *types = gnn_batch_types(counts, layer), *relations = gnn_batch_relations(counts, layer);
+    for (int type = 0; type < data->n_types; type++) {
+        types[type].n_src = widened(types[type].n_src, type_margin(p, type), data->features[type].n_rows);
+        types[type].n_dst = widened(types[type].n_dst, type_margin(p, type), data->features[type].n_rows);
     }
-    for (int bin = 0; bin < GNN_DEMAND_BINS; bin++) d->rows_from[bin] *= margin;
+    for (int r = 0; r < data->graph.topology.n_relations; r++) {
+        const gnn_relation_ends *ends = &data->graph.topology.relations[r];
+        double margin = fmax(type_margin(p, ends->src_type), type_margin(p, ends->dst_type));
+        relations[r].n_src = types[ends->src_type].n_src;
+        relations[r].n_dst = types[ends->dst_type].n_dst;
+        relations[r].n_edges = widened(relations[r].n_edges, margin, INT32_MAX);
+    }
+}
+
+static void widen(const probing *p)
+{
+    const gnn_data *data = &p->trainer->data;
+    gnn_demand *d = p->demand;
+    double margin = margin_of(p->all);
+    for (int l = 0; l < d->counts.n_layers; l++) {
+        gnn_block *g = &d->counts.blocks[l];
+        g->n_src = widened(g->n_src, margin, data->graph.n_nodes);
+        g->n_dst = widened(g->n_dst, margin, data->graph.n_nodes);
+        g->n_edges = widened(g->n_edges, margin, INT32_MAX);
+        if (gnn_data_typed_blocks(data)) widen_typed(p, l);
+        for (int r = 0; r < data->graph.topology.n_relations; r++)
+            if (d->counts.typed[l].relations[r].n_edges) d->relation_uses[r] += d->counts.typed[l].relations[r].n_dst;
+    }
+    for (int type = 0; type < data->n_types; type++)
+        for (int bin = 0; bin < GNN_USE_BINS; bin++) p->use[type].rows_from[bin] *= type_margin(p, type);
+}
+
+static void make_shape(const gnn_data *data, gnn_demand *d)
+{
+    gnn_input *shape = &d->shape;
+    memcpy(shape->blocks, d->counts.blocks, sizeof shape->blocks);
+    for (int l = 0; l < d->counts.n_layers; l++) {
+        gnn_block *g = &shape->blocks[l];
+        g->coefficients = (const float *)unread;
+        shape->typed[l] = gnn_data_typed_blocks(data) ? d->counts.typed[l] : (gnn_typed_layer){g, g};
+    }
+    for (int type = 0; type < data->n_types; type++) {
+        const gnn_features *f = &data->features[type];
+        shape->features[type] = (gnn_tensor){shape->typed[0].types[type].n_src, f->width, NULL, unread, f->dtype};
+    }
+    shape->labels = unread;
+    shape->n_seeds = shape->blocks[d->counts.n_layers - 1].n_dst;
 }
 
 static size_t rehearse_step(const gnn_trainer *t, int rank, gnn_input shape, bool reserve)
 {
     gnn_tape *tape = t->ranks[rank].tape;
-    static const void *const unread[1]; /* Shape rules ask that arrays exist, and nothing reads them. */
-    for (gnn_block *g = shape.blocks; g < shape.blocks + GNN_MAX_LAYERS; g++) g->coefficients = (const float *)unread;
-    for (int l = 0; l < GNN_MAX_LAYERS; l++) shape.typed[l] = (gnn_typed_layer){&shape.blocks[l], &shape.blocks[l]};
-    shape.features[0] = (gnn_tensor){shape.blocks[0].n_src, t->data.n_features, NULL, unread, t->data.dtype};
-    shape.labels = unread;
     gnn_tape_begin_rehearsal(tape, reserve);
     gnn_var output = gnn_model_forward(&t->model, tape, shape.blocks, shape.features[0], NULL);
     if (t->objective->head) output = t->objective->head(t, tape, output, &shape);
@@ -144,22 +210,28 @@ gnn_status gnn_demand_reserve(gnn_trainer *t, int rank, const gnn_demand *d, gnn
 
 gnn_status gnn_demand_measure(gnn_trainer *t, size_t room_bytes, gnn_demand *d, gnn_error *err)
 {
-    *d = (gnn_demand){.n_nodes = t->data.graph.n_nodes};
-    probing p = {.trainer = t, .demand = d, .least = INFINITY};
-    gnn_status rc = probe_all(&p, room_bytes, err);
+    const gnn_graph *graph = &t->data.graph;
+    const gnn_sampling *how = &t->settings.sampling;
+    gnn_demand_free(d);
+    probing p = {.trainer = t, .demand = d, .use = gnn_calloc((size_t)t->data.n_types, sizeof *p.use)};
+    if (!p.use) return gnn_fail(err, GNN_ENOMEM, "out of memory");
+    gnn_status rc = gnn_batch_reset(&d->counts, graph, how->n_layers, err);
+    if (!rc) rc = probe_all(&p, room_bytes, err);
+    if (!rc) widen(&p);
+    if (!rc) rc = gnn_cache_order_make(&d->order, &t->data, p.use, err);
+    gnn_free(p.use);
     if (rc) return rc;
-    widen(d, 1 + MIN_MARGIN + MARGIN_PER_SPREAD * (p.most - p.least) / p.most);
-    d->shape.n_seeds = d->shape.blocks[t->model.config.n_layers - 1].n_dst;
+    make_shape(&t->data, d);
     t->objective->size(t, d);
     d->step_bytes = rehearse_step(t, 0, d->shape, false);
-    d->batch_bytes = gnn_batch_bytes(&t->data.graph, &t->settings.sampling, d->shape.blocks, NULL);
-    d->sampler_bytes = gnn_sampler_bytes(&t->data.graph, &t->settings.sampling, d->shape.blocks, NULL);
+    d->batch_bytes = gnn_batch_bytes(graph, how, d->shape.blocks, d->shape.typed);
+    d->sampler_bytes = gnn_sampler_bytes(graph, how, d->shape.blocks, d->shape.typed);
     return gnn_tape_status(t->ranks[0].tape, err);
 }
 
-double gnn_demand_misses(const gnn_demand *d, int64_t n_cached)
+void gnn_demand_free(gnn_demand *d)
 {
-    if (n_cached >= d->n_nodes) return 0;
-    double place = (double)n_cached / (double)d->n_nodes * GNN_DEMAND_BINS, within = place - floor(place);
-    return (1 - within) * d->rows_from[(int)place] + within * d->rows_from[(int)place + 1];
+    gnn_batch_free(&d->counts);
+    gnn_cache_order_free(&d->order);
+    *d = (gnn_demand){0};
 }

@@ -3,14 +3,15 @@
 #ifndef GNN_TRAIN_DEMAND_H
 #define GNN_TRAIN_DEMAND_H
 
+#include "train/cache_order.h"
 #include "train/feed.h"
 
-#define GNN_DEMAND_BINS 256
-
+/* Start from the zero value, and do not copy it. */
 typedef struct gnn_demand {
-    gnn_input shape; /* only its counts */
-    int64_t n_nodes;
-    double rows_from[GNN_DEMAND_BINS + 1]; /* its feature rows in this and later bins, which divide the nodes equally */
+    gnn_input shape;  /* only its counts */
+    gnn_batch counts; /* holds those of the typed layers */
+    gnn_cache_order order;
+    double relation_uses[2 * GNN_MAX_RELATIONS]; /* its dst nodes in each, over all layers */
     size_t step_bytes, batch_bytes, sampler_bytes;
     size_t output_bytes, target_bytes; /* of its seeds or pairs; classes have no targets */
     size_t score_bytes;                /* all that scoring an evaluation takes */
@@ -23,7 +24,6 @@ struct gnn_trainer;
 gnn_status gnn_demand_measure(struct gnn_trainer *t, size_t room_bytes, gnn_demand *d, gnn_error *err);
 /* Allocates a rank's tensors for a step of this size. */
 gnn_status gnn_demand_reserve(struct gnn_trainer *t, int rank, const gnn_demand *d, gnn_error *err);
-/* How many of the share's feature rows lie past the first n_cached. */
-double gnn_demand_misses(const gnn_demand *d, int64_t n_cached);
+void gnn_demand_free(gnn_demand *d);
 
 #endif

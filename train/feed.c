@@ -29,6 +29,7 @@ void gnn_feed_close(gnn_feed *f)
         be->release(f->device, GNN_DEVICE_MEMORY, &f->stages[k].on_device);
     }
     be->release(f->device, GNN_DEVICE_MEMORY, &f->addresses);
+    gnn_buffer_free(&f->typed_blocks);
 }
 
 /* Lays arrays out one after another in a stage. Without a stage it only measures. */
@@ -75,11 +76,36 @@ static void pack_blocks(packer *p, const gnn_batch *batch, gnn_block *blocks)
     }
 }
 
+/* The device's address of a run of a list that it has. */
+static const gnn_node *run_of(const gnn_node *on_device, const gnn_node *on_host, const gnn_node *run)
+{
+    return on_device && run ? on_device + (run - on_host) : NULL;
+}
+
+/* After the whole layers, whose lists of nodes these share. */
+static void pack_typed(packer *p, const gnn_feed *f, const gnn_batch *batch, gnn_input *input)
+{
+    int n_types = f->data->n_types, n_blocks = gnn_data_typed_blocks(f->data);
+    gnn_block *g = f->typed_blocks.data;
+    for (int l = 0; l < batch->n_layers && n_blocks; l++) {
+        const gnn_block *whole = &batch->blocks[l];
+        input->typed[l] = (gnn_typed_layer){g, g + n_types};
+        for (int k = 0; k < n_blocks; k++, g++) {
+            const gnn_block *host = k < n_types ? &batch->typed[l].types[k] : &batch->typed[l].relations[k - n_types];
+            *g = *host;
+            g->src_nodes = run_of(input->blocks[l].src_nodes, whole->src_nodes, host->src_nodes);
+            g->dst_nodes = run_of(input->blocks[l].dst_nodes, whole->dst_nodes, host->dst_nodes);
+            pack_indices(p, host, g);
+        }
+    }
+}
+
 /* Returns where the rows start, behind the arrays. */
-static size_t pack_arrays(const gnn_feed_stage *into, const gnn_share *share, gnn_input *input)
+static size_t pack_arrays(const gnn_feed *f, const gnn_feed_stage *into, const gnn_share *share, gnn_input *input)
 {
     packer p = {into, 0};
     pack_blocks(&p, &share->sample.batch, input->blocks); /* It has no layers if the GPU sampled. */
+    pack_typed(&p, f, &share->sample.batch, input);
     input->labels = pack_words(&p, share->sample.labels.data, share->sample.n_labels);
     const gnn_extras *extras = &share->sample.extras;
     for (int k = 0; k < GNN_MAX_EXTRAS; k++) {
@@ -116,33 +142,71 @@ gnn_status gnn_feed_upload(gnn_device *d, const gnn_feed_stage *s, size_t bytes,
     return rc ? rc : d->backend->follow(d, GNN_COMPUTE_STREAM, d, GNN_FENCE_COPIED, err);
 }
 
+static size_t staged_bytes(const gnn_feed *f, const gnn_share *share, int type)
+{
+    const gnn_tiers *tiers = &share->tiers[type];
+    return (size_t)(tiers->n - tiers->n_on_device) * f->data->features[type].row_bytes;
+}
+
+/* Queues the listing of a type's addresses, given where the stage has its rows. */
+static gnn_status locate(gnn_feed *f, const gnn_share *share, int type, const char *staged, gnn_input *input,
+                         gnn_error *err)
+{
+    const gnn_tiers *tiers = &share->tiers[type];
+    gnn_locating at = gnn_gpu_cache_view(f->cache, f->rank, type);
+    input->features[type].rows = at.row_bytes ? f->addresses.data : NULL;
+    if (!tiers->n || !at.row_bytes) return GNN_OK;
+    at.nodes = input->blocks[0].src_nodes + tiers->first;
+    at.n_nodes = tiers->n;
+    at.n_staged = tiers->n - tiers->n_on_device;
+    at.staged = staged;
+    input->features[type].rows = at.addresses = (const void **)f->addresses.data + tiers->first;
+    int64_t n_peer_rows =
+        gnn_gpu_cache_count_peer_rows(f->cache, f->rank, type, share->input_nodes + tiers->first, tiers->n_on_device);
+    f->n_peer_rows += n_peer_rows;
+    f->n_peer_bytes += n_peer_rows * (int64_t)at.row_bytes;
+    return f->device->backend->locate(f->device, &at, err);
+}
+
 static gnn_status upload(gnn_feed *f, const gnn_share *share, gnn_feed_stage *s, gnn_input *input, gnn_error *err)
 {
-    gnn_device *d = f->device;
-    gnn_locating at = *f->cache;
-    at.n_nodes = input->blocks[0].n_src;
-    at.n_staged = at.n_nodes - share->n_on_device;
-    size_t rows_at = pack_arrays(NULL, share, input), bytes = rows_at + (size_t)at.n_staged * at.row_bytes;
-    gnn_status rc = make_room(f, s, bytes, at.n_nodes, err);
+    const gnn_data *d = f->data;
+    size_t n_blocks = (size_t)gnn_data_typed_blocks(d) * (size_t)share->sample.batch.n_layers;
+    gnn_status rc = n_blocks ? gnn_buffer_reserve(&f->typed_blocks, n_blocks, sizeof(gnn_block), err) : GNN_OK;
     if (rc) return rc;
-    pack_arrays(s, share, input);
-    row_job job = {share->where, (char *)s->pinned.data + rows_at, at.n_staged, at.row_bytes};
-    gnn_parallel_for(f->n_threads, gnn_ceil_div(job.n_rows, PACK_TASK_ROWS), pack_rows, &job);
-
-    at.nodes = input->blocks[0].src_nodes;
-    at.staged = (const char *)s->on_device.data + rows_at;
-    input->features[0].rows = at.addresses = f->addresses.data;
-    rc = gnn_feed_upload(d, s, bytes, err);
-    return rc ? rc : d->backend->locate(d, &at, err);
+    size_t starts[GNN_MAX_TYPES], bytes = pack_arrays(f, NULL, share, input);
+    for (int type = 0; type < d->n_types; type++) {
+        starts[type] = gnn_round_up(bytes, ALIGN_BYTES);
+        bytes = starts[type] + staged_bytes(f, share, type);
+    }
+    rc = make_room(f, s, bytes, input->blocks[0].n_src, err);
+    if (rc) return rc;
+    pack_arrays(f, s, share, input);
+    for (int type = 0; type < d->n_types; type++) {
+        const gnn_tiers *tiers = &share->tiers[type];
+        if (!staged_bytes(f, share, type)) continue;
+        row_job job = {tiers->where, (char *)s->pinned.data + starts[type], tiers->n - tiers->n_on_device,
+                       d->features[type].row_bytes};
+        gnn_parallel_for(f->n_threads, gnn_ceil_div(job.n_rows, PACK_TASK_ROWS), pack_rows, &job);
+    }
+    rc = gnn_feed_upload(f->device, s, bytes, err);
+    for (int type = 0; type < d->n_types && !rc; type++)
+        rc = locate(f, share, type, (const char *)s->on_device.data + starts[type], input, err);
+    return rc;
 }
 
 gnn_status gnn_feed_send(gnn_feed *f, const gnn_share *share, int stage, gnn_input *input, gnn_error *err)
 {
+    const gnn_data *d = f->data;
     memcpy(input->blocks, share->blocks, sizeof input->blocks);
+    for (int l = 0; l < GNN_MAX_LAYERS; l++)
+        input->typed[l] = gnn_data_typed_blocks(d) ? share->sample.batch.typed[l]
+                                                   : (gnn_typed_layer){&input->blocks[l], &input->blocks[l]};
     input->n_seeds = share->sample.n_seeds;
     input->labels = share->sample.labels.data;
     input->extras = share->sample.extras;
-    for (int l = 0; l < GNN_MAX_LAYERS; l++) input->typed[l] = (gnn_typed_layer){&input->blocks[l], &input->blocks[l]};
-    input->features[0] = (gnn_tensor){input->blocks[0].n_src, f->data->n_features, NULL, share->where, f->data->dtype};
+    for (int type = 0; type < d->n_types; type++)
+        input->features[type] = (gnn_tensor){share->tiers[type].n, d->features[type].width, NULL,
+                                             share->tiers[type].where, d->features[type].dtype};
     return f->device->backend->is_host ? GNN_OK : upload(f, share, &f->stages[stage], input, err);
 }

@@ -29,11 +29,13 @@ gnn_status gnn_feed_upload(gnn_device *d, const gnn_feed_stage *s, size_t bytes,
 typedef struct gnn_feed {
     const gnn_data *data;
     gnn_device *device;
-    const gnn_locating *cache; /* for a GPU */
-    int n_threads;
+    const gnn_gpu_cache *cache; /* for a GPU */
+    int rank, n_threads;
 
     gnn_feed_stage stages[GNN_MAX_IN_FLIGHT];
     gnn_buffer addresses;
+    gnn_buffer typed_blocks;           /* of a typed share, with the device's addresses */
+    int64_t n_peer_rows, n_peer_bytes; /* read from other GPUs, since its owner last cleared them */
 } gnn_feed;
 
 /* Makes room for stages of this size, and for this many input nodes, so that steps need not. */

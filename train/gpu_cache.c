@@ -1,6 +1,6 @@
 #include "train/gpu_cache.h"
 
-enum { PROBE_FLOATS = 256 };
+enum { PROBE_FLOATS = 256, ALIGN_BYTES = 256 };
 
 typedef struct group {
     int n, ranks[GNN_MAX_DEVICES];
@@ -64,7 +64,7 @@ gnn_status gnn_shards_find(const gnn_devices *ds, gnn_shards *out, gnn_error *er
 
 typedef struct loading {
     gnn_gpu_cache *cache;
-    const gnn_data *data;
+    int type;
     const gnn_observer *observer;
     gnn_buffer pinned; /* a chunk, which all GPUs fetch at once */
 } loading;
@@ -74,18 +74,19 @@ static gnn_status deal(const loading *l, int shard, int64_t first, int64_t n, co
                        gnn_error *err)
 {
     const gnn_gpu_cache *c = l->cache;
-    size_t row_bytes = l->data->row_bytes;
-    int64_t v = first - c->views[0].n_replicated, n_shards = v < 0 ? 1 : c->shards.n;
+    const gnn_gpu_rows *held = &c->rows[l->type];
+    size_t row_bytes = c->data->features[l->type].row_bytes;
+    int64_t v = first - held->n_replicated, n_shards = v < 0 ? 1 : c->shards.n;
     if (shard >= n_shards) return GNN_OK;
     int64_t skipped = v < 0 ? 0 : (shard + n_shards - v % n_shards) % n_shards;
-    if (v >= 0) first = c->views[0].n_replicated + (v + skipped) / n_shards;
+    if (v >= 0) first = held->n_replicated + (v + skipped) / n_shards;
     const char *from = *next;
     for (int64_t i = skipped; i < n; i += n_shards) *next = mempcpy(*next, rows + (size_t)i * row_bytes, row_bytes);
     gnn_status rc = GNN_OK;
     for (int r = 0; r < c->devices->n && !rc; r++)
         if (v < 0 || c->shards.own[r] == shard)
             rc = c->devices->backend->upload(c->devices->list[r], GNN_COMPUTE_STREAM,
-                                             (char *)c->memory[r].data + (size_t)first * row_bytes, from,
+                                             (char *)c->memory[r].data + held->start + (size_t)first * row_bytes, from,
                                              (size_t)(*next - from), err);
     return rc;
 }
@@ -94,34 +95,37 @@ static gnn_status keep_rows(void *context, int64_t first, int64_t n, const void 
 {
     loading *l = context;
     const gnn_devices *ds = l->cache->devices;
-    gnn_status rc = gnn_progress(l->observer, "filling the GPU cache", first, l->data->placement.n_device_rows, err);
-    if (!rc) rc = gnn_device_reserve(ds->list[0], GNN_PINNED_MEMORY, &l->pinned, (size_t)n * l->data->row_bytes, err);
+    const gnn_data *d = l->cache->data;
+    gnn_status rc = gnn_progress(l->observer, "filling the GPU cache", first, d->placement.n_device_rows[l->type], err);
+    if (!rc) rc = gnn_device_reserve(ds->list[0], GNN_PINNED_MEMORY, &l->pinned, (size_t)n * d->features[l->type].row_bytes, err);
     char *next = l->pinned.data;
     for (int shard = 0; shard < l->cache->shards.n && !rc; shard++) rc = deal(l, shard, first, n, rows, &next, err);
     return rc ? rc : gnn_devices_wait(ds, err);
 }
 
 gnn_status gnn_gpu_cache_open(gnn_gpu_cache *c, const gnn_data *d, const gnn_devices *ds, const gnn_shards *shards,
-                              int64_t n_replicated, const gnn_observer *observer, gnn_error *err)
+                              const int64_t *n_replicated, const gnn_observer *observer, gnn_error *err)
 {
-    *c = (gnn_gpu_cache){.devices = ds, .shards = *shards};
-    int64_t n_sharded = d->placement.n_device_rows - n_replicated;
-    size_t bytes = (size_t)(n_replicated + gnn_ceil_div(n_sharded, shards->n)) * d->row_bytes;
+    *c = (gnn_gpu_cache){.data = d, .devices = ds, .shards = *shards};
+    size_t bytes = 0;
+    for (int type = 0; type < d->n_types; type++) {
+        gnn_gpu_rows *held = &c->rows[type];
+        *held = (gnn_gpu_rows){gnn_round_up(bytes, ALIGN_BYTES), n_replicated[type],
+                               d->placement.n_device_rows[type] - n_replicated[type]};
+        bytes = held->start +
+                (size_t)(held->n_replicated + gnn_ceil_div(held->n_sharded, shards->n)) * d->features[type].row_bytes;
+    }
     gnn_status rc = GNN_OK;
     for (int r = 0; r < ds->n && bytes && !rc; r++)
         rc = ds->backend->alloc(ds->list[r], GNN_DEVICE_MEMORY, bytes, &c->memory[r], err);
-    for (int r = 0; r < ds->n && !rc; r++) {
-        gnn_locating *view = &c->views[r];
-        *view = (gnn_locating){.n_shards = shards->n,
-                               .n_replicated = n_replicated,
-                               .row_bytes = d->row_bytes,
-                               .replicas = c->memory[r].data};
-        for (int k = 0; k < shards->n && n_sharded; k++)
-            view->shards[k] = (const char *)c->memory[shards->holders[r][k]].data + (size_t)n_replicated * d->row_bytes;
+    loading l = {.cache = c, .observer = observer};
+    for (; l.type < d->n_types && !rc; l.type++) {
+        const gnn_array *array = d->features[l.type].array;
+        const gnn_gpu_rows *held = &c->rows[l.type];
+        if (held->n_replicated) rc = gnn_array_scan(d->reader, array, 0, held->n_replicated, keep_rows, &l, err);
+        if (!rc && held->n_sharded)
+            rc = gnn_array_scan(d->reader, array, held->n_replicated, held->n_sharded, keep_rows, &l, err);
     }
-    loading l = {c, d, observer, {0}};
-    if (!rc) rc = gnn_array_scan(d->reader, d->feature_array, 0, n_replicated, keep_rows, &l, err);
-    if (!rc) rc = gnn_array_scan(d->reader, d->feature_array, n_replicated, n_sharded, keep_rows, &l, err);
     gnn_devices_drain(ds);
     ds->backend->release(ds->list[0], GNN_PINNED_MEMORY, &l.pinned);
     return rc;
@@ -133,10 +137,23 @@ void gnn_gpu_cache_close(gnn_gpu_cache *c)
         c->devices->backend->release(c->devices->list[r], GNN_DEVICE_MEMORY, &c->memory[r]);
 }
 
-int64_t gnn_gpu_cache_count_peer_rows(const gnn_gpu_cache *c, int rank, const gnn_node *nodes, int32_t n)
+gnn_locating gnn_gpu_cache_view(const gnn_gpu_cache *c, int rank, int type)
 {
-    int64_t n_peer_rows = 0, n_replicated = c->views[rank].n_replicated;
+    const gnn_features *f = &c->data->features[type];
+    const gnn_gpu_rows *held = &c->rows[type];
+    gnn_locating view = {
+        .n_shards = c->shards.n, .first_node = f->first, .n_replicated = held->n_replicated, .row_bytes = f->row_bytes};
+    if (held->n_replicated) view.replicas = (const char *)c->memory[rank].data + held->start;
+    for (int k = 0; k < c->shards.n && held->n_sharded; k++)
+        view.shards[k] = (const char *)c->memory[c->shards.holders[rank][k]].data + held->start +
+                         (size_t)held->n_replicated * f->row_bytes;
+    return view;
+}
+
+int64_t gnn_gpu_cache_count_peer_rows(const gnn_gpu_cache *c, int rank, int type, const gnn_node *nodes, int32_t n)
+{
+    int64_t n_peer_rows = 0, first_sharded = c->data->features[type].first + c->rows[type].n_replicated;
     uint32_t n_shards = (uint32_t)c->shards.n, own = (uint32_t)c->shards.own[rank];
-    while (n-- > 0 && nodes[n] >= n_replicated) n_peer_rows += (uint32_t)(nodes[n] - n_replicated) % n_shards != own;
+    while (n-- > 0 && nodes[n] >= first_sharded) n_peer_rows += (uint32_t)(nodes[n] - first_sharded) % n_shards != own;
     return n_peer_rows;
 }

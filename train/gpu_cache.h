@@ -15,20 +15,29 @@ typedef struct gnn_shards {
 /* Groups the GPUs by peer access, which it turns on. There are as many shards as the smallest group has ranks. */
 gnn_status gnn_shards_find(const gnn_devices *ds, gnn_shards *out, gnn_error *err);
 
+/* One type's rows in each rank's memory: the replicas, then the shard. */
+typedef struct gnn_gpu_rows {
+    size_t start;
+    int64_t n_replicated, n_sharded;
+} gnn_gpu_rows;
+
 typedef struct gnn_gpu_cache {
+    const gnn_data *data;
     const gnn_devices *devices;
     gnn_shards shards;
-    gnn_buffer memory[GNN_MAX_DEVICES];  /* the replicas, then the shard */
-    gnn_locating views[GNN_MAX_DEVICES]; /* without the members that describe a batch */
+    gnn_buffer memory[GNN_MAX_DEVICES];
+    gnn_gpu_rows rows[GNN_MAX_TYPES];
 } gnn_gpu_cache;
 
-/* Loads the rows that the data's placement gives to devices, of which n_replicated go to all. Close `c` after a failure
- * too. */
+/* Loads the rows that the data's placement gives to devices, of which n_replicated[type] go to all. Close `c` after a
+ * failure too. */
 gnn_status gnn_gpu_cache_open(gnn_gpu_cache *c, const gnn_data *d, const gnn_devices *ds, const gnn_shards *shards,
-                              int64_t n_replicated, const gnn_observer *observer, gnn_error *err);
+                              const int64_t *n_replicated, const gnn_observer *observer, gnn_error *err);
 void gnn_gpu_cache_close(gnn_gpu_cache *c);
 
-/* How many of these cached nodes the rank reads from another. */
-int64_t gnn_gpu_cache_count_peer_rows(const gnn_gpu_cache *c, int rank, const gnn_node *nodes, int32_t n);
+/* How a rank finds a type's rows, without the members that describe a batch. */
+gnn_locating gnn_gpu_cache_view(const gnn_gpu_cache *c, int rank, int type);
+/* How many of these cached nodes of one type the rank reads from another. */
+int64_t gnn_gpu_cache_count_peer_rows(const gnn_gpu_cache *c, int rank, int type, const gnn_node *nodes, int32_t n);
 
 #endif

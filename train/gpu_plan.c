@@ -20,21 +20,23 @@ gnn_status gnn_gpu_plan_survey(const gnn_devices *ds, gnn_gpu_plan *plan, gnn_er
 }
 
 /* Chooses how much of a rank's capacity goes to replicas. Each costs a row of every other shard. */
-static void divide_cache(const gnn_demand *demand, int64_t capacity, gnn_gpu_plan *plan)
+static void divide_cache(const gnn_cache_order *order, int64_t capacity_bytes, gnn_gpu_plan *plan)
 {
-    int64_t n_nodes = demand->n_nodes, n_shards = plan->shards.n;
-    plan->n_replicated = plan->n_rows = capacity = gnn_min(capacity, n_nodes);
+    int64_t grain = order->grain_bytes, n_all = order->bytes / grain, n_shards = plan->shards.n; /* Counts are of grains. */
+    int64_t capacity = gnn_min(capacity_bytes / grain, n_all);
+    plan->replicated_bytes = plan->cache_bytes = gnn_cache_order_floor(order, capacity * grain);
     if (n_shards == 1) return;
-    int64_t leaving_no_miss = (n_shards * capacity - n_nodes) / (n_shards - 1);
+    int64_t leaving_no_miss = (n_shards * capacity - n_all) / (n_shards - 1);
     double least = INFINITY;
     for (int step = REPLICA_STEPS; step > 0; step--) {
         int64_t n_replicated = gnn_max(gnn_ceil_div(capacity * step, REPLICA_STEPS), leaving_no_miss);
-        int64_t n_rows = gnn_min(n_nodes, n_replicated + n_shards * (capacity - n_replicated));
-        double n_missed = gnn_demand_misses(demand, n_rows);
-        double n_from_peers = (gnn_demand_misses(demand, n_replicated) - n_missed) * (1 - 1.0 / (double)n_shards);
-        if (n_from_peers + MISS_COST * n_missed >= least) continue;
-        least = n_from_peers + MISS_COST * n_missed;
-        plan->n_replicated = n_replicated, plan->n_rows = n_rows;
+        int64_t replicated = gnn_cache_order_floor(order, n_replicated * grain);
+        int64_t cached = gnn_cache_order_floor(order, replicated + n_shards * (capacity * grain - replicated));
+        double missed = gnn_cache_order_misses(order, cached).bytes;
+        double from_peers = (gnn_cache_order_misses(order, replicated).bytes - missed) * (1 - 1.0 / (double)n_shards);
+        if (from_peers + MISS_COST * missed >= least) continue;
+        least = from_peers + MISS_COST * missed;
+        plan->replicated_bytes = replicated, plan->cache_bytes = cached;
     }
 }
 
@@ -42,8 +44,9 @@ static size_t stage_bytes(const gnn_trainer *t, const gnn_demand *demand, const 
 {
     size_t blocks_bytes =
         plan->sampler == GNN_SAMPLER_CPU ? demand->batch_bytes + (size_t)demand->shape.blocks[0].n_src * 4 : 0;
+    size_t alignment_bytes = (size_t)(16 + 2 * gnn_data_typed_blocks(&t->data) * t->settings.sampling.n_layers) * GNN_KIB;
     return blocks_bytes + demand->target_bytes + (size_t)demand->shape.n_seeds * sizeof(int32_t) +
-           16 * GNN_KIB /* alignment */ + (size_t)gnn_demand_misses(demand, plan->n_rows) * t->data.row_bytes;
+           alignment_bytes + (size_t)gnn_cache_order_misses(&demand->order, plan->cache_bytes).bytes;
 }
 
 /* A rank's memory but for the cache. */
@@ -56,7 +59,7 @@ static int64_t fixed_bytes(const gnn_trainer *t, const gnn_demand *demand, const
                    gnn_params_bytes(&t->ranks[0].params);
     if (plan->sampler == GNN_SAMPLER_GPU) bytes += gnn_gpu_graph_bytes(&t->data);
     if (plan->sampler != GNN_SAMPLER_CPU)
-        bytes += sampling->sampler_bytes(demand->n_nodes, &t->settings.sampling, blocks) +
+        bytes += sampling->sampler_bytes(t->data.graph.n_nodes, &t->settings.sampling, blocks) +
                  (size_t)plan->max_slots * sampling->batch_bytes(&t->settings.sampling, blocks);
     return (int64_t)bytes;
 }
@@ -67,7 +70,7 @@ static int64_t try_sampler(const gnn_trainer *t, const gnn_demand *demand, gnn_s
 {
     plan->sampler = place;
     plan->max_slots = max_slots;
-    plan->n_replicated = plan->n_rows = 0;
+    plan->replicated_bytes = plan->cache_bytes = 0;
     if (place != GNN_SAMPLER_CPU) {
         size_t slot_bytes = t->devices.backend->sampling->batch_bytes(&t->settings.sampling, demand->shape.blocks);
         plan->max_slots =
@@ -80,7 +83,7 @@ void gnn_gpu_plan_make(const gnn_trainer *t, const gnn_demand *demand, size_t ma
                        gnn_gpu_plan *plan)
 {
     const gnn_train_options *o = t->options;
-    int64_t row_bytes = (int64_t)t->data.row_bytes, feature_bytes = demand->n_nodes * row_bytes;
+    int64_t feature_bytes = demand->order.bytes;
     int64_t graph_bytes = (int64_t)gnn_gpu_graph_bytes(&t->data);
     int64_t asked = (int64_t)gnn_size_bytes(o->gpu_cache, (size_t)feature_bytes) / gnn_devices_crowd(&t->devices);
     gnn_sampler_place place = plan->sampler ? plan->sampler : (gnn_sampler_place)o->sampler;
@@ -94,7 +97,8 @@ void gnn_gpu_plan_make(const gnn_trainer *t, const gnn_demand *demand, size_t ma
         else place = GNN_SAMPLER_CPU;
     }
     int64_t left = gnn_max(0, try_sampler(t, demand, place, max_slots, plan));
-    divide_cache(demand, (o->gpu_cache.set ? asked : left) / row_bytes, plan);
+    divide_cache(&demand->order, o->gpu_cache.set ? asked : left, plan);
+    gnn_cache_order_rows(&demand->order, plan->replicated_bytes, plan->n_replicated);
     plan->stage_bytes = stage_bytes(t, demand, plan);
     plan->host_bytes = (size_t)t->devices.n * GNN_MAX_IN_FLIGHT * gnn_with_headroom(plan->stage_bytes) +
                        (place == GNN_SAMPLER_PINNED ? (size_t)graph_bytes : 0) +

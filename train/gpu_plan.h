@@ -11,7 +11,8 @@ typedef struct gnn_gpu_plan {
     gnn_shards shards;
     gnn_sampler_place sampler;
     int max_slots;                /* the sampled batches that a GPU has room for */
-    int64_t n_replicated, n_rows; /* cached on every GPU, and on any */
+    int64_t replicated_bytes, cache_bytes; /* of the cache order: on every GPU, and on any */
+    int64_t n_replicated[GNN_MAX_TYPES];   /* the former, in rows */
     size_t stage_bytes;           /* of the feed */
     size_t host_bytes;            /* pinned, for all ranks */
 } gnn_gpu_plan;

@@ -26,6 +26,7 @@ static const field totals[] = {
     TOTAL("gpu_rows", counts.n_device_rows),
     TOTAL("host_rows", counts.n_host_rows),
     TOTAL("peer_rows", n_peer_rows),
+    TOTAL("peer_bytes", n_peer_bytes),
     TOTAL("launches", device_counts[GNN_LAUNCHES]),
     TOTAL("sampling_launches", device_counts[GNN_SAMPLING_LAUNCHES]),
     TOTAL("waits", device_counts[GNN_WAITS]),

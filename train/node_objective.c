@@ -40,11 +40,13 @@ static gnn_status settle(gnn_train_options *o, gnn_error *err)
 
 static gnn_status open_objective(gnn_trainer *t, const char *store_path, gnn_error *err)
 {
+    const char *type = t->options->type;
+    gnn_status rc = gnn_data_open_unlabelled(&t->data, store_path, t->settings.engine, t->observer, err);
     if (t->inference) {
         t->task.n_outputs = t->inference->n_outputs;
-        return gnn_data_open_unlabelled(&t->data, store_path, t->settings.engine, t->observer, err);
+        return rc || !type ? rc : gnn_data_find_type(&t->data, type, &t->data.type, err);
     }
-    gnn_status rc = gnn_data_open(&t->data, store_path, t->settings.engine, t->observer, err);
+    if (!rc) rc = gnn_data_read_labels(&t->data, type, err);
     if (rc) return rc;
     t->settings.weight_decay =
         gnn_real_or(t->options->weight_decay, DECAY_PER_LABEL / (double)t->data.splits[GNN_PART_TRAIN].n);
@@ -108,8 +110,8 @@ json_t *gnn_node_score_json(const gnn_trainer *t, const gnn_pass_result *result)
 
 static void record_options(const gnn_trainer *t, gnn_train_options *options)
 {
-    (void)t;
     options->task = GNN_TASK_NODE;
+    if (t->data.n_types > 1) options->type = t->data.graph.topology.type_names[t->data.type];
 }
 
 static void describe_run(const gnn_trainer *t, json_t *about)
@@ -119,6 +121,7 @@ static void describe_run(const gnn_trainer *t, json_t *about)
 
 static void describe_start(const gnn_trainer *t, json_t *event)
 {
+    gnn_json_put(event, "type", json_string(t->data.graph.topology.type_names[t->data.type]));
     gnn_json_put(event, "train_nodes", GNN_JSON_INTEGER(t->data.splits[GNN_PART_TRAIN].n));
     gnn_json_put(event, "label_kind", json_string(gnn_label_kind_name(t->task.kind)));
 }

@@ -12,29 +12,59 @@ json_t *gnn_node_model_json(const gnn_trainer *t)
                      m->normalize, "layer_norm", m->layer_norm, "residual", m->residual);
 }
 
+static json_t *caches_json(const gnn_trainer *t)
+{
+    const gnn_placement *p = &t->plan.placement;
+    json_t *types = json_array();
+    for (int type = 0; type < t->data.n_types; type++) {
+        json_int_t row_bytes = (json_int_t)t->data.features[type].row_bytes;
+        json_array_append_new(types, json_pack("{ss sI sI sI}", "name", t->data.graph.topology.type_names[type],
+                                               "feature_bytes", row_bytes * t->data.features[type].n_rows,
+                                               "host_cache_bytes", row_bytes * p->n_host_rows[type], "gpu_cache_bytes",
+                                               row_bytes * p->n_device_rows[type]));
+    }
+    return types;
+}
+
 static json_t *plan_json(const gnn_trainer *t)
 {
     const gnn_placement *p = &t->plan.placement;
+    size_t edge_bytes = gnn_graph_edge_bytes(&t->data.graph);
     json_t *plan = json_object();
     gnn_json_put(plan, "memory_bytes", GNN_JSON_INTEGER(t->plan.budget_bytes));
     gnn_json_put(plan, "working_bytes", GNN_JSON_INTEGER(t->plan.working_bytes));
-    gnn_json_put(plan, "adjacency_cache_bytes", GNN_JSON_INTEGER((size_t)p->n_host_edges * sizeof(gnn_node)));
-    gnn_json_put(plan, "adjacency_bytes", GNN_JSON_INTEGER((size_t)t->data.graph.n_edges * sizeof(gnn_node)));
-    gnn_json_put(plan, "host_cache_bytes", GNN_JSON_INTEGER((size_t)p->n_host_rows * t->data.row_bytes));
-    gnn_json_put(plan, "gpu_cache_bytes", GNN_JSON_INTEGER((size_t)p->n_device_rows * t->data.row_bytes));
-    gnn_json_put(plan, "gpu_replicated_bytes", GNN_JSON_INTEGER((size_t)t->gpu_plan.n_replicated * t->data.row_bytes));
+    gnn_json_put(plan, "adjacency_cache_bytes", GNN_JSON_INTEGER((size_t)p->n_host_edges * edge_bytes));
+    gnn_json_put(plan, "adjacency_bytes", GNN_JSON_INTEGER((size_t)t->data.graph.n_edges * edge_bytes));
+    gnn_json_put(plan, "host_cache_bytes", GNN_JSON_INTEGER(t->plan.cache_bytes));
+    gnn_json_put(plan, "gpu_cache_bytes", GNN_JSON_INTEGER(t->gpu_plan.cache_bytes));
+    gnn_json_put(plan, "gpu_replicated_bytes", GNN_JSON_INTEGER(t->gpu_plan.replicated_bytes));
     gnn_json_put(plan, "gpu_shards", GNN_JSON_INTEGER(t->gpu_plan.shards.n));
     gnn_json_put(plan, "window_batches", GNN_JSON_INTEGER(t->plan.pipeline.window));
     gnn_json_put(plan, "window_bytes", GNN_JSON_INTEGER(t->plan.window_bytes));
     gnn_json_put(plan, "scratch_bytes", GNN_JSON_INTEGER(t->plan.scratch_bytes));
     gnn_json_put(plan, "max_gap_bytes", GNN_JSON_INTEGER(t->data.costs.max_gap_bytes));
-    gnn_json_put(plan, "feature_bytes", GNN_JSON_INTEGER((size_t)t->data.graph.n_nodes * t->data.row_bytes));
+    gnn_json_put(plan, "feature_bytes", GNN_JSON_INTEGER(gnn_data_feature_bytes(&t->data, NULL)));
+    gnn_json_put(plan, "types", caches_json(t));
     return plan;
+}
+
+json_t *gnn_node_schema_json(const gnn_data *d)
+{
+    const gnn_topology *t = &d->graph.topology;
+    json_t *types = json_array(), *relations = json_array();
+    for (int type = 0; type < t->n_types; type++)
+        json_array_append_new(types,
+                              json_pack("{ss si}", "name", t->type_names[type], "features", d->features[type].width));
+    for (const gnn_relation_ends *r = t->relations; r < t->relations + t->n_relations; r++)
+        json_array_append_new(relations, json_pack("{ss ss ss}", "src", t->type_names[r->src_type], "name", r->name,
+                                                   "dst", t->type_names[r->dst_type]));
+    return json_pack("{so so}", "types", types, "relations", relations);
 }
 
 void gnn_node_describe_run(const gnn_trainer *t, json_t *about)
 {
-    gnn_json_put(about, "features", GNN_JSON_INTEGER(t->data.n_features));
+    gnn_json_put(about, "features", GNN_JSON_INTEGER(t->data.features[t->data.type].width));
+    if (!gnn_graph_is_plain(&t->data.graph)) gnn_json_put(about, "schema", gnn_node_schema_json(&t->data));
     t->objective->describe_run(t, about);
 }
 

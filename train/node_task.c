@@ -16,7 +16,7 @@ static gnn_status no_memory(gnn_error *err)
 static gnn_status read_names(gnn_task *task, const gnn_data *d, gnn_error *err)
 {
     gnn_texts texts = {0};
-    gnn_status rc = gnn_label_names(d->reader, 0, 0, task->n_outputs, &texts, err);
+    gnn_status rc = gnn_label_names(d->reader, d->type, 0, task->n_outputs, &texts, err);
     task->names = json_array();
     for (int32_t k = 0; k < task->n_outputs && !rc; k++)
         if (json_array_append_new(task->names, json_string(gnn_text_at(&texts, k)))) rc = no_memory(err);

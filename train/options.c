@@ -20,6 +20,7 @@ const gnn_option gnn_train_option_table[] = {
     {"model", GNN_OPT_TEXT, AT(model), "NAME",
      GNN_MODEL_NAMES "; default sage, if typed rsage, for unlabelled events tgn", 0, 0},
     {"task", GNN_OPT_CHOICE, AT(task), "auto|node|link", "predict the nodes' labels, or edges", 0, 0},
+    {"type", GNN_OPT_TEXT, AT(type), "NAME", "the node type to classify, if several have labels", 0, 0},
     {"from", GNN_OPT_TEXT, AT(from), "RUN", "classify nodes over time, from the embeddings of that temporal run", 0, 0},
     {"fanout", GNN_OPT_TEXT, AT(fanout), "15,10,5", "neighbours a layer, from the seeds outwards; -1 is all", 0, 0},
     {"hidden", GNN_OPT_INT, AT(hidden), "N", "width of hidden layers, over all heads (default 256; temporal 100)", 1,

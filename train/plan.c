@@ -14,7 +14,7 @@
 #define PROBE_SLACK_BYTES (16 * GNN_MIB)
 #define THREAD_BYTES (2 * GNN_MIB)
 #define ADVICE_MARGIN_BYTES (8 * GNN_MIB) /* the size of the process differs a little between runs */
-enum { MAX_SAMPLERS = 16, ADJACENCY_STEPS = 8 };
+enum { MAX_SAMPLERS = 16, ADJACENCY_STEPS = 8, CACHE_STEPS = 256 };
 enum { PAGE_TABLE_SHARE = 256 }; /* a cap counts page tables too */
 
 /* Rough, and only for ranking plans. A spooled byte is copied, written and read again. */
@@ -25,8 +25,8 @@ enum { PAGE_TABLE_SHARE = 256 }; /* a cap counts page tables too */
 typedef struct problem {
     const gnn_trainer *trainer;
     const gnn_data *data;
-    gnn_demand demand;
-    bool is_host, features_mapped, edges_mapped;
+    const gnn_demand *demand;
+    bool is_host, edges_mapped;
     size_t budget_bytes, base_bytes;
     int64_t n_batches; /* of the longest pass */
     int n_ranks;
@@ -45,22 +45,28 @@ typedef struct choice {
     bool offsets_on_disk;
 } choice;
 
-static size_t feature_bytes(const gnn_data *d)
-{
-    return (size_t)d->graph.n_nodes * d->row_bytes;
-}
-
 static bool gpus_sample(const problem *p)
 {
     return p->gpu.sampler > GNN_SAMPLER_CPU;
 }
 
-/* Of a whole batch. Its shares have few cold rows in common. */
-static double missed_rows(const problem *p, int64_t n_host_rows)
+static int64_t uncached_bytes(const problem *p, int64_t cache_bytes)
 {
-    int64_t n_cached = p->gpu.n_rows + n_host_rows;
-    if (p->features_mapped) return 0;
-    return fmin(p->n_ranks * gnn_demand_misses(&p->demand, n_cached), (double)(p->demand.n_nodes - n_cached));
+    return p->demand->order.bytes - p->gpu.cache_bytes - cache_bytes;
+}
+
+/* The rows of a batch that come from the disk. */
+typedef struct pack {
+    double n_rows, bytes;
+} pack;
+
+/* Its shares have few cold rows in common. */
+static pack pack_of(const problem *p, int64_t cache_bytes)
+{
+    gnn_misses share = gnn_cache_order_misses(&p->demand->order, p->gpu.cache_bytes + cache_bytes);
+    if (share.fetched_bytes <= 0) return (pack){0};
+    double times = fmin(p->n_ranks, (double)uncached_bytes(p, cache_bytes) / share.fetched_bytes);
+    return (pack){times * share.n_fetched, times * share.fetched_bytes};
 }
 
 static gnn_pipeline_shape shape_of(const problem *p, choice c)
@@ -78,25 +84,32 @@ static gnn_pipeline_shape shape_of(const problem *p, choice c)
                                 .n_shares = p->n_ranks};
 }
 
-static gnn_plan lay_out(const problem *p, choice c, int64_t n_host_rows)
+/* Leaves the rows of each type for when a plan has been chosen. */
+static gnn_plan lay_out(const problem *p, choice c, int64_t cache_bytes)
 {
     const gnn_data *d = p->data;
     gnn_plan plan = {.budget_bytes = p->budget_bytes,
-                     .placement = {p->gpu.n_rows, n_host_rows, c.n_host_edges, c.offsets_on_disk},
+                     .cache_bytes = gnn_cache_order_floor(&p->demand->order, p->gpu.cache_bytes + cache_bytes) -
+                                    p->gpu.cache_bytes,
+                     .placement = {.n_host_edges = c.n_host_edges,
+                                   .offsets_on_disk = c.offsets_on_disk,
+                                   .relation_uses = p->demand->relation_uses},
                      .pipeline = shape_of(p, c)};
-    size_t pack_bytes = (size_t)missed_rows(p, n_host_rows) * d->row_bytes, n_slots = (size_t)plan.pipeline.n_slots;
-    size_t n_inputs = (size_t)p->n_ranks * (size_t)p->demand.shape.blocks[0].n_src,
+    pack missed = pack_of(p, plan.cache_bytes);
+    size_t padding_bytes = missed.bytes > 0 ? (size_t)(d->n_types - 1) * gnn_spool_padded(1) : 0;
+    size_t pack_bytes = (size_t)missed.bytes + padding_bytes, n_slots = (size_t)plan.pipeline.n_slots;
+    size_t n_inputs = (size_t)p->n_ranks * (size_t)p->demand->shape.blocks[0].n_src,
            where_bytes = n_inputs * sizeof(void *);
     size_t slot_bytes =
-        gpus_sample(p) ? gnn_with_headroom(n_inputs * sizeof(gnn_node)) : (size_t)p->n_ranks * p->demand.batch_bytes;
-    if (p->n_ranks > 1) slot_bytes += (size_t)missed_rows(p, n_host_rows) * sizeof(gnn_node);
-    slot_bytes += (size_t)p->n_ranks * gnn_with_headroom(p->demand.target_bytes);
+        gpus_sample(p) ? gnn_with_headroom(n_inputs * sizeof(gnn_node)) : (size_t)p->n_ranks * p->demand->batch_bytes;
+    if (p->n_ranks > 1 || d->n_types > 1) slot_bytes += (size_t)missed.n_rows * sizeof(gnn_node);
+    slot_bytes += (size_t)p->n_ranks * gnn_with_headroom(p->demand->target_bytes);
     plan.working_bytes = p->base_bytes + p->gpu.host_bytes;
     if (!gpus_sample(p))
-        plan.working_bytes += (size_t)plan.pipeline.n_samplers * (p->demand.sampler_bytes + GNN_READER_BYTES);
+        plan.working_bytes += (size_t)plan.pipeline.n_samplers * (p->demand->sampler_bytes + GNN_READER_BYTES);
     if (!c.offsets_on_disk && !p->edges_mapped) plan.working_bytes += gnn_graph_offsets_bytes(&d->graph);
     plan.window_bytes = n_slots * slot_bytes + (size_t)plan.pipeline.n_packs * (pack_bytes + where_bytes);
-    if (c.spool) plan.window_bytes += (size_t)c.window * gnn_spool_list_bytes(d->row_bytes);
+    if (c.spool) plan.window_bytes += (size_t)c.window * gnn_spool_list_bytes(gnn_data_widest_row(d));
     if (c.spool) plan.scratch_bytes = n_slots * (plan.pipeline.file_bytes = pack_bytes);
     return plan;
 }
@@ -108,24 +121,21 @@ size_t gnn_plan_usable_bytes(size_t budget_bytes)
 
 static size_t total_bytes(const problem *p, const gnn_plan *plan)
 {
-    size_t cache_bytes = (size_t)plan->placement.n_host_rows * p->data->row_bytes +
-                         (size_t)plan->placement.n_host_edges * sizeof(gnn_node);
-    return plan->working_bytes + plan->window_bytes + cache_bytes;
+    size_t edge_bytes = (size_t)plan->placement.n_host_edges * gnn_graph_edge_bytes(&p->data->graph);
+    return plan->working_bytes + plan->window_bytes + (size_t)plan->cache_bytes + edge_bytes;
 }
 
 /* The plan with the largest feature cache that fits, or else the one that needs least. A cache shrinks the packs, so
  * the total need not grow with it, and the search comes down from above. */
 static gnn_plan fill_cache(const problem *p, choice c)
 {
-    int64_t n_left = p->data->graph.n_nodes - p->gpu.n_rows, row_bytes = (int64_t)p->data->row_bytes;
     gnn_size asked = p->trainer->options->host_cache;
-    if (asked.set)
-        return lay_out(p, c, gnn_min(n_left, (int64_t)gnn_size_bytes(asked, feature_bytes(p->data)) / row_bytes));
+    if (asked.set) return lay_out(p, c, (int64_t)gnn_size_bytes(asked, (size_t)p->demand->order.bytes));
     gnn_plan least = lay_out(p, c, 0);
-    for (int bin = GNN_DEMAND_BINS; bin >= 0; bin--) {
-        gnn_plan plan = lay_out(p, c, n_left * bin / GNN_DEMAND_BINS);
+    for (int step = CACHE_STEPS; step >= 0; step--) {
+        gnn_plan plan = lay_out(p, c, uncached_bytes(p, 0) * step / CACHE_STEPS);
         int64_t spare = (int64_t)gnn_plan_usable_bytes(p->budget_bytes) - (int64_t)total_bytes(p, &plan);
-        if (spare >= 0) return lay_out(p, c, gnn_min(n_left, plan.placement.n_host_rows + spare / row_bytes));
+        if (spare >= 0) return lay_out(p, c, plan.cache_bytes + spare);
         if (total_bytes(p, &plan) < total_bytes(p, &least)) least = plan;
     }
     return least;
@@ -142,21 +152,24 @@ static double reading_seconds(const problem *p, const gnn_plan *plan)
 {
     const gnn_data *d = p->data;
     const gnn_placement *at = &plan->placement;
-    double window = plan->pipeline.window, row_bytes = (double)d->row_bytes, n_missed = missed_rows(p, at->n_host_rows);
-    double bytes = pass_bytes(p, (double)(d->graph.n_nodes - at->n_device_rows - at->n_host_rows) * row_bytes,
-                              window * n_missed, row_bytes) /
-                   window;
-    if (plan->pipeline.scratch) bytes += SPOOL_COST * n_missed * row_bytes;
+    pack missed = pack_of(p, plan->cache_bytes);
+    double window = plan->pipeline.window, row_bytes = missed.n_rows > 0 ? missed.bytes / missed.n_rows : 0;
+    double bytes =
+        pass_bytes(p, (double)uncached_bytes(p, plan->cache_bytes), window * missed.n_rows, row_bytes) / window;
+    if (plan->pipeline.scratch) bytes += SPOOL_COST * missed.bytes;
 
     /* A node is reached about in proportion to its edges, so every cached edge saves the same. */
     double n_edges = (double)(d->graph.n_edges - at->n_host_edges),
            share = n_edges / (double)gnn_max(1, d->graph.n_edges);
     double n_shares = fmin(window * p->n_ranks, GNN_MAX_WINDOW); /* in one pass over the edges */
     for (int l = 0; l < p->trainer->settings.sampling.n_layers && !gpus_sample(p); l++) {
-        double n_dst = p->demand.shape.blocks[l].n_dst;
-        bytes += p->n_ranks * pass_bytes(p, n_edges * sizeof(gnn_node), n_shares * n_dst * share, 0) / n_shares;
+        double n_dst = 0;
+        for (int r = 0; r < d->graph.topology.n_relations; r++) n_dst += p->demand->shape.typed[l].relations[r].n_dst;
+        bytes += p->n_ranks *
+                 pass_bytes(p, n_edges * (double)gnn_graph_edge_bytes(&d->graph), n_shares * n_dst * share, 0) /
+                 n_shares;
         if (at->offsets_on_disk)
-            bytes += p->n_ranks * pass_bytes(p, (double)d->graph.n_nodes * sizeof(int64_t), n_dst, 0);
+            bytes += p->n_ranks * pass_bytes(p, (double)gnn_graph_offsets_bytes(&d->graph), n_dst, 0);
     }
     return bytes * d->costs.seconds_per_byte;
 }
@@ -165,7 +178,7 @@ static double step_seconds(const problem *p, choice c, const gnn_plan *plan)
 {
     double reading = reading_seconds(p, plan), n_windows = (double)gnn_ceil_div(p->n_batches, c.window);
     double n_threads = p->is_host ? (double)p->trainer->settings.n_threads / p->n_ranks : 100;
-    double computing = THREAD_SECONDS_PER_STEP_BYTE * (double)p->demand.step_bytes / n_threads;
+    double computing = THREAD_SECONDS_PER_STEP_BYTE * (double)p->demand->step_bytes / n_threads;
     return reading + computing - (c.overlap ? OVERLAP_GAIN * fmin(reading, computing) * (1 - 1 / n_windows) : 0);
 }
 
@@ -206,12 +219,12 @@ static void consider_all(const problem *p, search *s)
 static void consider_with_gpus(problem *p, search *s)
 {
     const gnn_trainer *t = p->trainer;
-    gnn_gpu_plan_make(t, &p->demand, p->budget_bytes / 2, INT_MAX, &p->gpu);
+    gnn_gpu_plan_make(t, p->demand, p->budget_bytes / 2, INT_MAX, &p->gpu);
     consider_all(p, s);
     if (isinf(s->best_seconds) && p->gpu.sampler == GNN_SAMPLER_PINNED && !t->options->sampler)
         p->gpu.sampler = GNN_SAMPLER_CPU;
     else if (isinf(s->best_seconds) || !gpus_sample(p)) return;
-    gnn_gpu_plan_make(t, &p->demand, 0, gpus_sample(p) ? s->best.pipeline.n_slots : INT_MAX, &p->gpu);
+    gnn_gpu_plan_make(t, p->demand, 0, gpus_sample(p) ? s->best.pipeline.n_slots : INT_MAX, &p->gpu);
     consider_all(p, s);
 }
 
@@ -258,7 +271,7 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
                    .data = &t->data,
                    .is_host = t->devices.backend->is_host,
                    .n_ranks = t->devices.n,
-                   .features_mapped = gnn_reader_maps(t->data.reader, t->data.feature_array),
+                   .demand = &t->demand,
                    .edges_mapped = gnn_reader_maps(t->data.reader, t->data.graph.relations->source_array),
                    .budget_bytes = gnn_budget_bytes(o->memory, t->observer),
                    .n_batches = t->objective->pass_over(t, GNN_PART_TRAIN, 0).n_batches};
@@ -274,12 +287,20 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
     if (!rc)
         rc = gnn_demand_measure(
             t, (size_t)gnn_max(0, (int64_t)room_bytes - (int64_t)gnn_rss_bytes() - (int64_t)PROBE_SLACK_BYTES),
-            &p->demand, err);
+            &t->demand, err);
     /* Each step in flight has pinned room for an evaluation's outputs. */
-    size_t flight_bytes = o->no_eval ? 0 : p->demand.output_bytes;
-    p->base_bytes += p->demand.score_bytes + n_ranks * (size_t)gnn_trainer_depth(t) * gnn_with_headroom(flight_bytes);
-    if (p->is_host) p->base_bytes += n_ranks * p->demand.step_bytes + gnn_plan_rank_bytes(t);
+    size_t flight_bytes = o->no_eval ? 0 : p->demand->output_bytes;
+    p->base_bytes += p->demand->score_bytes + n_ranks * (size_t)gnn_trainer_depth(t) * gnn_with_headroom(flight_bytes);
+    if (p->is_host) p->base_bytes += n_ranks * p->demand->step_bytes + gnn_plan_rank_bytes(t);
     return rc || p->is_host ? rc : gnn_gpu_plan_survey(&t->devices, &p->gpu, err);
+}
+
+static void place_features(const problem *p, gnn_plan *plan)
+{
+    gnn_placement *at = &plan->placement;
+    gnn_cache_order_rows(&p->demand->order, p->gpu.cache_bytes, at->n_device_rows);
+    gnn_cache_order_rows(&p->demand->order, p->gpu.cache_bytes + plan->cache_bytes, at->n_host_rows);
+    for (int type = 0; type < p->data->n_types; type++) at->n_host_rows[type] -= at->n_device_rows[type];
 }
 
 gnn_status gnn_plan_make(gnn_trainer *t, gnn_plan *plan, gnn_error *err)
@@ -291,13 +312,13 @@ gnn_status gnn_plan_make(gnn_trainer *t, gnn_plan *plan, gnn_error *err)
     if (p.is_host) consider_all(&p, &s);
     else consider_with_gpus(&p, &s);
     *plan = s.best;
-    t->demand = p.demand;
     t->gpu_plan = p.gpu;
     if (isinf(s.best_seconds)) return gnn_plan_refuse(t, p.budget_bytes, s.least_bytes, err);
-    if (p.features_mapped && feature_bytes(p.data) > p.budget_bytes)
+    place_features(&p, plan);
+    if (gnn_data_maps_features(p.data) && gnn_data_feature_bytes(p.data, NULL) > p.budget_bytes)
         gnn_note(t->observer,
                  "--io mmap is slow for features that exceed the memory, and only a cgroup limits the pages it maps");
-    if (p.scratch && !p.scratch_capacity && p.n_batches > 1 && missed_rows(&p, plan->placement.n_host_rows) > 0)
+    if (p.scratch && !p.scratch_capacity && p.n_batches > 1 && pack_of(&p, plan->cache_bytes).bytes > 0)
         gnn_note(t->observer,
                  "%s cannot hold scratch files that bypass memory; a --scratch on a local disk may be faster",
                  p.scratch);

@@ -11,6 +11,7 @@
 typedef struct gnn_plan {
     size_t budget_bytes;
     size_t working_bytes, window_bytes; /* with the caches, these are all that the run holds */
+    int64_t cache_bytes;                /* of features on the host */
     size_t scratch_bytes;               /* on the disk */
     gnn_placement placement;
     gnn_pipeline_shape pipeline;

@@ -30,14 +30,13 @@ static json_t *hit_rate_json(const gnn_trainer *t, const gnn_pass_result *r)
     const gnn_pipeline_counts *c = &r->counts;
     double n_rows = (double)c->n_rows, n_gpu_rows = t->devices.backend->is_host ? NAN : n_rows;
     /* What the map serves may or may not be in the page cache. */
-    const gnn_array *features = t->data.feature_array;
-    double host = features && gnn_reader_maps(t->data.reader, features) ? NAN : (double)c->n_host_rows / n_rows;
+    double host = gnn_data_maps_features(&t->data) ? NAN : (double)c->n_host_rows / n_rows;
     return json_pack("{so so so}", "gpu", gnn_json_number((double)c->n_device_rows / n_gpu_rows), "peer",
                      gnn_json_number((double)r->n_peer_rows / n_gpu_rows), "host", gnn_json_number(host));
 }
 
 /* Means over the training steps and the GPUs. */
-static json_t *gpu_step_json(const gnn_trainer *t, const gnn_pass_result *r)
+static json_t *gpu_step_json(const gnn_pass_result *r)
 {
     static const char *const keys[GNN_N_COUNTS] = {[GNN_LAUNCHES] = "launches",
                                                    [GNN_SAMPLING_LAUNCHES] = "sampling_launches",
@@ -52,7 +51,7 @@ static json_t *gpu_step_json(const gnn_trainer *t, const gnn_pass_result *r)
     json_t *step = json_object();
     for (gnn_count k = 0; k < GNN_N_COUNTS; k++)
         gnn_json_put(step, keys[k], gnn_json_number((double)r->device_counts[k] / n));
-    gnn_json_put(step, "peer_bytes", gnn_json_number((double)r->n_peer_rows * (double)t->data.row_bytes / n));
+    gnn_json_put(step, "peer_bytes", gnn_json_number((double)r->n_peer_bytes / n));
     return step;
 }
 
@@ -143,7 +142,7 @@ gnn_status gnn_report_summary(const gnn_trainer *t, const gnn_history *h, const 
     gnn_json_put(summary, "weights_hash", ended_by ? hash_json(outcome->weights_hash) : json_null());
     gnn_json_put(summary, "disk_read_bytes", GNN_JSON_INTEGER(gnn_disk_read_bytes()));
     gnn_json_put(summary, "hit_rate", hit_rate_json(t, total));
-    gnn_json_put(summary, "gpu_step", gpu_step_json(t, total));
+    gnn_json_put(summary, "gpu_step", gpu_step_json(total));
     put_devices(summary, t);
     gnn_json_put(summary, "model", t->workload->model_json(t));
     gnn_json_put(summary, "store_fingerprint", hash_json(gnn_store_fingerprint(t->data.store)));

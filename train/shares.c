@@ -4,11 +4,20 @@
 #include "sampler/node_set.h"
 #include "store/spool.h"
 
+enum { PIECE_ROWS = 1024 };
+
+/* One type's rows in a pack: those that any share needs from the disk. */
+typedef struct missed_rows {
+    const gnn_node *nodes;
+    int32_t n;
+    size_t start; /* in the pack */
+} missed_rows;
+
 typedef struct gnn_ring_slot {
     gnn_share *shares;
-    const gnn_node *missed; /* the rows of its pack: those that any share needs from the disk */
-    int32_t n_missed;
-    gnn_buffer merged; /* holds that list, if there are several shares */
+    missed_rows missed[GNN_MAX_TYPES];
+    size_t pack_bytes;
+    gnn_buffer merged; /* holds the lists, numbered within their types, unless the one share's own will do */
 } gnn_ring_slot;
 
 typedef struct gnn_pack {
@@ -51,7 +60,7 @@ static gnn_status open_ring(gnn_ring *ring, const gnn_data *d, const gnn_samplin
     for (int64_t i = 0; i < shape.n_slots; i++) ring->slots[i].shares = ring->shares + i * shape.n_shares;
     gnn_status rc = shape.n_shares > 1 ? gnn_node_set_create(&ring->missed, d->graph.n_nodes, err) : GNN_OK;
     if (rc || !shape.scratch) return rc;
-    return gnn_spool_create(shape.scratch, shape.n_slots, shape.file_bytes, shape.window, d->feature_array,
+    return gnn_spool_create(shape.scratch, shape.n_slots, shape.file_bytes, shape.window, gnn_data_widest_row(d),
                             &ring->spool, err);
 }
 
@@ -92,25 +101,20 @@ static gnn_status request_share(gnn_ring *ring, const gnn_stage_job *job, int64_
                             request, err);
 }
 
-static int32_t count_below(const gnn_share *s, int64_t node)
-{
-    int32_t low = 0;
-    for (int32_t high = s->blocks[0].n_src; low < high;) {
-        int32_t middle = low + (high - low) / 2;
-        if (s->input_nodes[middle] < node) low = middle + 1;
-        else high = middle;
-    }
-    return low;
-}
-
 static void divide_into_tiers(const gnn_data *d, gnn_share *s, const gnn_block *blocks, const gnn_node *input_nodes)
 {
     const gnn_placement *p = &d->placement;
     s->blocks = blocks;
     s->input_nodes = input_nodes;
-    s->n_on_device = count_below(s, p->n_device_rows);
-    s->n_in_memory = gnn_reader_maps(d->reader, d->feature_array) ? blocks[0].n_src
-                                                                  : count_below(s, p->n_device_rows + p->n_host_rows);
+    for (int32_t type = 0, first = 0; type < d->n_types; first += s->tiers[type++].n) {
+        const gnn_features *f = &d->features[type];
+        const gnn_node *nodes = first ? input_nodes + first : input_nodes;
+        int32_t n = gnn_count_below(nodes, blocks[0].n_src - first, f->first + f->n_rows);
+        int64_t first_on_host = f->first + p->n_device_rows[type];
+        s->tiers[type] =
+            (gnn_tiers){first, n, gnn_count_below(nodes, n, first_on_host),
+                        f->is_fetched ? gnn_count_below(nodes, n, first_on_host + p->n_host_rows[type]) : n, NULL};
+    }
 }
 
 static gnn_status sample_on_host(gnn_ring *ring, const gnn_stage_job *job, int64_t first, int n, gnn_error *err)
@@ -168,12 +172,14 @@ static gnn_status sample(gnn_ring *ring, gnn_stage_job *job, gnn_error *err)
     else
         for (int64_t at = first; at < end && !rc; at += GNN_MAX_WINDOW)
             rc = sample_on_host(ring, job, at, (int)gnn_min(GNN_MAX_WINDOW, end - at), err);
-    for (int64_t at = first; at < end && !rc; at++) {
-        const gnn_share *s = share_at(ring, at);
-        job->counts.n_rows += s->blocks[0].n_src;
-        job->counts.n_device_rows += s->n_on_device;
-        job->counts.n_host_rows += s->n_in_memory - s->n_on_device;
-    }
+    for (int64_t at = first; at < end && !rc; at++)
+        for (int type = 0; type < ring->data->n_types; type++) {
+            const gnn_tiers *tiers = &share_at(ring, at)->tiers[type];
+            if (!ring->data->features[type].array) continue;
+            job->counts.n_rows += tiers->n;
+            job->counts.n_device_rows += tiers->n_on_device;
+            job->counts.n_host_rows += tiers->n_in_memory - tiers->n_on_device;
+        }
     return rc;
 }
 
@@ -182,59 +188,115 @@ static gnn_pack *pack_of(const gnn_ring *ring, int64_t batch)
     return &ring->packs[batch % ring->shape.n_packs];
 }
 
+/* Lists in `out` the rows of a type that any share lacks, and returns how many they are. */
+static int32_t merge_missed(gnn_ring *ring, const gnn_ring_slot *slot, int type, gnn_node *out)
+{
+    int32_t n = 0;
+    for (const gnn_share *s = slot->shares; s < slot->shares + ring->shape.n_shares; s++) {
+        const gnn_tiers *tiers = &s->tiers[type];
+        if (tiers->n == tiers->n_in_memory) continue;
+        const gnn_node *nodes = s->input_nodes + tiers->first + tiers->n_in_memory;
+        n = tiers->n - tiers->n_in_memory;
+        if (ring->shape.n_shares == 1) memcpy(out, nodes, (size_t)n * sizeof *out);
+        else gnn_node_set_add(&ring->missed, nodes, n);
+    }
+    if (n && ring->shape.n_shares > 1) {
+        n = gnn_node_set_list(&ring->missed, out);
+        gnn_node_set_clear(&ring->missed);
+    }
+    gnn_node first = (gnn_node)ring->data->features[type].first;
+    for (int32_t i = 0; i < n && first; i++) out[i] -= first;
+    return n;
+}
+
 static gnn_status list_missed(gnn_ring *ring, gnn_ring_slot *slot, gnn_error *err)
 {
-    const gnn_share *s = slot->shares, *end = s + ring->shape.n_shares;
-    slot->missed = s->input_nodes + s->n_in_memory;
+    const gnn_data *d = ring->data;
     int64_t n = 0;
-    for (; s < end; s++) n += s->blocks[0].n_src - s->n_in_memory;
-    slot->n_missed = (int32_t)n;
-    if (ring->shape.n_shares == 1 || !n) return GNN_OK;
-
+    for (const gnn_share *s = slot->shares; s < slot->shares + ring->shape.n_shares; s++)
+        for (int type = 0; type < d->n_types; type++) n += s->tiers[type].n - s->tiers[type].n_in_memory;
     if (n > INT32_MAX)
         return gnn_fail(err, GNN_ERANGE, "a batch reaches over 2^31 nodes; lower --batch-size or --fanout");
-    gnn_status rc = gnn_buffer_reserve(&slot->merged, (size_t)n, sizeof(gnn_node), err);
-    if (rc) return rc;
-    for (s = slot->shares; s < end; s++)
-        gnn_node_set_add(&ring->missed, s->input_nodes + s->n_in_memory, s->blocks[0].n_src - s->n_in_memory);
-    slot->missed = slot->merged.data;
-    slot->n_missed = gnn_node_set_list(&ring->missed, slot->merged.data);
-    gnn_node_set_clear(&ring->missed);
-    return GNN_OK;
+    bool merges = n && (ring->shape.n_shares > 1 || d->n_types > 1);
+    gnn_status rc = merges ? gnn_buffer_reserve(&slot->merged, (size_t)n, sizeof(gnn_node), err) : GNN_OK;
+    slot->pack_bytes = 0;
+    gnn_node *next = slot->merged.data;
+    for (int type = 0; type < d->n_types && !rc; type++) {
+        missed_rows *m = &slot->missed[type];
+        *m = (missed_rows){.start = slot->pack_bytes};
+        if (merges) m->nodes = next, next += m->n = merge_missed(ring, slot, type, next);
+        else if (n) m->nodes = slot->shares->input_nodes + slot->shares->tiers[0].n_in_memory, m->n = (int32_t)n;
+        slot->pack_bytes += gnn_spool_padded((size_t)m->n * d->features[type].row_bytes);
+    }
+    return rc;
+}
+
+static gnn_status fetch_type(gnn_ring *ring, gnn_reader *reader, int type, int64_t first, int n, gnn_error *err)
+{
+    gnn_row_list lists[GNN_MAX_WINDOW];
+    size_t starts[GNN_MAX_WINDOW];
+    bool any = false;
+    for (int k = 0; k < n; k++) {
+        const missed_rows *m = &slot_of(ring, first + k)->missed[type];
+        lists[k] = (gnn_row_list){.nodes = m->nodes, .n = m->n};
+        starts[k] = m->start;
+        if (m->n && !ring->spool) lists[k].out = (char *)pack_of(ring, first + k)->rows.data + m->start;
+        any |= m->n > 0;
+    }
+    if (!any) return GNN_OK;
+    const gnn_array *array = ring->data->features[type].array;
+    if (!ring->spool) return gnn_reader_fetch(reader, array, lists, n, err);
+    return gnn_spool_fetch(ring->spool, reader, array, lists, n, (int)(first % ring->shape.n_slots), starts, err);
 }
 
 static gnn_status fetch(gnn_ring *ring, gnn_reader *reader, int64_t first, int n, gnn_error *err)
 {
-    gnn_row_list lists[GNN_MAX_WINDOW];
-    for (int k = 0; k < n; k++) {
+    gnn_status rc = GNN_OK;
+    for (int k = 0; k < n && !rc; k++) {
         gnn_ring_slot *slot = slot_of(ring, first + k);
-        gnn_buffer *rows = &pack_of(ring, first + k)->rows;
-        gnn_status rc = list_missed(ring, slot, err);
-        if (!rc && !ring->spool) rc = gnn_buffer_reserve(rows, (size_t)slot->n_missed, ring->data->row_bytes, err);
-        if (rc) return rc;
-        lists[k] = (gnn_row_list){.nodes = slot->missed, .n = slot->n_missed, .out = ring->spool ? NULL : rows->data};
+        rc = list_missed(ring, slot, err);
+        if (!rc && !ring->spool) rc = gnn_buffer_reserve(&pack_of(ring, first + k)->rows, slot->pack_bytes, 1, err);
     }
-    if (ring->spool) return gnn_spool_fetch(ring->spool, reader, lists, n, (int)(first % ring->shape.n_slots), err);
-    return gnn_reader_fetch(reader, ring->data->feature_array, lists, n, err);
+    for (int type = 0; type < ring->data->n_types && !rc; type++) rc = fetch_type(ring, reader, type, first, n, err);
+    return rc;
+}
+
+static void locate_in_memory(const gnn_features *f, const gnn_node *nodes, int32_t n, const void **where)
+{
+    gnn_node rows[PIECE_ROWS];
+    for (int64_t at = 0; at < n; at += PIECE_ROWS) {
+        int64_t n_rows = gnn_min(PIECE_ROWS, n - at);
+        for (int64_t i = 0; i < n_rows; i++) rows[i] = nodes[at + i] - (gnn_node)f->first;
+        gnn_table_locate(f->table, rows, n_rows, where + at);
+    }
 }
 
 static gnn_status list_addresses(gnn_ring *ring, const gnn_stage_job *job, int rank, gnn_error *err)
 {
-    int64_t batch = job->first;
-    const gnn_ring_slot *slot = slot_of(ring, batch);
+    const gnn_data *d = ring->data;
+    const gnn_ring_slot *slot = slot_of(ring, job->first);
     gnn_share *s = &slot->shares[rank];
-    gnn_pack *pack = pack_of(ring, batch);
-    int32_t skipped = s->n_on_device, n_src = s->blocks[0].n_src;
-    gnn_status rc = gnn_buffer_reserve(&pack->where[rank], (size_t)(n_src - skipped), sizeof(void *), err);
-    if (rc) return rc;
+    gnn_pack *pack = pack_of(ring, job->first);
+    int32_t n_addresses = s->blocks[0].n_src;
+    for (int type = 0; type < d->n_types; type++) n_addresses -= s->tiers[type].n_on_device;
+    gnn_status rc = gnn_buffer_reserve(&pack->where[rank], (size_t)n_addresses, sizeof(void *), err);
     const void **where = pack->where[rank].data;
-    s->where = where;
-    gnn_table_locate(ring->data->features, s->input_nodes + skipped, s->n_in_memory - skipped, where);
-    for (int32_t i = s->n_in_memory, row = 0; i < n_src; row++) { /* Branch-free: which rows it wants is random. */
-        where[i - skipped] = (const char *)pack->rows.data + (size_t)row * ring->data->row_bytes;
-        i += slot->missed[row] == s->input_nodes[i];
+    for (int type = 0; type < d->n_types && !rc; type++) {
+        const gnn_features *f = &d->features[type];
+        gnn_tiers *tiers = &s->tiers[type];
+        int32_t n = tiers->n - tiers->n_on_device, n_cached = tiers->n_in_memory - tiers->n_on_device;
+        if (f->array) tiers->where = where;
+        if (!f->array || !n) continue;
+        const gnn_node *nodes = s->input_nodes + tiers->first + tiers->n_on_device, first = (gnn_node)f->first;
+        const missed_rows m = slot->missed[type];
+        locate_in_memory(f, nodes, n_cached, where);
+        for (int32_t i = n_cached, row = 0; i < n; row++) { /* Branch-free: which rows it wants is random. */
+            where[i] = (const char *)pack->rows.data + m.start + (size_t)row * f->row_bytes;
+            i += m.nodes[row] + first == nodes[i];
+        }
+        where += n;
     }
-    return GNN_OK;
+    return rc;
 }
 
 static gnn_status load(gnn_ring *ring, const gnn_stage_job *job, gnn_error *err)
@@ -242,7 +304,7 @@ static gnn_status load(gnn_ring *ring, const gnn_stage_job *job, gnn_error *err)
     int64_t batch = job->first;
     gnn_status rc = GNN_OK;
     if (ring->spool)
-        rc = gnn_spool_load(ring->spool, (int)(batch % ring->shape.n_slots), slot_of(ring, batch)->n_missed,
+        rc = gnn_spool_load(ring->spool, (int)(batch % ring->shape.n_slots), slot_of(ring, batch)->pack_bytes,
                             &pack_of(ring, batch)->rows, err);
     return rc ? rc : for_each_share(&(share_job){.run = list_addresses, .ring = ring, .stage = job}, err);
 }

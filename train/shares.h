@@ -5,7 +5,8 @@
  *     fetch    reads a window's uncached feature rows in one pass, into packs in memory or into the spool
  *     load     brings one batch's pack back from the spool, if need be, and lists the address of each of its rows
  *
- * A batch has a share for each device, and one pack for all of them. */
+ * A batch has a share for each device, and one pack for all of them. In a pack, the rows of each type follow
+ * those of the type before. */
 #ifndef GNN_TRAIN_SHARES_H
 #define GNN_TRAIN_SHARES_H
 
@@ -24,15 +25,21 @@ typedef struct gnn_pipeline_shape {
     const gnn_gpu_graph *gpu_graph; /* samples, for one sampler thread; or NULL */
 } gnn_pipeline_shape;
 
+/* Where the rows of one type's run of a share's input nodes are. */
+typedef struct gnn_tiers {
+    int32_t first, n;         /* the run */
+    int32_t n_on_device;      /* its first nodes, whose rows GPUs hold */
+    int32_t n_in_memory;      /* those, and the next ones whose rows the host holds */
+    const void *const *where; /* the address of each row that GPUs lack; NULL for a type without features */
+} gnn_tiers;
+
 /* A device's share of a batch that is ready. */
 typedef struct gnn_share {
     gnn_sample sample;
     gnn_device_batch on_gpu;     /* in place of sample.batch, if the GPU sampled it */
     const gnn_block *blocks;     /* of either */
     const gnn_node *input_nodes; /* the first block's src nodes, on the host */
-    int32_t n_on_device;         /* the first of those, whose rows GPUs hold */
-    int32_t n_in_memory;         /* those, and the next ones whose rows the host holds */
-    const void *const *where;    /* the address of each row that GPUs lack */
+    gnn_tiers tiers[GNN_MAX_TYPES];
 } gnn_share;
 
 /* Borrows the data, whose placement must stay as it is. */

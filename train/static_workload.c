@@ -12,7 +12,7 @@ static gnn_status open_workload(gnn_trainer *t, const char *store_path, gnn_erro
     s->batch_size = gnn_settings_batch_size(o, t->devices.n, s->batch_size);
     if (!rc) rc = t->objective->open(t, store_path, err);
     if (rc) return rc;
-    s->model.n_inputs = t->data.n_features;
+    s->model.n_inputs = t->data.features[t->data.type].width;
     s->model.n_outputs = t->task.n_outputs;
     gnn_model_declare(&t->model, &s->model, &t->ranks[0].params);
     if (t->objective->declare) t->objective->declare(t, &t->ranks[0].params);
@@ -25,7 +25,8 @@ static void prepare_feed(gnn_trainer *t, int r)
     gnn_rank *rank = &t->ranks[r];
     rank->feed = (gnn_feed){.data = &t->data,
                             .device = rank->device,
-                            .cache = &t->gpu_cache.views[r],
+                            .cache = &t->gpu_cache,
+                            .rank = r,
                             .n_threads = (int)gnn_max(1, t->settings.n_threads / t->devices.n)};
 }
 
@@ -66,6 +67,7 @@ static void close_workload(gnn_trainer *t)
 {
     gnn_gpu_graph_close(&t->gpu_graph);
     gnn_gpu_cache_close(&t->gpu_cache);
+    gnn_demand_free(&t->demand);
     t->objective->close(t);
 }
 
@@ -96,7 +98,6 @@ static gnn_status forward(gnn_trainer *t, int r, const gnn_step *step, gnn_var *
     gnn_input *input = &rank->input;
     gnn_status rc = gnn_feed_send(&rank->feed, share, step->flight, input, err);
     if (rc) return rc;
-    rank->n_peer_rows += gnn_gpu_cache_count_peer_rows(&t->gpu_cache, r, share->input_nodes, share->n_on_device);
     gnn_rank_phase(rank, "forward");
     gnn_key key = gnn_pass_key(&t->pass, GNN_FOR_DROPOUT, step->index);
     *result =

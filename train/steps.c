@@ -120,8 +120,9 @@ static gnn_status run_round(stepping *s, gnn_error *err)
 static void take_counts(gnn_trainer *t, gnn_pass_result *result)
 {
     for (gnn_rank *rank = t->ranks; rank < t->ranks + t->devices.n; rank++) {
-        result->n_peer_rows += rank->n_peer_rows;
-        rank->n_peer_rows = 0;
+        result->n_peer_rows += rank->feed.n_peer_rows;
+        result->n_peer_bytes += rank->feed.n_peer_bytes;
+        rank->feed.n_peer_rows = rank->feed.n_peer_bytes = 0;
         for (gnn_count k = 0; k < GNN_N_COUNTS; k++) {
             int64_t n_new = gnn_device_count(rank->device, k) - rank->counted[k];
             result->device_counts[k] += n_new;

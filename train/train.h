@@ -35,6 +35,7 @@ typedef struct gnn_train_options {
     bool normalize, layer_norm, residual, no_eval, force, resume;
     int head, input_layer, batch_norm, share_weights;
     const char *from;
+    const char *type;
     int negatives;
     int64_t eval_negatives, device_batch_size;
     gnn_temporal_options temporal;

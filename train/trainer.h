@@ -23,7 +23,7 @@ typedef struct gnn_rank {
     gnn_buffer class_weights; /* on the device; empty without any */
     /* Pinned, for each step in flight: its part of the loss in training, its output in evaluation. */
     gnn_buffer results[GNN_MAX_IN_FLIGHT];
-    int64_t n_peer_rows, counted[GNN_N_COUNTS]; /* not yet in a result; of the device's counts, those that are */
+    int64_t counted[GNN_N_COUNTS]; /* of the device's counts, those that are in a result */
 } gnn_rank;
 
 /* Names the rank's next span in a profiler's timeline. */
@@ -89,7 +89,7 @@ typedef struct gnn_pass_result {
     gnn_score score;            /* of a whole evaluation, in the stretch that ends it */
     double seconds;
     gnn_pipeline_counts counts;
-    int64_t n_gpu_steps, n_peer_rows, device_counts[GNN_N_COUNTS]; /* over all ranks */
+    int64_t n_gpu_steps, n_peer_rows, n_peer_bytes, device_counts[GNN_N_COUNTS]; /* over all ranks */
 } gnn_pass_result;
 
 /* Borrows the options and the observer. */

@@ -183,15 +183,15 @@ static void spooled_rows_come_back_decoded(void **state)
     gnn_buffer rows = make_rows(&mixed), pack = {0};
     write_store(p->store.text, &mixed, rows.data, mixed.n_rows);
     const gnn_array *a = open_features(p->store.text, &store);
-    assert_ok(gnn_spool_create(folder, N_LISTS, 0, N_LISTS, a, &spool, &err));
+    assert_ok(gnn_spool_create(folder, N_LISTS, 0, N_LISTS, a->row_bytes, &spool, &err));
     for (size_t e = 0; e < GNN_COUNT_OF(engines); e++) {
         gnn_reader *r;
         gnn_row_list lists[N_LISTS];
         make_lists(mixed.n_rows, lists);
         assert_ok(gnn_reader_open(store, engines[e], NULL, &r, &err));
-        assert_ok(gnn_spool_fetch(spool, r, lists, N_LISTS, (int)e, &err));
+        assert_ok(gnn_spool_fetch(spool, r, a, lists, N_LISTS, (int)e, NULL, &err));
         for (int k = 0; k < N_LISTS; k++) {
-            assert_ok(gnn_spool_load(spool, ((int)e + k) % N_LISTS, lists[k].n, &pack, &err));
+            assert_ok(gnn_spool_load(spool, ((int)e + k) % N_LISTS, (size_t)lists[k].n * a->row_bytes, &pack, &err));
             expect_rows(a, rows.data, lists[k].rows, lists[k].n, pack.data);
         }
         gnn_reader_close(r);

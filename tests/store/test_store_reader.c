@@ -191,12 +191,12 @@ static void spooled_rows_come_back(void **state)
     for (size_t i = 0; i < 2 * GNN_COUNT_OF(shapes); i++) {
         opened o = open_table(*state, engines[i % 2], shapes[i / 2].name, NULL);
         gnn_spool *spool;
-        assert_ok(gnn_spool_create(folder, N_LISTS + 1, 100000, N_LISTS, o.array, &spool, &err));
+        assert_ok(gnn_spool_create(folder, N_LISTS + 1, 100000, N_LISTS, o.array->row_bytes, &spool, &err));
         for (int first = 0; first < N_LISTS; first += 3) { /* The second round wraps, and overwrites. */
             make_lists(o.array->spec.n_rows, (uint64_t)first, lists);
-            assert_ok(gnn_spool_fetch(spool, o.reader, lists, N_LISTS, first, &err));
+            assert_ok(gnn_spool_fetch(spool, o.reader, o.array, lists, N_LISTS, first, NULL, &err));
             for (int k = 0; k < N_LISTS; k++) {
-                assert_ok(gnn_spool_load(spool, (first + k) % (N_LISTS + 1), lists[k].n, &pack, &err));
+                assert_ok(gnn_spool_load(spool, (first + k) % (N_LISTS + 1), (size_t)lists[k].n * o.array->row_bytes, &pack, &err));
                 expect_pack(&lists[k], pack.data, o.array->row_bytes);
             }
         }

@@ -45,9 +45,9 @@ static void expect_batch(const gnn_share *share, const gnn_batch *alone, int64_t
     }
     const gnn_block *g = &alone->blocks[0];
     for (int32_t i = 0; i < g->n_src; i++) {
-        assert_int_equal(i < share->n_on_device, g->src_nodes[i] < n_device_rows);
-        if (i < share->n_on_device) continue;
-        const float *row = share->where[i - share->n_on_device];
+        assert_int_equal(i < share->tiers->n_on_device, g->src_nodes[i] < n_device_rows);
+        if (i < share->tiers->n_on_device) continue;
+        const float *row = share->tiers->where[i - share->tiers->n_on_device];
         for (int j = 0; j < DIM; j++) assert_true(row[j] == (float)(g->src_nodes[i] * DIM + j));
     }
 }
@@ -67,7 +67,7 @@ static void expect_pass(gnn_data *d, gnn_pipeline *p, int n_shares, int64_t epoc
             gnn_request request;
             assert_ok(gnn_pass_request(&pass, i, k, n_shares, NULL, &alone, &request, &err));
             assert_ok(gnn_sampler_sample_window(sampler, &request, 1, true, &err));
-            expect_batch(&shares[k], &alone.batch, d->placement.n_device_rows);
+            expect_batch(&shares[k], &alone.batch, d->placement.n_device_rows[0]);
             if (ahead) gnn_pipeline_release_rows(p);
         }
         if (!ahead || i > 0) gnn_pipeline_release(p);
@@ -79,8 +79,10 @@ static void expect_pass(gnn_data *d, gnn_pipeline *p, int n_shares, int64_t epoc
 
 static void expect_shape(gnn_pipeline_shape shape)
 {
-    const gnn_placement placements[] = {
-        {0, 0, 0, true}, {200, 900, N_EDGES / 2, false}, {0, 10, N_EDGES, false}, {0, N_NODES, 0, false}};
+    const gnn_placement placements[] = {{{0}, {0}, 0, true, NULL},
+                                        {{200}, {900}, N_EDGES / 2, false, NULL},
+                                        {{0}, {10}, N_EDGES, false, NULL},
+                                        {{0}, {N_NODES}, 0, false, NULL}};
     for (size_t i = 0; i < GNN_COUNT_OF(placements); i++) {
         gnn_data d;
         gnn_pipeline *p;

@@ -178,7 +178,7 @@ gnn_status gnn_predict_exact(gnn_prediction *p, gnn_error *err)
     exact x = {.prediction = p,
                .trainer = t,
                .n_layers = t->model.config.n_layers - t->model.headless,
-               .input = {.data = &t->data, .width = t->data.n_features, .dtype = t->data.dtype}};
+               .input = {.data = &t->data, .width = t->data.features->width, .dtype = t->data.features->dtype}};
     x.needed[x.n_layers] = &p->selection.set;
     gnn_reader_adopt(t->data.reader, &t->data.costs);
     gnn_status rc = plan(&x, err);

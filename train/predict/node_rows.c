@@ -6,7 +6,7 @@ static gnn_status read_features(const gnn_data *d, const gnn_node *nodes, int64_
 {
     int64_t rows[PIECE_ROWS];
     for (int64_t i = 0; i < n; i++) rows[i] = nodes[i];
-    return gnn_reader_gather(d->reader, d->features, rows, n, out, err);
+    return gnn_reader_gather(d->reader, d->features->table, rows, n, out, err);
 }
 
 static gnn_status read_sheet(const gnn_node_rows *r, const gnn_node *nodes, int64_t n, void *out, gnn_error *err)

@@ -115,9 +115,9 @@ static gnn_status open_model(gnn_prediction *p, const gnn_predict_options *o, gn
     p->n_threads = p->trainer->settings.n_threads;
     if (p->saved.is_temporal) return GNN_OK;
     p->trainer->model.headless = o->embeddings;
-    if (p->trainer->data.n_features == p->saved.n_features) return GNN_OK;
+    if (p->trainer->data.features->width == p->saved.n_features) return GNN_OK;
     return gnn_fail(err, GNN_EINPUT, "%s: its nodes have %d features, but %s was trained on %d", path,
-                    p->trainer->data.n_features, p->saved.file.path, p->saved.n_features);
+                    p->trainer->data.features->width, p->saved.file.path, p->saved.n_features);
 }
 
 static gnn_status settle_machine(gnn_prediction *p, const destination *to, gnn_error *err)

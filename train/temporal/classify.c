@@ -9,7 +9,7 @@
 
 #define OTHER_OPTIONS                                                                                                  \
     GNN_RELATIONAL_OPTIONS                                                                                             \
-    " model fanout heads activation self-loops normalize layer-norm residual input-dropout attention-dropout "         \
+    " type model fanout heads activation self-loops normalize layer-norm residual input-dropout attention-dropout "    \
     "eval-fanout" GNN_TEMPORAL_OPTIONS
 #define DEFAULT_RATE 1e-3
 #define RARE_SHARE 0.1 /* of the training rows */
