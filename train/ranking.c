@@ -13,13 +13,14 @@ typedef struct gnn_level {
 /* A threshold on its way down, with the scores at or above it. */
 typedef struct sweep {
     int64_t n_positives, n_negatives;
-    double wins, precisions;
+    double wins, precisions, reciprocal_ranks;
 } sweep;
 
 /* Lowers the threshold past a group of equal scores. */
 static void lower(sweep *s, int64_t n_positives, int64_t n_negatives)
 {
     s->wins += (double)n_negatives * ((double)s->n_positives + (double)n_positives / 2);
+    s->reciprocal_ranks += (double)n_positives / (1 + (double)s->n_negatives + (double)n_negatives / 2);
     s->n_positives += n_positives;
     s->n_negatives += n_negatives;
     s->precisions += (double)n_positives * (double)s->n_positives / (double)(s->n_positives + s->n_negatives);
@@ -28,7 +29,7 @@ static void lower(sweep *s, int64_t n_positives, int64_t n_negatives)
 static gnn_ranking outcome(const sweep *s)
 {
     double n_positives = (double)s->n_positives;
-    return (gnn_ranking){s->wins / n_positives / (double)s->n_negatives, s->precisions / n_positives};
+    return (gnn_ranking){s->wins / n_positives / (double)s->n_negatives, s->precisions / n_positives, s->reciprocal_ranks / n_positives};
 }
 
 /* A radix sort, whose even number of passes ends in `keys`. qsort would take memory that no plan has counted. */

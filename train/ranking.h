@@ -10,6 +10,7 @@
 
 typedef struct gnn_ranking {
     double auc, ap;
+    double mrr; /* each positive among all the negatives; a tie counts as half a place */
 } gnn_ranking;
 
 /* A number that falls as the score rises. */
