@@ -3,7 +3,8 @@ add_library(gnn_train STATIC
   demand.c feed.c gpu_cache.c gpu_graph.c gpu_plan.c pass.c pipeline.c plan.c shares.c sheet.c steps.c trainer.c
   checkpoint.c history.c loop.c options.c recall.c report.c run.c schedule.c weights_file.c
   page.c page_advice.c page_charts.c page_costs.c page_log.c
-  link_scores.c metrics.c node_objective.c node_report.c node_task.c ranking.c split.c static_workload.c
+  link_edges.c link_objective.c link_pass.c link_scorer.c link_scores.c
+  metrics.c node_objective.c node_report.c node_task.c ranking.c split.c static_workload.c
   models/gat.c models/gcn.c models/model.c models/sage.c
   models/network.c models/rsage.c models/tally.c
   temporal/answer.c temporal/blocks.c temporal/builder.c temporal/config.c temporal/edgebank.c temporal/evaluation.c

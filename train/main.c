@@ -90,9 +90,22 @@ static void print_link_row(const char *name, const json_t *s)
            gnn_event_number(s, "batch_ap"), gnn_event_number(s, "batch_auc"));
 }
 
-static void print_links(const json_t *test)
+static void print_static_links(json_t *test)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (test, name, value)
+        if (json_is_real(value)) printf("  %s %.4f", name, json_real_value(value));
+    printf("\nProtocol: %.0f %s\n", gnn_event_number(test, "positives"), gnn_event_text(test, "protocol"));
+}
+
+static void print_links(json_t *test)
 {
     if (!*gnn_event_text(test, "protocol")) return;
+    if (!json_object_get(test, "batch_ap")) {
+        print_static_links(test);
+        return;
+    }
     printf("  %-10s %9s %7s %7s %7s %9s %9s\n", "", "positives", "ap", "auc", "mrr", "batch_ap", "batch_auc");
     print_link_row("model", test);
     print_link_row("inductive", json_object_get(test, "inductive"));

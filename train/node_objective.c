@@ -1,6 +1,8 @@
 /* Learning the labels of a static graph's nodes. */
 #include "train/node_objective.h"
 
+#include <stdio.h>
+
 #include "train/node_report.h"
 
 /* A fixed prior on the weights counts for less beside the mean loss as labels grow in number. So the default decay
@@ -32,10 +34,13 @@ gnn_status gnn_node_place_task(gnn_trainer *t, gnn_error *err)
     return rc;
 }
 
+/* A trainer that only predicts has a link run's options too, as its embeddings are outputs for nodes. */
 static gnn_status settle(gnn_train_options *o, gnn_error *err)
 {
-    (void)o, (void)err;
-    return GNN_OK;
+    const char *model = o->model ? o->model : "sage";
+    char context[96];
+    snprintf(context, sizeof context, "%s without --task link", model);
+    return o->task == GNN_TASK_LINK ? GNN_OK : gnn_refuse_options(o, GNN_LINK_OPTIONS, context, err);
 }
 
 static gnn_status open_objective(gnn_trainer *t, const char *store_path, gnn_error *err)

@@ -27,6 +27,9 @@ gnn_status gnn_settings_resolve_common(const gnn_train_options *options, gnn_set
 gnn_status gnn_settings_resolve(const gnn_train_options *options, gnn_settings *out, gnn_error *err);
 int32_t gnn_settings_batch_size(const gnn_train_options *options, int n_devices, int32_t fallback);
 
+#define GNN_STATIC_LINK_OPTIONS " relation scorer train-negatives check-negatives keep-targets "
+#define GNN_LINK_OPTIONS GNN_STATIC_LINK_OPTIONS "negatives eval-negatives "
+
 /* A list has a space before and after each name. The second fails with GNN_EUSAGE if one on it was given; its
  * `model` is NULL for the classifier of --from. */
 bool gnn_option_is_among(const char *name, const char *list);

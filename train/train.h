@@ -12,6 +12,8 @@
 
 enum { GNN_LR_AUTO, GNN_LR_CONSTANT, GNN_LR_STEP, GNN_LR_PLATEAU };
 enum { GNN_TASK_AUTO, GNN_TASK_NODE, GNN_TASK_LINK };
+enum { GNN_NEGATIVES_BINARY = 3, GNN_NEGATIVES_TRIPLET }; /* after the temporal models' two */
+enum { GNN_SCORER_DOT = 1, GNN_SCORER_MLP };
 enum { GNN_AUTO, GNN_ON, GNN_OFF };
 
 /* The parts of a temporal model. Each choice is 0 for the preset's. */
@@ -38,6 +40,10 @@ typedef struct gnn_train_options {
     const char *type;
     int negatives;
     int64_t eval_negatives, device_batch_size;
+    const char *relation;
+    int scorer;
+    int64_t train_negatives;
+    bool check_negatives, keep_targets;
     gnn_temporal_options temporal;
     const struct gnn_weights_file *resumed; /* no option: gnn_train sets it to the checkpoint that it goes on from */
 } gnn_train_options;

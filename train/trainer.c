@@ -2,6 +2,7 @@
 #include "train/trainer.h"
 
 #include "base/io.h"
+#include "train/link_edges.h"
 #include "train/temporal/config.h"
 
 static gnn_status open_devices(gnn_trainer *t, gnn_error *err)
@@ -14,19 +15,38 @@ static gnn_status open_devices(gnn_trainer *t, gnn_error *err)
     return gnn_team_create(t->devices.n, &t->team, err);
 }
 
-/* Without a --model, events get a temporal one, unless their nodes have labels to learn. */
+static bool has_training_nodes(const gnn_store *store)
+{
+    for (int type = 0; type < gnn_store_n_types(store); type++)
+        if (gnn_store_array(store, GNN_OF_TYPE, type, GNN_TRAIN)) return true;
+    return false;
+}
+
+static bool has_labels(const gnn_store *store)
+{
+    for (int type = 0; type < gnn_store_n_types(store); type++)
+        if (gnn_store_array(store, GNN_OF_TYPE, type, GNN_LABELS) ||
+            gnn_store_array(store, GNN_OF_TYPE, type, GNN_TARGETS))
+            return true;
+    return false;
+}
+
+/* Without a --model, events get a temporal one, unless their nodes have labels to learn. Without a --task, a graph that
+ * has held-out edges or no labels is trained for its links. */
 static gnn_status choose_workload(gnn_trainer *t, const char *store_path, gnn_error *err)
 {
     const gnn_train_options *o = t->options;
     t->workload = o->model && gnn_is_temporal_model(o->model) ? &gnn_temporal_workload : &gnn_static_workload;
     t->objective = &gnn_node_objective;
     if (o->from) t->workload = &gnn_classifier_workload;
-    if (o->from || o->model || o->task == GNN_TASK_NODE) return GNN_OK;
+    if (t->workload != &gnn_static_workload || t->inference || o->task == GNN_TASK_NODE) return GNN_OK;
     gnn_store *store;
     gnn_status rc = gnn_store_open(store_path, &store, err);
     if (rc) return rc;
-    if (gnn_store_is_timed(store) && (o->task == GNN_TASK_LINK || !gnn_store_array(store, GNN_OF_TYPE, 0, GNN_TRAIN)))
-        t->workload = &gnn_temporal_workload;
+    bool is_timed = gnn_store_is_timed(store), asks = o->task == GNN_TASK_LINK || o->relation;
+    if (is_timed && !o->model && (asks || !has_training_nodes(store))) t->workload = &gnn_temporal_workload;
+    else if (asks || (!is_timed && (gnn_store_holds_out_edges(store) || !has_labels(store))))
+        t->objective = &gnn_link_objective;
     gnn_store_close(store);
     return GNN_OK;
 }

@@ -169,7 +169,9 @@ gnn_status gnn_temporal_configure(const gnn_train_options *options, const gnn_ti
     settings->learning_rate = gnn_real_or(o->lr, DEFAULT_RATE);
     settings->weight_decay = gnn_real_or(o->weight_decay, 0);
 
-    gnn_status rc = gnn_refuse_options(o, STATIC_OPTIONS, o->model, err);
+    gnn_status rc = gnn_refuse_options(o, STATIC_OPTIONS GNN_STATIC_LINK_OPTIONS, o->model, err);
+    if (!rc && o->negatives >= GNN_NEGATIVES_BINARY)
+        rc = gnn_fail(err, GNN_EUSAGE, "--negatives: expected all or destinations for a temporal model");
     if (!rc) rc = gnn_parse_fanout("fanout", o->fanout, &out->hops, err);
     if (!rc && !gnn_option_is_among(o->metric, " ap auc mrr logloss batch_ap batch_auc "))
         rc = gnn_fail(err, GNN_EUSAGE,

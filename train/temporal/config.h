@@ -14,7 +14,7 @@
 #define GNN_MAX_ATTENTIONS 8 /* snapshots times layers */
 #define GNN_TEMPORAL_OPTIONS                                                                                           \
     " strategy prop-time snapshots duration encoder time-dim updater state-dim state-time-dim state-time state-heads " \
-    "mailbox deliver mail add-features frequency-steps chunks negatives eval-negatives "
+    "mailbox deliver mail add-features frequency-steps chunks "
 
 /* In the order of each option's choices. */
 enum { GNN_RECENT = 1, GNN_UNIFORM };
