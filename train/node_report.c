@@ -48,23 +48,26 @@ static json_t *plan_json(const gnn_trainer *t)
     return plan;
 }
 
-json_t *gnn_node_schema_json(const gnn_data *d)
+json_t *gnn_node_schema_json(const gnn_store *store)
 {
-    const gnn_topology *t = &d->graph.topology;
     json_t *types = json_array(), *relations = json_array();
-    for (int type = 0; type < t->n_types; type++)
-        json_array_append_new(types,
-                              json_pack("{ss si}", "name", t->type_names[type], "features", d->features[type].width));
-    for (const gnn_relation_ends *r = t->relations; r < t->relations + t->n_relations; r++)
-        json_array_append_new(relations, json_pack("{ss ss ss}", "src", t->type_names[r->src_type], "name", r->name,
-                                                   "dst", t->type_names[r->dst_type]));
+    for (int type = 0; type < gnn_store_n_types(store); type++) {
+        const gnn_array *features = gnn_store_array(store, GNN_OF_TYPE, type, GNN_FEATURES);
+        json_array_append_new(types, json_pack("{ss si}", "name", gnn_store_type(store, type)->name, "features",
+                                               features ? gnn_array_describe(features)->width : 0));
+    }
+    for (int k = 0; k < gnn_store_n_relations(store); k++) {
+        const gnn_relation *r = gnn_store_relation(store, k);
+        json_array_append_new(relations, json_pack("{ss ss ss}", "src", gnn_store_type(store, r->src_type)->name,
+                                                   "name", r->name, "dst", gnn_store_type(store, r->dst_type)->name));
+    }
     return json_pack("{so so}", "types", types, "relations", relations);
 }
 
 void gnn_node_describe_run(const gnn_trainer *t, json_t *about)
 {
     gnn_json_put(about, "features", GNN_JSON_INTEGER(t->data.features[t->data.type].width));
-    if (!gnn_graph_is_plain(&t->data.graph)) gnn_json_put(about, "schema", gnn_node_schema_json(&t->data));
+    if (!gnn_graph_is_plain(&t->data.graph)) gnn_json_put(about, "schema", gnn_node_schema_json(t->data.store));
     t->objective->describe_run(t, about);
 }
 

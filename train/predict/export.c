@@ -156,11 +156,12 @@ static gnn_status take_nodes(void *context, int64_t first, int64_t n, const void
 static gnn_status take_set(window *w, gnn_error *err)
 {
     const gnn_prediction *p = w->prediction;
+    int type = p->selection.roster.types[0];
     gnn_status rc = gnn_buffer_alloc(&w->listed, (size_t)w->max_rows, sizeof(gnn_node), err);
     w->nodes[0] = w->listed.data;
     if (!rc)
-        rc = gnn_array_scan(p->reader, gnn_store_array(p->store, GNN_OF_TYPE, 0, GNN_BY_ID), 0,
-                            gnn_store_type(p->store, 0)->n_nodes, take_nodes, w, err);
+        rc = gnn_array_scan(p->reader, gnn_store_array(p->store, GNN_OF_TYPE, type, GNN_BY_ID), 0,
+                            gnn_store_type(p->store, type)->n_nodes, take_nodes, w, err);
     return !rc && w->n ? empty_window(w, err) : rc;
 }
 

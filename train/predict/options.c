@@ -13,7 +13,7 @@ const gnn_option gnn_predict_option_table[] = {
     {"nodes", GNN_OPT_TEXT, AT(nodes), "FILE", "the ids to predict, as text or .npy; rows follow their order", 0, 0},
     {"pairs", GNN_OPT_TEXT, AT(pairs), "FILE", "temporal: the rows (src, dst, time) to score", 0, 0},
     {"time", GNN_OPT_TEXT, AT(time), "T", "temporal: of rows that have none (default: after the last event)", 0, 0},
-    {"type", GNN_OPT_TEXT, AT(type), "NAME", "temporal: of the nodes (default: the labelled, or the sources)", 0, 0},
+    {"type", GNN_OPT_TEXT, AT(type), "NAME", "of the nodes (default: the labelled, or the sources)", 0, 0},
     {"columns", GNN_OPT_TEXT, AT(columns), "LIST", "temporal: the file's columns, as in src,dst,_,time or id=2,time=ts",
      0, 0},
     {"header", GNN_OPT_CHOICE, AT(header), "auto|yes|no", "whether the file of nodes or pairs has a header", 0, 0},
@@ -94,7 +94,7 @@ gnn_status gnn_saved_check_options(const gnn_saved *s, const gnn_predict_options
     if (s->scores_pairs && !o->pairs && !o->embeddings)
         return gnn_fail(err, GNN_EUSAGE, "%s predicts links: give --pairs to score, or --embeddings for nodes",
                         s->file.path);
-    const char *timed = o->time ? "time" : o->type ? "type" : o->columns ? "columns" : NULL;
+    const char *timed = o->time ? "time" : o->columns ? "columns" : NULL;
     if (s->is_temporal || !timed) return GNN_OK;
     return gnn_fail(err, GNN_EUSAGE, "--%s applies only to temporal runs, and %s is of a static model", timed,
                     s->file.path);

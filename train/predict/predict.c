@@ -94,7 +94,12 @@ static gnn_status settle_static(gnn_prediction *p, const gnn_predict_options *o,
     if (o->fanout && asked.n_layers != n_layers)
         return gnn_fail(err, GNN_EUSAGE, "--fanout: expected a number for each of the %d layers, not '%s'", n_layers,
                         o->fanout);
-    if (o->embeddings && n_layers == 1)
+    if ((o->exact || o->mode == GNN_MODE_EXACT) && settings.model.kind->relational)
+        return gnn_fail(err, GNN_EUSAGE,
+                        "--mode exact sweeps one relation of one type, so it cannot apply %s; a --fanout of -1 for "
+                        "each layer takes all neighbours too",
+                        settings.model.kind->name);
+    if (o->embeddings && n_layers == 1 && settings.model.frame.head == GNN_HEAD_NONE)
         return gnn_fail(err, GNN_EUSAGE, "--embeddings: the model has one layer, and so no hidden one; try --logits");
     run->fanout = o->fanout ? o->fanout : run->eval_fanout ? run->eval_fanout : run->fanout;
     run->eval_fanout = NULL;
@@ -105,19 +110,35 @@ static gnn_status settle_static(gnn_prediction *p, const gnn_predict_options *o,
     return GNN_OK;
 }
 
+static gnn_status choose_type(gnn_prediction *p, const char *name, gnn_error *err)
+{
+    gnn_data *d = &p->trainer->data;
+    const char *trained = d->graph.topology.type_names[d->type];
+    gnn_status rc = gnn_data_find_type(d, name, &d->type, err);
+    if (rc || d->n_types == 1 || p->trainer->model.config.wanted[d->type]) return rc;
+    return gnn_fail(err, GNN_EUSAGE, "--type: %s has outputs for '%s', and none for '%s'", p->saved.file.path, trained,
+                    name);
+}
+
 static gnn_status open_model(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err)
 {
     const char *path = o->store;
     gnn_status rc = path ? GNN_OK : gnn_saved_store(&p->saved, &path, err);
+    if (!rc && o->store) rc = gnn_saved_check_schema(&p->saved, path, err);
     p->inference.n_outputs = p->saved.n_outputs;
     if (!rc) rc = gnn_trainer_open_model(path, &p->options, &p->inference, p->observer, &p->trainer, err);
     if (rc) return rc;
     p->n_threads = p->trainer->settings.n_threads;
     if (p->saved.is_temporal) return GNN_OK;
     p->trainer->model.headless = o->embeddings;
-    if (p->trainer->data.features->width == p->saved.n_features) return GNN_OK;
+    const gnn_data *d = &p->trainer->data;
+    if (!gnn_graph_is_plain(&d->graph) && !p->saved.schema)
+        return gnn_fail(err, GNN_EINPUT, "%s: it has several types or relations, but %s was trained on one of each",
+                        path, p->saved.file.path);
+    if (p->saved.schema || d->features->width == p->saved.n_features)
+        return o->type ? choose_type(p, o->type, err) : GNN_OK;
     return gnn_fail(err, GNN_EINPUT, "%s: its nodes have %d features, but %s was trained on %d", path,
-                    p->trainer->data.features->width, p->saved.file.path, p->saved.n_features);
+                    d->features->width, p->saved.file.path, p->saved.n_features);
 }
 
 static gnn_status settle_machine(gnn_prediction *p, const destination *to, gnn_error *err)
@@ -134,6 +155,7 @@ static gnn_status select_nodes(gnn_prediction *p, const gnn_predict_options *o, 
     static const char *const splits[] = {NULL, GNN_TRAIN, GNN_VALID, GNN_TEST};
     const gnn_data *d = &p->trainer->data;
     gnn_roster_request request = gnn_prediction_request(p, o);
+    request.types[0] = d->type;
     if (o->nodes) return gnn_select_listed(&p->selection, d, &request, err);
     return gnn_select_split(&p->selection, d, splits[o->split], err);
 }

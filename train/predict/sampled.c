@@ -1,11 +1,25 @@
 /* Sampled inference is the trainer's own evaluation, with the selection as its test split. */
 #include "train/predict/job.h"
 
+static gnn_node first_node(const gnn_prediction *p)
+{
+    const gnn_data *d = &p->trainer->data;
+    return (gnn_node)d->features[d->type].first;
+}
+
+/* With no neighbours in the last layer, the one before it computes the seeds alone, and from the same draws. */
+static void empty_first_hop(gnn_sampling *how)
+{
+    how->fanout[0] = 0;
+    for (size_t r = 0; r < GNN_COUNT_OF(how->of_relation); r++) how->of_relation[r].fanout[0] = 0;
+}
+
 static gnn_status keep(void *context, const gnn_sample *sample, const float *outputs, gnn_error *err)
 {
     gnn_prediction *p = context;
     for (int32_t i = 0, rank; i < sample->n_seeds; i++) {
-        gnn_node_set_rank(&p->selection.set, (const gnn_node *)sample->seeds.data + i, 1, &rank);
+        gnn_node node = ((const gnn_node *)sample->seeds.data)[i] - first_node(p);
+        gnn_node_set_rank(&p->selection.set, &node, 1, &rank);
         ((int32_t *)p->places.data)[rank] = p->n_placed++;
     }
     return gnn_sheet_append(p->results, outputs, (int64_t)sample->n_seeds * p->columns.width, err);
@@ -16,10 +30,10 @@ gnn_status gnn_predict_sampled(gnn_prediction *p, gnn_error *err)
     gnn_trainer *t = p->trainer;
     p->inference.sink = keep;
     p->inference.context = p;
-    /* With no neighbours in the last layer, the one before it computes the seeds alone, and from the same draws. */
-    if (gnn_model_skips_last_layer(&t->model)) t->settings.sampling.fanout[0] = 0;
+    if (gnn_model_skips_last_layer(&t->model)) empty_first_hop(&t->settings.sampling);
     gnn_split *seeds = &t->data.splits[GNN_PART_TEST];
     gnn_status rc = gnn_list_members(&p->selection.set, &seeds->nodes, &seeds->n, err);
+    for (int64_t i = 0; i < seeds->n && !rc; i++) ((gnn_node *)seeds->nodes.data)[i] += first_node(p);
     if (!rc) rc = gnn_buffer_alloc(&p->places, (size_t)seeds->n, sizeof(int32_t), err);
     if (!rc) memset(p->places.data, 0, p->places.capacity); /* The plan goes by the memory that is resident. */
     if (!rc) rc = gnn_prediction_sheet(p, seeds->n, p->columns.width, 0, &p->results, err);

@@ -1,7 +1,9 @@
 #include "train/predict/saved.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
+#include "train/node_report.h"
 #include "train/recall.h"
 #include "train/temporal/frozen.h"
 
@@ -25,6 +27,7 @@ static gnn_status read_task(gnn_saved *s, gnn_error *err)
     bool sound = !json_unpack(s->file.about, "{si s{ss si s?o s?o s?o}}", "features", &s->n_features, "task", "kind",
                               &kind, "outputs", &s->n_outputs, "names", &names, "shift", &shift, "scale", &scale);
     s->names = json_is_null(names) ? NULL : names;
+    s->schema = json_object_get(s->file.about, "schema");
     s->shift = shift, s->scale = scale;
     sound = sound && s->n_outputs > 0 && (!s->names || has_each(s, names, true));
     s->is_temporal = json_object_get(s->file.about, GNN_ENCODER_KEY);
@@ -63,6 +66,44 @@ gnn_status gnn_saved_store(const gnn_saved *s, const char **path, gnn_error *err
     gnn_error cause;
     gnn_status rc = gnn_recall_check_store(&s->file, *path, &cause);
     return rc ? gnn_fail(err, rc, "%s; --store can name any store with the same features", cause.message) : GNN_OK;
+}
+
+typedef struct phrase {
+    char text[3 * GNN_NAME_BYTES + 32];
+} phrase;
+
+static phrase describe_entry(const json_t *entry)
+{
+    phrase p = {"missing"};
+    const char *name, *src, *dst;
+    int width;
+    if (!json_unpack((json_t *)entry, "{ss si}", "name", &name, "features", &width))
+        snprintf(p.text, sizeof p.text, "'%.127s' with %d features", name, width);
+    else if (!json_unpack((json_t *)entry, "{ss ss ss}", "src", &src, "name", &name, "dst", &dst))
+        snprintf(p.text, sizeof p.text, "(%.127s, %.127s, %.127s)", src, name, dst);
+    return p;
+}
+
+gnn_status gnn_saved_check_schema(const gnn_saved *s, const char *store_path, gnn_error *err)
+{
+    static const char *const lists[][2] = {{"types", "node type"}, {"relations", "relation"}};
+    if (!s->schema) return GNN_OK;
+    gnn_store *store;
+    gnn_status rc = gnn_store_open(store_path, &store, err);
+    if (rc) return rc;
+    json_t *schema = gnn_node_schema_json(store);
+    if (!schema) rc = gnn_fail(err, GNN_ENOMEM, "out of memory");
+    for (size_t k = 0; k < GNN_COUNT_OF(lists); k++) {
+        const json_t *now = json_object_get(schema, lists[k][0]), *then = json_object_get(s->schema, lists[k][0]);
+        for (size_t i = 0; (i < json_array_size(now) || i < json_array_size(then)) && !rc; i++)
+            if (!json_equal(json_array_get(now, i), json_array_get(then, i)))
+                rc = gnn_fail(err, GNN_EINPUT, "%s: its %s %zu is %s, but in the store of %s it was %s", store_path,
+                              lists[k][1], i + 1, describe_entry(json_array_get(now, i)).text, s->file.path,
+                              describe_entry(json_array_get(then, i)).text);
+    }
+    json_decref(schema);
+    gnn_store_close(store);
+    return rc;
 }
 
 gnn_status gnn_saved_load(const gnn_saved *s, gnn_trainer *t, gnn_error *err)

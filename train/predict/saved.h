@@ -8,10 +8,11 @@
 typedef struct gnn_saved {
     gnn_weights_file file;
     gnn_label_kind kind;
-    bool is_temporal;  /* its rows have times */
-    bool scores_pairs; /* with one logit each, as if of one label */
+    bool is_temporal;         /* its rows have times */
+    bool scores_pairs;        /* with one logit each, as if of one label */
     bool labels_destinations; /* its classes are of the second of two types */
     int32_t n_features, n_outputs;
+    const json_t *schema;        /* as gnn_node_schema_json gives it, or NULL for a plain graph */
     const json_t *names;         /* n_outputs texts, or NULL */
     const json_t *shift, *scale; /* n_outputs numbers each, for regression */
 } gnn_saved;
@@ -25,6 +26,8 @@ gnn_status gnn_saved_check_options(const gnn_saved *s, const gnn_predict_options
 
 /* The store that it was trained on, which must be there and unchanged. */
 gnn_status gnn_saved_store(const gnn_saved *s, const char **path, gnn_error *err);
+/* Fails with GNN_EINPUT unless the store has the types, widths and relations of a typed run, in the same order. */
+gnn_status gnn_saved_check_schema(const gnn_saved *s, const char *store_path, gnn_error *err);
 /* For a trainer whose parameters are placed. Of a classifier over time, it loads the temporal model. */
 gnn_status gnn_saved_load(const gnn_saved *s, gnn_trainer *t, gnn_error *err);
 

@@ -21,7 +21,8 @@ gnn_status gnn_list_members(gnn_node_set *set, gnn_buffer *nodes, int64_t *n, gn
 
 typedef struct marking {
     gnn_node_set *set;
-    const gnn_graph *graph;
+    int64_t n_nodes;
+    const char *path;
 } marking;
 
 static gnn_status mark(void *context, int64_t first, int64_t n, const void *rows, gnn_error *err)
@@ -29,20 +30,23 @@ static gnn_status mark(void *context, int64_t first, int64_t n, const void *rows
     const marking *m = context;
     const gnn_node *nodes = rows;
     for (int64_t i = 0; i < n; i++)
-        if (nodes[i] >= m->graph->n_nodes)
+        if (nodes[i] >= m->n_nodes)
             return gnn_fail(err, GNN_ECORRUPT, "%s: the store is damaged: row %" PRId64 " of a split is out of range",
-                            m->graph->path, first + i);
+                            m->path, first + i);
     gnn_node_set_add(m->set, nodes, n);
     return GNN_OK;
 }
 
 gnn_status gnn_select_split(gnn_selection *s, const gnn_data *d, const char *name, gnn_error *err)
 {
-    const gnn_array *array = gnn_store_array(d->store, GNN_OF_TYPE, 0, name ? name : GNN_BY_ID);
+    const gnn_array *array = gnn_store_array(d->store, GNN_OF_TYPE, d->type, name ? name : GNN_BY_ID);
     int64_t n = array ? gnn_array_describe(array)->n_rows : 0;
     if (!n) return gnn_fail(err, GNN_EINPUT, "%s: the store has no %s nodes", d->graph.path, name ? name : "");
-    gnn_status rc = gnn_node_set_create(&s->set, d->graph.n_nodes, err);
-    if (!rc) rc = gnn_array_scan(d->reader, array, 0, n, mark, &(marking){&s->set, &d->graph}, err);
+    gnn_status rc = gnn_node_set_create(&s->set, d->features[d->type].n_rows, err);
+    if (!rc)
+        rc = gnn_array_scan(d->reader, array, 0, n, mark,
+                            &(marking){&s->set, d->features[d->type].n_rows, d->graph.path}, err);
+    s->roster.types[0] = d->type;
     if (!rc) s->n_rows = s->n_nodes = gnn_count_members(&s->set);
     return rc;
 }
@@ -50,7 +54,7 @@ gnn_status gnn_select_split(gnn_selection *s, const gnn_data *d, const char *nam
 gnn_status gnn_select_listed(gnn_selection *s, const gnn_data *d, const gnn_roster_request *request, gnn_error *err)
 {
     gnn_status rc = gnn_roster_read(&s->roster, request, err);
-    if (!rc) rc = gnn_node_set_create(&s->set, d->graph.n_nodes, err);
+    if (!rc) rc = gnn_node_set_create(&s->set, d->features[d->type].n_rows, err);
     if (rc) return rc;
     gnn_node_set_add(&s->set, s->roster.nodes[0].data, s->n_rows = s->roster.n_rows);
     s->n_nodes = gnn_count_members(&s->set);

@@ -1,4 +1,4 @@
-/* The nodes to predict, and the order of their rows. */
+/* The nodes to predict, numbered within the data's type, and the order of their rows. */
 #ifndef GNN_TRAIN_PREDICT_SELECTION_H
 #define GNN_TRAIN_PREDICT_SELECTION_H
 
