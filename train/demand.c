@@ -196,8 +196,7 @@ static size_t rehearse_step(const gnn_trainer *t, int rank, gnn_input shape, boo
 {
     gnn_tape *tape = t->ranks[rank].tape;
     gnn_tape_begin_rehearsal(tape, reserve);
-    gnn_var output = gnn_model_forward(&t->model, tape, shape.blocks, shape.features[0], NULL);
-    if (t->objective->head) output = t->objective->head(t, tape, output, &shape);
+    gnn_var output = gnn_static_outputs(t, tape, &shape, NULL);
     if (!t->inference) gnn_tape_backward(tape, t->objective->loss(t, rank, tape, output, &shape, 1));
     return gnn_tape_end_rehearsal(tape);
 }

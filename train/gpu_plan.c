@@ -6,6 +6,15 @@
 enum { MIN_SLOTS = GNN_MAX_IN_FLIGHT + 2, SLOTS_SHARE = 8, REPLICA_STEPS = 16 };
 #define MISS_COST 8.0 /* beside a row from a peer: a miss is gathered by the CPU and then crosses PCIe */
 
+const char *gnn_gpu_sampling_obstacle(const gnn_trainer *t)
+{
+    const gnn_sampling *how = &t->settings.sampling;
+    if (!gnn_graph_is_plain(&t->data.graph)) return "a graph of several types or relations";
+    if (t->objective != &gnn_node_objective) return "for links";
+    if (how->method != GNN_DRAW_UNIFORM) return "other than uniformly";
+    return how->of_relation[0].set ? "with a relation's own fan-out" : NULL;
+}
+
 gnn_status gnn_gpu_plan_survey(const gnn_devices *ds, gnn_gpu_plan *plan, gnn_error *err)
 {
     *plan = (gnn_gpu_plan){.free_bytes = SIZE_MAX};
@@ -22,7 +31,8 @@ gnn_status gnn_gpu_plan_survey(const gnn_devices *ds, gnn_gpu_plan *plan, gnn_er
 /* Chooses how much of a rank's capacity goes to replicas. Each costs a row of every other shard. */
 static void divide_cache(const gnn_cache_order *order, int64_t capacity_bytes, gnn_gpu_plan *plan)
 {
-    int64_t grain = order->grain_bytes, n_all = order->bytes / grain, n_shards = plan->shards.n; /* Counts are of grains. */
+    int64_t grain = order->grain_bytes, n_all = order->bytes / grain,
+            n_shards = plan->shards.n; /* Counts are of grains. */
     int64_t capacity = gnn_min(capacity_bytes / grain, n_all);
     plan->replicated_bytes = plan->cache_bytes = gnn_cache_order_floor(order, capacity * grain);
     if (n_shards == 1) return;
@@ -44,9 +54,10 @@ static size_t stage_bytes(const gnn_trainer *t, const gnn_demand *demand, const 
 {
     size_t blocks_bytes =
         plan->sampler == GNN_SAMPLER_CPU ? demand->batch_bytes + (size_t)demand->shape.blocks[0].n_src * 4 : 0;
-    size_t alignment_bytes = (size_t)(16 + 2 * gnn_data_typed_blocks(&t->data) * t->settings.sampling.n_layers) * GNN_KIB;
-    return blocks_bytes + demand->target_bytes + (size_t)demand->shape.n_seeds * sizeof(int32_t) +
-           alignment_bytes + (size_t)gnn_cache_order_misses(&demand->order, plan->cache_bytes).bytes;
+    size_t alignment_bytes =
+        (size_t)(16 + 2 * gnn_data_typed_blocks(&t->data) * t->settings.sampling.n_layers) * GNN_KIB;
+    return blocks_bytes + demand->target_bytes + (size_t)demand->shape.n_seeds * sizeof(int32_t) + alignment_bytes +
+           (size_t)gnn_cache_order_misses(&demand->order, plan->cache_bytes).bytes;
 }
 
 /* A rank's memory but for the cache. */
@@ -87,6 +98,7 @@ void gnn_gpu_plan_make(const gnn_trainer *t, const gnn_demand *demand, size_t ma
     int64_t graph_bytes = (int64_t)gnn_gpu_graph_bytes(&t->data);
     int64_t asked = (int64_t)gnn_size_bytes(o->gpu_cache, (size_t)feature_bytes) / gnn_devices_crowd(&t->devices);
     gnn_sampler_place place = plan->sampler ? plan->sampler : (gnn_sampler_place)o->sampler;
+    if (gnn_gpu_sampling_obstacle(t)) place = GNN_SAMPLER_CPU;
     if (place == GNN_SAMPLER_AUTO) {
         /* The graph may take the GPU's memory if that leaves the cache as much again, or all that it wants. */
         int64_t kept = gnn_min(feature_bytes, o->gpu_cache.set ? asked : graph_bytes);

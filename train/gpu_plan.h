@@ -10,12 +10,15 @@ typedef struct gnn_gpu_plan {
     size_t free_bytes; /* for each rank, before the run */
     gnn_shards shards;
     gnn_sampler_place sampler;
-    int max_slots;                /* the sampled batches that a GPU has room for */
+    int max_slots;                         /* the sampled batches that a GPU has room for */
     int64_t replicated_bytes, cache_bytes; /* of the cache order: on every GPU, and on any */
     int64_t n_replicated[GNN_MAX_TYPES];   /* the former, in rows */
-    size_t stage_bytes;           /* of the feed */
-    size_t host_bytes;            /* pinned, for all ranks */
+    size_t stage_bytes;                    /* of the feed */
+    size_t host_bytes;                     /* pinned, for all ranks */
 } gnn_gpu_plan;
+
+/* What keeps the sampling of this run on the CPU, or NULL. */
+const char *gnn_gpu_sampling_obstacle(const struct gnn_trainer *t);
 
 /* Asks the GPUs for their memory and their peers. */
 gnn_status gnn_gpu_plan_survey(const gnn_devices *ds, gnn_gpu_plan *plan, gnn_error *err);

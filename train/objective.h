@@ -43,6 +43,10 @@ typedef struct gnn_objective {
     void (*describe_result)(const struct gnn_trainer *t, const struct gnn_pass_result *test, json_t *summary);
 } gnn_objective;
 
+/* The model and the objective's head. `dropout_key` is the step's, or NULL for evaluation. */
+gnn_var gnn_static_outputs(const struct gnn_trainer *t, gnn_tape *tape, const gnn_input *input,
+                           const gnn_key *dropout_key);
+
 extern const gnn_objective gnn_node_objective, gnn_link_objective;
 
 #endif

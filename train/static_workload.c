@@ -11,10 +11,15 @@ static gnn_status open_workload(gnn_trainer *t, const char *store_path, gnn_erro
     if (!rc) rc = gnn_refuse_options(o, GNN_TEMPORAL_OPTIONS, s->model.kind->name, err);
     s->batch_size = gnn_settings_batch_size(o, t->devices.n, s->batch_size);
     if (!rc) rc = t->objective->open(t, store_path, err);
+    if (!rc && o->sampler > GNN_SAMPLER_CPU && gnn_gpu_sampling_obstacle(t))
+        rc = gnn_fail(err, GNN_EUSAGE, "--sampler: GPUs cannot sample %s; use cpu", gnn_gpu_sampling_obstacle(t));
     if (rc) return rc;
-    s->model.n_inputs = t->data.features[t->data.type].width;
+    s->model.topology = &t->data.graph.topology;
+    for (int type = 0; type < t->data.n_types; type++) s->model.input_widths[type] = t->data.features[type].width;
+    s->model.wanted[t->data.type] = true;
     s->model.n_outputs = t->task.n_outputs;
-    gnn_model_declare(&t->model, &s->model, &t->ranks[0].params);
+    rc = gnn_model_open(&t->model, &s->model, &t->ranks[0].params, err);
+    if (rc) return rc;
     if (t->objective->declare) t->objective->declare(t, &t->ranks[0].params);
     t->traits.n_late_floats = t->model.layers[0].end;
     return GNN_OK;
@@ -91,6 +96,15 @@ static gnn_status admit(gnn_trainer *t, gnn_step *step, gnn_error *err)
     return GNN_OK;
 }
 
+gnn_var gnn_static_outputs(const gnn_trainer *t, gnn_tape *tape, const gnn_input *input, const gnn_key *dropout_key)
+{
+    gnn_var h[GNN_MAX_TYPES] = {0};
+    for (int type = 0; type < t->data.n_types; type++)
+        if (input->features[type].width) h[type] = gnn_tape_input(tape, input->features[type]);
+    gnn_model_apply(&t->model, tape, input->typed, h, dropout_key);
+    return t->objective->head ? t->objective->head(t, tape, h[t->data.type], input) : h[t->data.type];
+}
+
 static gnn_status forward(gnn_trainer *t, int r, const gnn_step *step, gnn_var *result, gnn_error *err)
 {
     gnn_rank *rank = &t->ranks[r];
@@ -100,10 +114,9 @@ static gnn_status forward(gnn_trainer *t, int r, const gnn_step *step, gnn_var *
     if (rc) return rc;
     gnn_rank_phase(rank, "forward");
     gnn_key key = gnn_pass_key(&t->pass, GNN_FOR_DROPOUT, step->index);
-    *result =
-        gnn_model_forward(&t->model, rank->tape, input->blocks, input->features[0], t->pass.training ? &key : NULL);
-    gnn_pipeline_release_rows(t->pipeline);
-    if (t->objective->head) *result = t->objective->head(t, rank->tape, *result, input);
+    *result = gnn_static_outputs(t, rank->tape, input, t->pass.training ? &key : NULL);
+    if (!t->pass.training || !t->devices.backend->is_host || !gnn_model_rereads_input(&t->model))
+        gnn_pipeline_release_rows(t->pipeline);
     if (t->pass.training) *result = t->objective->loss(t, r, rank->tape, *result, input, step->weight);
     return GNN_OK;
 }
