@@ -188,7 +188,9 @@ static gnn_status publish(gnn_build *b, gnn_error *err)
                                        : gnn_fail(err, GNN_ENOMEM, "out of memory");
     for (int i = 0; i < b->n_types && !rc; i++) {
         const gnn_node_set *d = b->types[i].data;
-        types[i] = (gnn_node_type){"", d->n_nodes, b->types[i].n_classes, d->label_kind};
+        const gnn_type_build *from = b->types[i].fill_from;
+        types[i] = (gnn_node_type){
+            "", d->n_nodes, b->types[i].n_classes, d->label_kind, from != NULL, from ? from->owner.index : 0};
         snprintf(types[i].name, sizeof types[i].name, "%s", d->name);
     }
     if (!rc) rc = gnn_writer_publish(b->job->writer, types, b->n_types, relations, list_relations(b, relations), err);
@@ -203,6 +205,7 @@ static gnn_status take_steps(gnn_build *b, const char *path, gnn_error *err)
     gnn_status rc = gnn_build_check_disk(b, path, err);
     for (gnn_type_build *t = first; t < end && !rc; t++) rc = gnn_build_read_nodes(t, err);
     if (!rc) rc = gnn_build_read_edges(b, err);
+    if (!rc) gnn_build_plan_fill(b);
     if (!rc) rc = gnn_build_check_disk(b, path, err);
     for (gnn_type_build *t = first; t < end && !rc; t++) rc = gnn_build_park_ids(t, err);
     if (!rc) rc = gnn_build_number_nodes(b, err);
@@ -210,12 +213,17 @@ static gnn_status take_steps(gnn_build *b, const char *path, gnn_error *err)
         rc = gnn_build_write_nodes(t, err);
         gnn_buffer_free(&t->ids);
     }
+    for (gnn_type_build *t = first; t < end && !rc; t++)
+        if (t->fill_from) rc = gnn_build_list_links(t, err);
     if (!rc) rc = gnn_build_write_edges(b, err);
     for (gnn_type_build *t = first; t < end && !rc; t++) {
         if (t->data->timed.stream) rc = gnn_build_write_timed_labels(t, err);
         if (!rc && t->data->label_kind) rc = gnn_build_write_table(t, GNN_ROLE_LABELS, err);
         if (!rc && t->data->streams[GNN_ROLE_FEATURES]) rc = gnn_build_write_table(t, GNN_ROLE_FEATURES, err);
     }
+    for (int depth = 1; depth < b->n_types; depth++)
+        for (gnn_type_build *t = first; t < end && !rc; t++)
+            if (t->fill_depth == depth) rc = gnn_build_fill(t, err);
     return rc ? rc : publish(b, err);
 }
 
@@ -226,6 +234,7 @@ static void release(gnn_build *b)
         gnn_buffer *buffers[] = {&t->tags, &t->heat, &t->ids, &t->numbers, &t->linked};
         for (size_t i = 0; i < GNN_COUNT_OF(buffers); i++) gnn_buffer_free(buffers[i]);
         gnn_spill_destroy(t->user_ids);
+        gnn_spill_destroy(t->links);
     }
     for (gnn_relation_build *r = b->relations; r < b->relations + b->n_relations; r++) {
         gnn_spill_destroy(r->events);

@@ -10,7 +10,8 @@
  *   number nodes       tags 4, reach 12; then tags 4, ids 4, numbers 4
  *   write nodes        tags 4, ids 4, numbers 4, a column 4
  *   write edges        numbers 4, loops 4, a bit
- *   write tables       numbers 4; the rest joins the workspace */
+ *   write tables       numbers 4; the rest joins the workspace
+ *   fill features      numbers 4, degrees 4; likewise */
 #ifndef GNN_INGEST_BUILD_H
 #define GNN_INGEST_BUILD_H
 
@@ -43,6 +44,12 @@ typedef struct gnn_type_build {
     gnn_spill *user_ids; /* int64_t by rank, from reading the edges until writing the nodes */
     gnn_buffer numbers;  /* gnn_node by id */
     gnn_buffer linked;   /* a bit by number: whether a stored edge touches the node */
+
+    gnn_array_writer *features;             /* once they are written */
+    const struct gnn_type_build *fill_from; /* NULL, or the type whose mean it gets as features */
+    int fill_depth;                         /* its steps from a type that has its own */
+    gnn_spill *links;                       /* distinct ascending keys neighbour << id_bits | node, by number */
+    int64_t n_links;
 
     int32_t n_classes;
     int64_t n_labelled, n_without_features, n_isolated;
@@ -100,17 +107,26 @@ struct gnn_build {
 gnn_status gnn_build_check_disk(const gnn_build *b, const char *path, gnn_error *err);
 gnn_status gnn_build_read_nodes(gnn_type_build *t, gnn_error *err);
 gnn_status gnn_build_read_edges(gnn_build *b, gnn_error *err);
+/* Decides which types get the mean of which other's features. */
+void gnn_build_plan_fill(gnn_build *b);
 gnn_status gnn_build_park_ids(gnn_type_build *t, gnn_error *err);
 gnn_status gnn_build_number_nodes(gnn_build *b, gnn_error *err);
 gnn_status gnn_build_write_nodes(gnn_type_build *t, gnn_error *err);
+gnn_status gnn_build_list_links(gnn_type_build *t, gnn_error *err);
 gnn_status gnn_build_write_edges(gnn_build *b, gnn_error *err);
 gnn_status gnn_build_write_timed_labels(gnn_type_build *t, gnn_error *err);
 /* The features, or the targets. */
 gnn_status gnn_build_write_table(gnn_type_build *t, gnn_role role, gnn_error *err);
+/* Due once fill_from has its features. */
+gnn_status gnn_build_fill(gnn_type_build *t, gnn_error *err);
 /* Gives advice, and adds what was seen to the published store's summary. */
 gnn_status gnn_build_summarize(const gnn_build *b, const char *path, json_t *summary, gnn_error *err);
 
-/* Of a stored row of features or targets; 0 when there are none. */
+/* The workspace, with what has joined it by the time that tables are written. */
+int64_t gnn_build_table_bytes(const gnn_build *b);
+/* Of its own features or those that it is filled with; 0 when there are none. */
+int64_t gnn_build_feature_dim(const gnn_type_build *t);
+/* Of a stored row of its own features or targets; 0 when there are none. */
 int64_t gnn_build_row_bytes(const gnn_type_build *t, gnn_role role);
 /* How many such rows are put in order at once. Unless that is all of them, they pass through a spill. */
 int64_t gnn_build_bucket_rows(const gnn_type_build *t, gnn_role role);

@@ -28,12 +28,12 @@ static gnn_status add_entry(json_t *summary, const char *list, json_t *entry, co
 static gnn_status add_type(const gnn_type_build *t, bool any_features, json_t *summary, gnn_error *err)
 {
     const gnn_node_set *d = t->data;
-    const gnn_stream *features = d->streams[GNN_ROLE_FEATURES];
+    const int64_t dim = gnn_build_feature_dim(t);
     const count counts[] = {
         {"nodes", d->n_nodes, OWN},
         {"isolated_nodes", t->n_isolated, SUMMED},
-        {"feature_dim", features ? gnn_value_count(features) : 0, LARGEST},
-        {"nodes_without_features", any_features && !features ? d->n_nodes : t->n_without_features, SUMMED},
+        {"feature_dim", dim, LARGEST},
+        {"nodes_without_features", any_features && !dim ? d->n_nodes : t->n_without_features, SUMMED},
         {"classes", t->n_classes, LARGEST},
         {"targets", d->label_kind ? gnn_value_count(d->streams[GNN_ROLE_LABELS]) : 0, LARGEST},
         {"labelled_nodes", t->n_labelled, SUMMED},
@@ -42,9 +42,9 @@ static gnn_status add_type(const gnn_type_build *t, bool any_features, json_t *s
         {"test_nodes", t->n_in_split[2], SUMMED},
         {"train_nodes_without_in_edges", t->n_lone_seeds, SUMMED},
     };
-    json_t *entry =
-        json_pack("{ss ss? sb}", "name", d->name, "label_kind",
-                  t->n_labelled ? gnn_label_kind_name(d->label_kind) : NULL, "text_ids", d->id_texts.spill != NULL);
+    json_t *entry = json_pack(
+        "{ss ss? sb ss?}", "name", d->name, "label_kind", t->n_labelled ? gnn_label_kind_name(d->label_kind) : NULL,
+        "text_ids", d->id_texts.spill != NULL, "features_from", t->fill_from ? t->fill_from->data->name : NULL);
     if (entry && d->id_texts.spill) json_object_set_new(summary, "text_ids", json_true());
     if (entry && t->n_labelled) json_object_set(summary, "label_kind", json_object_get(entry, "label_kind"));
     return add_entry(summary, "types", entry, counts, GNN_COUNT_OF(counts), err);

@@ -22,6 +22,9 @@ static void add_type(const gnn_type_build *t, estimate *e, int64_t *feature_byte
     e->least += bytes + (gnn_build_bucket_rows(t, GNN_ROLE_FEATURES) < d->n_nodes ? features : 0);
     e->usual += bytes;
     *feature_bytes += features;
+    if (t->fill_from)
+        *feature_bytes +=
+            d->n_nodes * gnn_build_feature_dim(t) * (int64_t)gnn_dtype_bytes(gnn_build_feature_dtype(t->owner.build));
 }
 
 static void add_relation(const gnn_relation_build *r, bool edges_read, estimate *e)
@@ -63,7 +66,9 @@ gnn_status gnn_build_check_disk(const gnn_build *b, const char *path, gnn_error 
         return gnn_fail(err, GNN_EIO,
                         "%s: needs about %s of disk space, and at least %s, but its file system has %s free", path,
                         gnn_size_text((size_t)usual).text, gnn_size_text((size_t)least).text, gnn_size_text(room).text);
-    if ((size_t)usual > room && !edges_read)
+    bool fills = false; /* which only the second check knows */
+    for (int i = 0; i < b->n_types; i++) fills |= b->types[i].fill_from != NULL;
+    if ((size_t)usual > room && (!edges_read || fills))
         gnn_note(b->job->observer, "%s may need %s of disk space, but its file system has %s free", path,
                  gnn_size_text((size_t)usual).text, gnn_size_text(room).text);
     return GNN_OK;

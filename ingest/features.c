@@ -42,12 +42,21 @@ int64_t gnn_build_row_bytes(const gnn_type_build *t, gnn_role role)
     return s ? gnn_value_count(s) * (int64_t)gnn_dtype_bytes(stored_dtype(t, role)) : 0;
 }
 
+int64_t gnn_build_feature_dim(const gnn_type_build *t)
+{
+    while (t->fill_from) t = t->fill_from;
+    return t->data->streams[GNN_ROLE_FEATURES] ? gnn_value_count(t->data->streams[GNN_ROLE_FEATURES]) : 0;
+}
+
+int64_t gnn_build_table_bytes(const gnn_build *b)
+{
+    return (int64_t)b->workspace_bytes + FREED_NODE_BYTES * b->n_nodes;
+}
+
 int64_t gnn_build_bucket_rows(const gnn_type_build *t, gnn_role role)
 {
-    int64_t n_nodes = t->data->n_nodes, record_bytes = gnn_build_row_bytes(t, role) + (int64_t)sizeof(gnn_node);
-    return gnn_min(((int64_t)t->owner.build->workspace_bytes + FREED_NODE_BYTES * t->owner.build->n_nodes) /
-                       record_bytes,
-                   n_nodes);
+    const int64_t record_bytes = gnn_build_row_bytes(t, role) + (int64_t)sizeof(gnn_node);
+    return gnn_min(gnn_build_table_bytes(t->owner.build) / record_bytes, t->data->n_nodes);
 }
 
 gnn_status gnn_build_narrow(const gnn_stream *s, int64_t row, const float *values, int64_t n, gnn_dtype dtype,
@@ -199,6 +208,7 @@ gnn_status gnn_build_write_table(gnn_type_build *t, gnn_role role, gnn_error *er
                              gnn_value_count(s), &r.array, err);
     for (int64_t first = 0; !rc && first < n_nodes; first += r.bucket_rows) rc = write_bucket(&r, first, err);
     if (!rc) rc = gnn_writer_finish(r.array, err);
+    if (role == GNN_ROLE_FEATURES) t->features = r.array;
     gnn_buffer_free(&r.buffer);
     gnn_buffer_free(&r.cursors);
     gnn_buffer_free(&r.spilled);

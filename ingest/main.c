@@ -46,6 +46,8 @@ static const gnn_option table[] = {
     {"separator", GNN_OPT_CHOICE, AT(separator), "auto|comma|tab|semicolon|bar|space", "of all text files (auto)", 0,
      0},
     {"comments", GNN_OPT_CHOICE, AT(comments), "auto|yes|no", "whether # and % start comments (auto)", 0, 0},
+    {"fill-features", GNN_OPT_CHOICE, AT(build.fill), "mean|none",
+     "give types without features their neighbours' mean (mean)", 0, 0},
     {"random-features", GNN_OPT_INT, AT(random_dim), "DIM", "make up features, for benchmarking", 1, GNN_BATCH_CELLS},
     {"random-labels", GNN_OPT_INT, AT(random_classes), "CLASSES", "make up labels, for benchmarking", 2,
      GNN_MAX_CLASSES},

@@ -22,6 +22,8 @@ static void print_nodes(const json_t *entry)
 static void print_tables(const json_t *entry)
 {
     printf("features  %.0f", COUNT("feature_dim"));
+    if (json_is_string(json_object_get(entry, "features_from")))
+        printf(", the mean of its neighbours of type %s", gnn_event_text(entry, "features_from"));
     if (COUNT("feature_dim") > 0 && COUNT("nodes_without_features") > 0)
         printf(" (zeros for %.0f nodes without any)", COUNT("nodes_without_features"));
     if (COUNT("targets") > 0) printf("\ntargets   %.0f, %s\n", COUNT("targets"), gnn_event_text(entry, "label_kind"));

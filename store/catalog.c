@@ -142,6 +142,8 @@ static gnn_status check_graph(const gnn_catalog *c, gnn_error *err)
     if (c->n_types < 1) return gnn_fail(err, GNN_EINPUT, "there is no node type");
     for (int i = 0; i < c->n_types; i++) {
         const gnn_node_type *t = &c->types[i];
+        if (t->is_filled && !is_index(t->features_from, c->n_types))
+            return gnn_fail(err, GNN_EINPUT, "type %d has its features from a type that does not exist", i);
         if (!is_terminated(t->name) || t->n_classes < 0)
             return gnn_fail(err, GNN_EINPUT, "type %d has an overlong name or a negative count of classes", i);
         if (t->n_nodes < 0 || t->n_nodes > GNN_MAX_NODES)

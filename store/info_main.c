@@ -140,6 +140,9 @@ static void print_store(const json_t *summary)
         printf("type %s: %lld nodes", gnn_event_text(t, "name"), integer(t, "nodes"));
         if (integer(t, "classes")) printf(", %lld classes", integer(t, "classes"));
         if (json_object_get(t, "label_kind")) printf(", %s targets", gnn_event_text(t, "label_kind"));
+        if (json_object_get(t, "features_from"))
+            printf(", features averaged over neighbours of type %s",
+                   gnn_event_text(json_array_get(types, (size_t)integer(t, "features_from")), "name"));
         puts(if_set(t, "text_ids", ", text ids"));
         print_list(t, "label_names", 0);
         print_arrays(schema, "type", i);

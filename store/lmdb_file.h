@@ -10,6 +10,8 @@ typedef struct gnn_lmdb_writer gnn_lmdb_writer;
 /* Creates the data file in `folder`. `path` names the store in messages, and must outlive the writer. */
 gnn_status gnn_lmdb_create(const char *folder, const char *path, gnn_lmdb_writer **out, gnn_error *err);
 gnn_status gnn_lmdb_put_chunk(gnn_lmdb_writer *w, const char *key, const void *rows, size_t bytes, gnn_error *err);
+/* Reads what was put, which is at most GNN_CHUNK_BYTES. */
+gnn_status gnn_lmdb_get_chunk(gnn_lmdb_writer *w, const char *key, void *rows, size_t *bytes, gnn_error *err);
 /* Adds the manifest and the seal, and flushes the file. */
 gnn_status gnn_lmdb_complete(gnn_lmdb_writer *w, const char *manifest, size_t bytes, gnn_error *err);
 void gnn_lmdb_destroy(gnn_lmdb_writer *w);

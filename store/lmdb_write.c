@@ -21,6 +21,7 @@ struct gnn_lmdb_writer {
     MDB_dbi dbi;
     int fd;
     size_t page_bytes, map_bytes, n_chunks;
+    const char *map; /* NULL until it is needed */
     int64_t flushed; /* the file up to here is on the disk */
 };
 
@@ -63,6 +64,7 @@ static int grow_map(gnn_lmdb_writer *w, size_t value_bytes)
     size_t wanted = gnn_round_up((size_t)used_bytes(w) + value_bytes + GNN_MIB, MAP_STEP_BYTES);
     if (wanted <= w->map_bytes) return 0;
     w->map_bytes = wanted;
+    w->map = NULL;
     return mdb_env_set_mapsize(w->env, wanted);
 }
 
@@ -118,6 +120,26 @@ gnn_status gnn_lmdb_put_chunk(gnn_lmdb_writer *w, const char *key, const void *r
     if (!code) code = flush_behind(w);
     w->n_chunks++;
     return code ? fail_to_write(w, code, err) : GNN_OK;
+}
+
+/* Through the descriptor, as pages that are read through the map would stay with the process. */
+gnn_status gnn_lmdb_get_chunk(gnn_lmdb_writer *w, const char *key, void *rows, size_t *bytes, gnn_error *err)
+{
+    MDB_val value;
+    MDB_txn *txn;
+    int code = mdb_txn_begin(w->env, NULL, MDB_RDONLY, &txn);
+    if (code) return fail_to_write(w, code, err);
+    code = mdb_get(txn, w->dbi, &(MDB_val){strlen(key), (void *)key}, &value);
+    if (!code && !w->map) w->map = (char *)value.mv_data - gnn_lmdb_offset(value.mv_data, w->page_bytes);
+    mdb_txn_abort(txn);
+    if (code) return fail_to_write(w, code, err);
+    const size_t padding = w->page_bytes - PAGE_HEADER_BYTES;
+    const int64_t offset = (char *)value.mv_data + padding - w->map, size = (int64_t)(value.mv_size - padding);
+    *bytes = (size_t)size;
+    gnn_status rc = gnn_read_at(w->fd, w->path, rows, *bytes, offset, NULL, err);
+    posix_fadvise(w->fd, offset, size, POSIX_FADV_DONTNEED);
+    posix_fadvise(w->fd, offset + size, size, POSIX_FADV_WILLNEED);
+    return rc;
 }
 
 static int list_chunks(const gnn_lmdb_writer *w, MDB_txn *txn, gnn_extent *chunks)

@@ -22,8 +22,9 @@ typedef struct header {
 
 static json_t *type_to_json(const gnn_node_type *t)
 {
-    return json_pack("{ss sI si ss*}", "name", t->name, "nodes", (json_int_t)t->n_nodes, "classes", t->n_classes,
-                     "label_kind", t->label_kind ? gnn_label_kind_name(t->label_kind) : NULL);
+    return json_pack("{ss sI si ss* so*}", "name", t->name, "nodes", (json_int_t)t->n_nodes, "classes", t->n_classes,
+                     "label_kind", t->label_kind ? gnn_label_kind_name(t->label_kind) : NULL, "features_from",
+                     t->is_filled ? json_integer(t->features_from) : NULL);
 }
 
 static json_t *relation_to_json(const gnn_relation *r)
@@ -126,12 +127,13 @@ static bool read_type(json_t *json, gnn_node_type *t)
 {
     const char *name, *kind = gnn_label_kind_name(GNN_LABELS_CLASSES);
     json_int_t n_nodes;
-    if (json_unpack(json, "{ss sI si s?s}", "name", &name, "nodes", &n_nodes, "classes", &t->n_classes, "label_kind",
-                    &kind))
+    if (json_unpack(json, "{ss sI si s?s s?i}", "name", &name, "nodes", &n_nodes, "classes", &t->n_classes,
+                    "label_kind", &kind, "features_from", &t->features_from))
         return false;
     while (t->label_kind <= GNN_LABELS_REGRESSION && strcmp(kind, gnn_label_kind_name(t->label_kind)) != 0)
         t->label_kind++;
     t->n_nodes = n_nodes;
+    t->is_filled = json_object_get(json, "features_from") != NULL;
     return copy_name(t->name, name);
 }
 

@@ -32,6 +32,8 @@ typedef struct gnn_node_type {
     int64_t n_nodes;
     int32_t n_classes; /* 0 without class labels */
     gnn_label_kind label_kind;
+    bool is_filled; /* its features are the mean of its neighbours' in the type numbered features_from */
+    int32_t features_from;
 } gnn_node_type;
 
 /* Messages flow from src to dst. Edges are stored as a CSR by dst. */

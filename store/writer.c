@@ -155,6 +155,29 @@ gnn_status gnn_writer_finish(gnn_array_writer *a, gnn_error *err)
     return rc;
 }
 
+gnn_status gnn_writer_read_back(const gnn_array_writer *a, int64_t row, void *rows, int64_t *first, int64_t *end,
+                                gnn_error *err)
+{
+    gnn_writer *w = a->writer;
+    const gnn_array *array = &a->array;
+    assert(!a->chunk.data && row >= 0 && row < array->spec.n_rows);
+    const int64_t i = row >> array->shift, n_rows = gnn_chunk_rows(array, i);
+    const gnn_chunk *chunk = &array->chunks[i];
+    void *stored = chunk->compressed ? w->compressor.stored.data : rows;
+    const gnn_key_text key = gnn_chunk_key(array, i);
+    size_t bytes = 0;
+    gnn_status rc = check_is_open(w, err);
+    if (!rc) rc = gnn_lmdb_get_chunk(w->file, key.text, stored, &bytes, err);
+    if (rc) return rc;
+    if (chunk->compressed)
+        bytes = ZSTD_decompress(rows, GNN_CHUNK_BYTES, stored, bytes - gnn_index_bytes(gnn_frames_in(array, n_rows)));
+    if (bytes != gnn_chunk_bytes(array, i) || XXH3_64bits(rows, bytes) != chunk->checksum)
+        return gnn_fail(err, GNN_EIO, "%s: chunk %s does not read back as it was written", w->path, key.text);
+    *first = i << array->shift;
+    *end = *first + n_rows;
+    return GNN_OK;
+}
+
 /* Fills c->arrays with shallow copies. */
 static gnn_status list_arrays(const gnn_writer *w, gnn_catalog *c, gnn_error *err)
 {

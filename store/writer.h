@@ -26,6 +26,10 @@ const char *gnn_writer_scratch(const gnn_writer *w);
 gnn_status gnn_writer_begin(gnn_writer *w, const gnn_array_spec *spec, gnn_array_writer **out, gnn_error *err);
 gnn_status gnn_writer_append(gnn_array_writer *a, const void *rows, int64_t n_rows, gnn_error *err);
 gnn_status gnn_writer_finish(gnn_array_writer *a, gnn_error *err);
+/* Reads the chunk of a finished array that has `row` into `rows`, which has room for GNN_ARRAY_WRITER_BYTES. It holds
+ * the rows [*first, *end). Quickest in ascending order. */
+gnn_status gnn_writer_read_back(const gnn_array_writer *a, int64_t row, void *rows, int64_t *first, int64_t *end,
+                                gnn_error *err);
 
 /* Checks the arrays against the schema, flushes the store and puts it at its path in one atomic step. */
 gnn_status gnn_writer_publish(gnn_writer *w, const gnn_node_type *types, int n_types, const gnn_relation *relations,

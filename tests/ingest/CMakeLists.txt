@@ -8,6 +8,7 @@ gnn_add_pytest(ingest_events)
 gnn_add_pytest(ingest_timed_labels)
 gnn_add_pytest(ingest_types)
 gnn_add_pytest(ingest_holdout)
+gnn_add_pytest(ingest_fill)
 foreach(name ingest_builder ingest_cap ingest_disk ingest_dtypes ingest_formats ingest_errors ingest_npz ingest_edge_files
     ingest_tables ingest_labels ingest_real_data generate)
   gnn_add_pytest(${name})
@@ -26,3 +27,4 @@ foreach(name ingest_layouts ingest_layouts_temporal ingest_mtx ingest_yaml inges
   gnn_add_pytest(${name})
 endforeach()
 gnn_add_pytest(generate_events)
+gnn_add_pytest(generate_mag240m)

@@ -75,7 +75,7 @@ def test_a_random_typed_graph_matches_the_model_at_any_budget(tmp_path, seed, un
     assert_array_equal(store.types["user"]["labels"][store.types["user"]["by_id"]], labels[np.argsort(ids["user"])])
     item, user, tag = store.report["types"]
     assert item["isolated_nodes"] == 20_000 - len({*buys["dst"], *has["src"]}) > 0
-    assert (item["train_nodes"], user["train_nodes"], tag["nodes_without_features"]) == (0, 1800, len(set(has["dst"])))
+    assert (item["train_nodes"], user["train_nodes"], tag["features_from"]) == (0, 1800, "item")
     duplicates = {entry["name"]: entry["duplicates"] for entry in store.report["relations"]}
     assert (duplicates["buys"], duplicates["has"]) == (
         60_000 - len(set(pairs_of(buys))),
