@@ -1,30 +1,15 @@
-#include "sampler/sampler.h"
-
-#include "sampler/draw.h"
-#include "sampler/node_set.h"
+/* Makes layered blocks of the edges that hop.c draws. */
+#include "sampler/hop.h"
 #include "sampler/rules.h"
-
-typedef struct span {
-    int64_t first, end;
-} span;
-
-struct gnn_sampler {
-    const gnn_graph *graph;
-    gnn_sampling how;
-    gnn_reader *reader;
-    size_t max_bytes;
-    gnn_node_set set;
-    gnn_buffer rows;    /* int64_t: what to read next */
-    gnn_buffer spans;   /* span: each node's edges */
-    gnn_buffer words;   /* uint32_t: sources before self-loops are put in, or counts of loops */
-    gnn_buffer degrees; /* float */
-};
 
 gnn_status gnn_sampler_create(const gnn_graph *graph, const gnn_sampling *how, gnn_reader *reader, gnn_sampler **out,
                               gnn_error *err)
 {
     *out = NULL;
-    if (!gnn_graph_is_plain(graph)) return gnn_fail(err, GNN_EINPUT, "%s: the graph is not plain", graph->path);
+    if (how->normalize && !gnn_graph_is_plain(graph))
+        return gnn_fail(err, GNN_EUSAGE, "%s: GCN's coefficients need one node type and one relation", graph->path);
+    if (how->method == GNN_DRAW_WEIGHTED && !graph->weighted)
+        return gnn_fail(err, GNN_EUSAGE, "%s: the graph was opened without its weights", graph->path);
     gnn_sampler *s = gnn_calloc(1, sizeof *s);
     if (!s) return gnn_fail(err, GNN_ENOMEM, "out of memory");
     *s = (gnn_sampler){.graph = graph, .how = *how, .reader = reader, .max_bytes = SIZE_MAX};
@@ -38,7 +23,7 @@ void gnn_sampler_destroy(gnn_sampler *s)
 {
     if (!s) return;
     gnn_node_set_destroy(&s->set);
-    gnn_buffer *buffers[] = {&s->rows, &s->spans, &s->words, &s->degrees};
+    gnn_buffer *buffers[] = {&s->rows, &s->spans, &s->words, &s->degrees, &s->piece, &s->heaps};
     for (size_t i = 0; i < GNN_COUNT_OF(buffers); i++) gnn_buffer_free(buffers[i]);
     gnn_free(s);
 }
@@ -51,104 +36,42 @@ void gnn_sampler_limit(gnn_sampler *s, size_t batch_bytes)
 size_t gnn_sampler_bytes(const gnn_graph *graph, const gnn_sampling *how, const gnn_block *blocks,
                          const gnn_typed_layer *typed)
 {
-    (void)typed;
-    size_t n_edges = 0, n_spans = (size_t)(how->normalize ? blocks[0].n_src : blocks[0].n_dst);
-    for (int l = 0; l < how->n_layers; l++) n_edges = (size_t)gnn_max((int64_t)n_edges, blocks[l].n_edges);
-    return gnn_node_set_bytes(graph->n_nodes) + (16 + sizeof(span) + (how->normalize ? 8 : 0)) * n_spans +
-           (how->self_loops ? 4 * n_edges : 0);
-}
-
-static gnn_status damaged(const gnn_sampler *s, const char *array, gnn_error *err)
-{
-    return gnn_fail(err, GNN_ECORRUPT, "%s: the store is damaged: its %s are out of range; run gnn-info --verify",
-                    s->graph->path, array);
-}
-
-static gnn_status read_spans(gnn_sampler *s, const gnn_node *nodes, int64_t n, gnn_error *err)
-{
-    gnn_status rc = gnn_buffer_reserve(&s->rows, (size_t)n, 2 * sizeof(int64_t), err);
-    if (!rc) rc = gnn_buffer_reserve(&s->spans, (size_t)n, sizeof(span), err);
-    if (rc) return rc;
-    int64_t *rows = s->rows.data;
-    for (int64_t i = 0; i < n; i++) rows[2 * i] = nodes[i], rows[2 * i + 1] = (int64_t)nodes[i] + 1;
-    rc = gnn_reader_gather(s->reader, s->graph->relations->offsets, rows, 2 * n, s->spans.data, err);
-    if (rc) return rc;
-
-    const span *spans = s->spans.data;
-    int64_t reached = 0;
-    bool ascending = true;
-    for (int64_t i = 0; i < n; reached = spans[i++].end)
-        ascending &= reached <= spans[i].first && spans[i].first <= spans[i].end;
-    return ascending && reached <= s->graph->n_edges ? GNN_OK : damaged(s, "offsets", err);
-}
-
-/* Fills the block's offsets. This is the one place where a batch's counts are narrowed to 32 bits. */
-static gnn_status count_edges(const span *spans, int32_t fanout, gnn_block *g, gnn_block_memory *m, gnn_error *err)
-{
-    gnn_status rc = gnn_buffer_reserve(&m->offsets, (size_t)g->n_dst + 1, sizeof(int32_t), err);
-    if (rc) return rc;
-    int32_t *offsets = m->offsets.data;
-    int64_t most = fanout == GNN_ALL_NEIGHBORS ? INT64_MAX : fanout, total = 0;
-    offsets[0] = 0;
-    for (int32_t v = 0; v < g->n_dst; v++)
-        offsets[v + 1] = (int32_t)(total += gnn_min(spans[v].end - spans[v].first, most));
-    if (!gnn_block_fits(g->n_dst, total)) return gnn_fail(err, GNN_ERANGE, GNN_BLOCK_TOO_LARGE, total);
-    g->offsets = offsets;
-    g->n_edges = (int32_t)total;
-    return GNN_OK;
-}
-
-static void draw_positions(const span *spans, const gnn_block *g, gnn_key key, int64_t *positions)
-{
-    for (int32_t v = 0; v < g->n_dst; v++) {
-        int64_t *out = positions + g->offsets[v], degree = spans[v].end - spans[v].first;
-        int32_t k = g->offsets[v + 1] - g->offsets[v];
-        if (k < degree) gnn_draw_sorted(gnn_key_fold(key, g->dst_nodes[v]), spans[v].first, degree, k, out);
-        else
-            for (int32_t i = 0; i < k; i++) out[i] = spans[v].first + i;
+    int64_t most_edges = 0, most_lists = 2 * (int64_t)how->max_excluded, most_drawn = 0;
+    for (int l = 0; l < how->n_layers; l++) {
+        int64_t n_edges = 0, n_lists = 0;
+        for (int r = 0, hop = how->n_layers - 1 - l; r < graph->topology.n_relations; r++) {
+            const gnn_block *g = gnn_graph_is_plain(graph) ? &blocks[l] : &typed[l].relations[r];
+            int64_t fanout = gnn_max(gnn_relation_fanout(how, r, hop, true), gnn_relation_fanout(how, r, hop, false));
+            n_edges += g->n_edges, n_lists += how->normalize ? g->n_src : g->n_dst;
+            most_drawn = gnn_max(most_drawn, gnn_min(fanout, g->n_edges));
+        }
+        most_edges = gnn_max(most_edges, n_edges), most_lists = gnn_max(most_lists, n_lists);
     }
+    bool ranks = how->method != GNN_DRAW_UNIFORM;
+    return gnn_node_set_bytes(graph->n_nodes) +
+           (16 + sizeof(gnn_span) + (how->normalize ? 8 : 0)) * (size_t)most_lists +
+           (how->self_loops ? 4 * (size_t)most_edges : 0) + (ranks || how->max_excluded ? GNN_SCAN_BYTES : 0) +
+           (ranks ? GNN_MAX_WINDOW * gnn_heap_bytes(most_drawn) : 0);
 }
 
-/* The last hop is by far the largest, so each is held to the limit by itself. */
-static gnn_status check_room(const gnn_sampler *s, const gnn_block *g, gnn_error *err)
-{
-    if (48 * (size_t)g->n_dst + 16 * (size_t)g->n_edges <= s->max_bytes) return GNN_OK;
-    return gnn_fail(err, GNN_ENOMEM, "a batch does not fit in memory");
-}
+/* One layer of one batch. */
+typedef struct layer {
+    const gnn_topology *topology;
+    gnn_block *whole, *types, *relations;
+    gnn_block_memory *memory;
+} layer;
 
-/* Draws a block's edges. Sources that are in memory replace their positions at once; `rest` asks for the others. */
-static gnn_status draw_edges(gnn_sampler *s, int32_t fanout, gnn_key key, gnn_block *g, gnn_block_memory *m,
-                             gnn_row_list *rest, gnn_error *err)
+static int32_t edges_of(const layer *y)
 {
-    gnn_status rc = check_room(s, g, err);
-    if (!rc) rc = read_spans(s, g->dst_nodes, g->n_dst, err);
-    if (!rc) rc = count_edges(s->spans.data, fanout, g, m, err);
-    if (!rc) rc = check_room(s, g, err);
-    if (!rc) rc = gnn_buffer_reserve(&m->edges, (size_t)g->n_edges + (size_t)g->n_dst, sizeof(int64_t), err);
-    if (rc) return rc;
-    int64_t *positions = m->edges.data;
-    draw_positions(s->spans.data, g, key, positions);
-    int64_t n = gnn_table_copy(s->graph->relations->sources, positions, g->n_edges, m->edges.data);
-    *rest =
-        (gnn_row_list){.rows = positions + n, .n = g->n_edges - n, .out = (char *)m->edges.data + n * sizeof(gnn_node)};
-    return GNN_OK;
-}
-
-static gnn_status check_sources(const gnn_sampler *s, const gnn_node *sources, int32_t n, gnn_error *err)
-{
-    bool known = true;
-    for (int32_t e = 0; e < n; e++) known &= sources[e] < s->graph->n_nodes;
-    return known ? GNN_OK : damaged(s, "edges", err);
+    int32_t n = 0;
+    for (int r = 0; r < y->topology->n_relations; r++) n += y->relations[r].n_edges;
+    return n;
 }
 
 /* Puts each dst once among its own sources, where the order has it. */
-static gnn_status add_self_loops(gnn_sampler *s, gnn_block *g, gnn_block_memory *m, gnn_error *err)
+static void put_loops(gnn_block *g, const gnn_node *drawn, gnn_node *sources)
 {
-    gnn_status rc = gnn_buffer_reserve(&s->words, (size_t)g->n_edges, sizeof(gnn_node), err);
-    if (rc) return rc;
-    gnn_node *sources = m->edges.data;
-    const gnn_node *drawn = memcpy(s->words.data, sources, (size_t)g->n_edges * sizeof *sources);
-    int32_t *offsets = m->offsets.data, n = 0;
+    int32_t *offsets = (int32_t *)g->offsets, n = 0;
     for (int32_t v = 0, e = 0; v < g->n_dst; offsets[++v] = n) {
         gnn_node self = g->dst_nodes[v];
         for (; e < offsets[v + 1] && drawn[e] < self; e++) sources[n++] = drawn[e];
@@ -157,50 +80,106 @@ static gnn_status add_self_loops(gnn_sampler *s, gnn_block *g, gnn_block_memory 
             if (drawn[e] != self) sources[n++] = drawn[e];
     }
     g->n_edges = n;
+}
+
+/* Only relations within one type can have them. */
+static gnn_status add_self_loops(gnn_sampler *s, const layer *y, gnn_error *err)
+{
+    size_t n_edges = (size_t)edges_of(y);
+    gnn_status rc = gnn_buffer_reserve(&s->words, n_edges, sizeof(gnn_node), err);
+    if (rc) return rc;
+    gnn_node *sources = y->memory->edges.data;
+    const gnn_node *drawn = memcpy(s->words.data, sources, n_edges * sizeof *sources);
+    for (int r = 0; r < y->topology->n_relations; r++) {
+        gnn_block *g = &y->relations[r];
+        int32_t n_drawn = g->n_edges;
+        if (y->topology->relations[r].src_type == y->topology->relations[r].dst_type) put_loops(g, drawn, sources);
+        else memcpy(sources, drawn, (size_t)n_drawn * sizeof *sources);
+        g->src = (const int32_t *)sources;
+        drawn += n_drawn, sources += g->n_edges;
+    }
     return GNN_OK;
+}
+
+static void count_from(int32_t first, int32_t *indices, int32_t n)
+{
+    for (int32_t i = 0; first && i < n; i++) indices[i] -= first;
+}
+
+/* Gives each type its run of the layer's src, and makes indices count from the start of those runs. */
+static void divide_src(const layer *y, int32_t *dst_in_src)
+{
+    const gnn_topology *t = y->topology;
+    const gnn_block all = *y->whole;
+    for (int type = 0, first = 0; type < t->n_types; first += y->types[type++].n_src) {
+        gnn_block *g = &y->types[type];
+        g->src_nodes = all.src_nodes + first;
+        g->n_src = gnn_count_below(all.src_nodes, all.n_src, t->first_of_type[type + 1]) - first;
+        g->dst_in_src = dst_in_src;
+        count_from(first, dst_in_src, g->n_dst);
+        dst_in_src += g->n_dst;
+    }
+    for (int r = 0; r < t->n_relations; r++) {
+        gnn_block *g = &y->relations[r];
+        g->src_nodes = y->types[t->relations[r].src_type].src_nodes;
+        g->n_src = y->types[t->relations[r].src_type].n_src;
+        count_from((int32_t)(g->src_nodes - all.src_nodes), (int32_t *)g->src, g->n_edges);
+    }
 }
 
 /* Lists the src nodes behind the edges' sources, and turns those into indices of the list. */
-static gnn_status number_sources(gnn_node_set *set, gnn_block *g, gnn_block_memory *m, gnn_error *err)
+static gnn_status number_sources(gnn_node_set *set, const layer *y, gnn_error *err)
 {
+    gnn_block *g = y->whole;
+    gnn_block_memory *m = y->memory;
     gnn_status rc = gnn_buffer_reserve(&m->dst_in_src, (size_t)g->n_dst, sizeof(int32_t), err);
     if (rc) return rc;
     gnn_node *sources = m->edges.data;
+    int32_t n_edges = edges_of(y);
     gnn_node_set_add(set, g->dst_nodes, g->n_dst);
-    gnn_node_set_add(set, sources, g->n_edges);
-    g->n_src = gnn_node_set_list(set, sources + g->n_edges);
+    gnn_node_set_add(set, sources, n_edges);
+    g->n_src = gnn_node_set_list(set, sources + n_edges);
     gnn_node_set_rank(set, g->dst_nodes, g->n_dst, m->dst_in_src.data);
-    gnn_node_set_rank(set, sources, g->n_edges, m->edges.data);
+    gnn_node_set_rank(set, sources, n_edges, m->edges.data);
     gnn_node_set_clear(set);
-    g->src_nodes = sources + g->n_edges;
-    g->dst_in_src = m->dst_in_src.data;
-    g->src = m->edges.data;
+    g->src_nodes = sources + n_edges;
+    divide_src(y, m->dst_in_src.data);
     return GNN_OK;
 }
 
-/* Each src node's in-degree, without the stored loops if they are being replaced. */
-static gnn_status read_degrees(gnn_sampler *s, const gnn_block *g, gnn_error *err)
+static bool has_loop(gnn_holes holes, gnn_span list)
 {
-    bool has_loops = s->how.self_loops && s->graph->relations->loops;
-    gnn_status rc = read_spans(s, g->src_nodes, g->n_src, err);
+    for (; holes.at != holes.end && holes.at->span.first < list.end; holes.at++)
+        if (holes.at->is_loop) return true;
+    return false;
+}
+
+/* Each src node's in-degree, without the excluded edges, and without the stored loops if they are being replaced. */
+static gnn_status read_degrees(gnn_sampler *s, const gnn_block *g, gnn_holes holes, gnn_error *err)
+{
+    const gnn_table *loop_table = s->how.self_loops ? s->graph->relations->loops : NULL;
+    gnn_status rc = gnn_buffer_reserve(&s->spans, (size_t)g->n_src, sizeof(gnn_span), err);
+    if (!rc) rc = gnn_spans_read(s, 0, g->src_nodes, g->n_src, s->spans.data, err);
     if (!rc) rc = gnn_buffer_reserve(&s->degrees, (size_t)g->n_src, sizeof(float), err);
-    if (!rc && has_loops) rc = gnn_buffer_reserve(&s->words, (size_t)g->n_src, sizeof(uint32_t), err);
-    if (!rc && has_loops) {
+    if (!rc && loop_table) rc = gnn_buffer_reserve(&s->words, (size_t)g->n_src, sizeof(uint32_t), err);
+    if (!rc && loop_table) {
         int64_t *rows = s->rows.data;
         for (int32_t u = 0; u < g->n_src; u++) rows[u] = g->src_nodes[u];
-        rc = gnn_reader_gather(s->reader, s->graph->relations->loops, rows, g->n_src, s->words.data, err);
+        rc = gnn_reader_gather(s->reader, loop_table, rows, g->n_src, s->words.data, err);
     }
-    const span *spans = s->spans.data;
+    const gnn_span *lists = s->spans.data;
     const uint32_t *loops = s->words.data;
     float *degrees = s->degrees.data;
-    for (int32_t u = 0; u < g->n_src && !rc; u++)
-        degrees[u] = gnn_degree_without(spans[u].end - spans[u].first, has_loops ? loops[u] : 0);
+    for (int32_t u = 0; u < g->n_src && !rc; u++) {
+        int64_t degree = gnn_holes_degree(&holes, lists[u]);
+        degrees[u] = gnn_degree_without(degree, loop_table && !has_loop(holes, lists[u]) ? loops[u] : 0);
+    }
     return rc;
 }
 
-static gnn_status add_coefficients(gnn_sampler *s, gnn_block *g, gnn_block_memory *m, gnn_error *err)
+static gnn_status add_coefficients(gnn_sampler *s, gnn_block *g, gnn_block_memory *m, gnn_holes holes, gnn_error *err)
 {
-    gnn_status rc = read_degrees(s, g, err);
+    gnn_status rc = read_degrees(s, g, holes, err);
     if (!rc) rc = gnn_buffer_reserve(&m->coefficients, (size_t)g->n_edges, sizeof(float), err);
     if (rc) return rc;
     const float *degrees = s->degrees.data;
@@ -217,44 +196,57 @@ static gnn_status add_coefficients(gnn_sampler *s, gnn_block *g, gnn_block_memor
     return GNN_OK;
 }
 
-static gnn_status transpose(gnn_block *g, gnn_block_memory *m, gnn_error *err)
+static gnn_status transpose(const layer *y, gnn_error *err)
 {
-    gnn_status rc = gnn_buffer_reserve(&m->out_offsets, (size_t)g->n_src + 2, sizeof(int32_t), err);
-    if (!rc) rc = gnn_buffer_reserve(&m->out_edge, (size_t)g->n_edges, sizeof(int32_t), err);
-    if (!rc) rc = gnn_buffer_reserve(&m->out_dst, (size_t)g->n_edges, sizeof(int32_t), err);
-    if (!rc) gnn_block_transpose(g, m->out_offsets.data, m->out_edge.data, m->out_dst.data);
+    gnn_block_memory *m = y->memory;
+    gnn_block *end = y->relations + y->topology->n_relations;
+    size_t n_offsets = 0, n_edges = (size_t)edges_of(y);
+    for (const gnn_block *g = y->relations; g < end; g++) n_offsets += (size_t)g->n_src + 2;
+    gnn_status rc = gnn_buffer_reserve(&m->out_offsets, n_offsets, sizeof(int32_t), err);
+    if (!rc) rc = gnn_buffer_reserve(&m->out_edge, n_edges, sizeof(int32_t), err);
+    if (!rc) rc = gnn_buffer_reserve(&m->out_dst, n_edges, sizeof(int32_t), err);
+    int32_t *offsets = m->out_offsets.data, *edge = m->out_edge.data, *dst = m->out_dst.data;
+    for (gnn_block *g = y->relations; g < end && !rc; g++) {
+        gnn_block_transpose(g, offsets, edge, dst);
+        offsets += g->n_src + 2, edge += g->n_edges, dst += g->n_edges;
+    }
     return rc;
 }
 
-/* Completes a block whose edges' sources have been read. */
-static gnn_status complete(gnn_sampler *s, bool transposed, gnn_block *g, gnn_block_memory *m, gnn_error *err)
+/* Completes request k's layer l, whose edges have been drawn. */
+static gnn_status complete(gnn_sampler *s, const gnn_request *requests, int k, int l, bool training, gnn_error *err)
 {
-    gnn_status rc = check_sources(s, m->edges.data, g->n_edges, err);
-    if (!rc && s->how.self_loops) rc = add_self_loops(s, g, m, err);
-    if (!rc) rc = number_sources(&s->set, g, m, err);
-    if (!rc && s->how.normalize) rc = add_coefficients(s, g, m, err);
-    if (!rc && transposed) rc = transpose(g, m, err);
+    gnn_batch *b = requests[k].batch;
+    const layer y = {&s->graph->topology, &b->blocks[l], gnn_batch_types(b, l), gnn_batch_relations(b, l),
+                     &b->memory[l]};
+    gnn_status rc = s->how.self_loops ? add_self_loops(s, &y, err) : GNN_OK;
+    if (!rc) rc = number_sources(&s->set, &y, err);
+    if (!rc && s->how.normalize) rc = add_coefficients(s, y.whole, y.memory, gnn_holes_of(s, requests, k, 0), err);
+    if (!rc && training && (l > 0 || s->how.input_gradient)) rc = transpose(&y, err);
     return rc;
+}
+
+static gnn_status begin(const gnn_sampler *s, const gnn_request *r, gnn_error *err)
+{
+    if (r->n_seeds && r->seeds[r->n_seeds - 1] >= s->graph->n_nodes)
+        return gnn_fail(err, GNN_ERANGE, "%s: a seed is not among its %" PRId64 " nodes", s->graph->path,
+                        s->graph->n_nodes);
+    return gnn_batch_reset(r->batch, s->graph, s->how.n_layers, err);
 }
 
 gnn_status gnn_sampler_sample_window(gnn_sampler *s, const gnn_request *requests, int n, bool training, gnn_error *err)
 {
-    gnn_row_list uncached[GNN_MAX_WINDOW];
     gnn_status rc = GNN_OK;
+    for (int k = 0; k < n && !rc; k++) rc = begin(s, &requests[k], err);
+    if (!rc) rc = gnn_holes_find(s, requests, n, err);
     for (int hop = 0; hop < s->how.n_layers && !rc; hop++) {
-        int layer = s->how.n_layers - 1 - hop;
-        for (int k = 0; k < n && !rc; k++) {
-            const gnn_request *r = &requests[k];
-            if (!hop && (rc = gnn_batch_reset(r->batch, s->graph, s->how.n_layers, err))) break;
-            gnn_block *g = &r->batch->blocks[layer];
+        int l = s->how.n_layers - 1 - hop;
+        for (const gnn_request *r = requests; r < requests + n; r++) {
+            gnn_block *g = &r->batch->blocks[l];
             *g = (gnn_block){.n_dst = hop ? g[1].n_src : r->n_seeds, .dst_nodes = hop ? g[1].src_nodes : r->seeds};
-            rc = draw_edges(s, gnn_sampling_fanout(&s->how, hop, training), gnn_key_fold(r->key, (uint64_t)hop), g,
-                            &r->batch->memory[layer], &uncached[k], err);
         }
-        if (!rc) rc = gnn_reader_fetch(s->reader, s->graph->relations->source_array, uncached, n, err);
-        bool transposed = training && (layer > 0 || s->how.input_gradient);
-        for (int k = 0; k < n && !rc; k++)
-            rc = complete(s, transposed, &requests[k].batch->blocks[layer], &requests[k].batch->memory[layer], err);
+        rc = gnn_hop_draw(s, requests, n, hop, training, NULL, err);
+        for (int k = 0; k < n && !rc; k++) rc = complete(s, requests, k, l, training, err);
     }
     return rc;
 }
@@ -262,5 +254,6 @@ gnn_status gnn_sampler_sample_window(gnn_sampler *s, const gnn_request *requests
 gnn_status gnn_sampler_sample(gnn_sampler *s, const gnn_node *seeds, int32_t n_seeds, gnn_key key, bool training,
                               gnn_batch *batch, gnn_error *err)
 {
-    return gnn_sampler_sample_window(s, &(gnn_request){seeds, n_seeds, key, .batch = batch}, 1, training, err);
+    return gnn_sampler_sample_window(s, &(gnn_request){seeds, n_seeds, key, batch, .series_key = key}, 1, training,
+                                     err);
 }

@@ -65,7 +65,10 @@ gnn_status gnn_pass_request(const gnn_pass *pass, int64_t index, int share, int 
 {
     int64_t n_all = gnn_pass_seeds(pass, index), skipped = n_all * share / n_shares;
     int64_t first = (pass->n_skipped + index) * pass->batch_size + skipped;
-    gnn_request r = {.key = gnn_pass_key(pass, GNN_FOR_SAMPLING, index), .batch = &out->batch};
+    gnn_request r = {.key = gnn_pass_key(pass, GNN_FOR_SAMPLING, index),
+                     .batch = &out->batch,
+                     .series_key = gnn_pass_key(pass, GNN_FOR_SAMPLING, -pass->n_skipped),
+                     .place = pass->training ? pass->n_skipped + index : 0};
     gnn_status rc =
         pass->pick(pass, index, first, (int32_t)(n_all * (share + 1) / n_shares - skipped), reader, out, &r, err);
     r.seeds = out->seeds.data;
