@@ -18,6 +18,7 @@ target_compile_definitions(test_tgl_config PRIVATE TGL_CONFIGS="${CMAKE_CURRENT_
 
 gnn_add_pytest(runs)
 gnn_add_pytest(schedules)
+gnn_add_pytest(typed_data)
 foreach(name budget training training_errors training_on_gpu several_devices real_data real_data_on_gpu
              score_budget)
   gnn_add_pytest(${name})
