@@ -4,6 +4,7 @@ set_target_properties(save_page PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BI
 gnn_add_pytest(page)
 
 gnn_add_test(pipeline LIBRARIES gnn_train gnn_test_store)
+gnn_add_test(typed_rows LIBRARIES gnn_train gnn_test_store)
 gnn_add_test(models LIBRARIES gnn_train gnn_test_store)
 target_compile_definitions(test_models PRIVATE PYG_VALUES="${CMAKE_CURRENT_SOURCE_DIR}/pyg_values.json")
 gnn_add_run(models_ranks COMMAND test_models cpu,cpu,cpu,cpu,cpu,cpu,cpu) # One more than there are seeds.

@@ -79,9 +79,9 @@ def test_a_cache_goes_to_the_rows_of_most_use_for_their_bytes(store):
 
 
 def test_a_type_that_is_never_reached_gets_no_cache_before_the_others(tmp_path):
-    directed = ingest(write_graph(tmp_path, labelled=["paper"])[0], tmp_path / "store")
-    run = train_events(directed, *SHORT, "--fanout", "hosts=0,0", "--fanout", "3,2", "--host-cache", "20%")
-    assert by_type(run, "host_cache_bytes")["venue"] == 0
+    directed = ingest(write_graph(tmp_path, labelled=["author"])[0], tmp_path / "store")  # No edge ends at an author.
+    run = train_events(directed, *SHORT, "--host-cache", "10%")
+    assert by_type(run, "host_cache_bytes") == {"author": 96 * 7 * 4, "paper": 0, "venue": 0}
 
 
 def test_a_resumed_run_ends_as_an_unbroken_one(store, tmp_path):

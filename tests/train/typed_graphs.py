@@ -7,7 +7,7 @@ WIDTHS = {"author": 7, "paper": 12, "venue": 3}
 N_CLASSES = 3
 
 
-def write_graph(folder, n_papers=300, widths=WIDTHS, labelled=("paper",), extra=""):
+def write_graph(folder, n_papers=300, widths=WIDTHS, labelled=("paper",)):
     """Returns the schema's path and the papers' classes. Papers are neither the first type nor the last."""
     folder.mkdir(exist_ok=True)
     rng = np.random.default_rng(1)
@@ -37,7 +37,7 @@ def write_graph(folder, n_papers=300, widths=WIDTHS, labelled=("paper",), extra=
     for name, (src, dst, *ends) in relations.items():
         np.save(folder / f"{name}.npy", np.stack(ends))
         text += f"  - {{name: {name}, src: {src}, dst: {dst}, edges: {name}.npy}}\n"
-    (folder / "schema.yml").write_text(text + extra)
+    (folder / "schema.yml").write_text(text)
     return folder / "schema.yml", classes["paper"]
 
 
