@@ -29,6 +29,8 @@ static work *work_of(const gnn_trainer *t)
 static gnn_status settle(gnn_train_options *o, gnn_error *err)
 {
     if (o->class_weights) return gnn_fail(err, GNN_EUSAGE, "--class-weights does not apply to links");
+    if (o->type)
+        return gnn_fail(err, GNN_EUSAGE, "--type does not apply to links; see --relation, or give --task node");
     if (o->negatives && o->negatives < GNN_NEGATIVES_BINARY)
         return gnn_fail(err, GNN_EUSAGE, "--negatives: expected binary or triplet for a static model");
     if (!o->fanout) o->fanout = DEFAULT_FANOUT;
@@ -107,6 +109,11 @@ static gnn_status open_objective(gnn_trainer *t, const char *store_path, gnn_err
     if (!rc) rc = choose_metric(t, err);
     if (rc) return rc;
     give_notes(t, &w->source);
+    const gnn_links *l = &w->source.links;
+    t->data.type = l->types[0];
+    t->settings.model.wanted[l->types[1]] = true;
+    if (!w->source.keeps_targets)
+        t->settings.sampling.max_excluded = gnn_link_batch_edges(&w->source, t->settings.batch_size);
     t->task.n_outputs = w->source.width;
     t->settings.weight_decay = gnn_real_or(t->options->weight_decay, 0);
     w->scorer = (gnn_link_scorer){.width = w->source.width,
@@ -145,8 +152,11 @@ static void size(const gnn_trainer *t, gnn_demand *d)
     }
     static const float unread;
     d->shape.extras.arrays[0] = &unread;
-    for (int end = 0; end < 2; end++)
-        d->shape.extras.blocks[end] = (gnn_block){.n_src = d->shape.n_seeds, .n_dst = n_pairs, .n_edges = n_pairs};
+    const gnn_block *seeds = d->shape.typed[t->model.config.n_layers - 1].types;
+    for (int end = 0; end < 2; end++) {
+        int32_t n_src = seeds[work_of(t)->source.links.types[end]].n_dst;
+        d->shape.extras.blocks[end] = (gnn_block){.n_src = n_src, .n_dst = n_pairs, .n_edges = n_pairs};
+    }
     d->output_bytes = (size_t)n_pairs * sizeof(float);
     d->score_bytes = gnn_link_scores_bytes(most_scores(t), 0);
 }
@@ -172,10 +182,12 @@ static double weigh(const gnn_trainer *t, const gnn_sample *sample)
     return (double)sample->n_labels;
 }
 
-static gnn_var head(const gnn_trainer *t, gnn_tape *tape, gnn_var rows, const gnn_input *input)
+static gnn_var head(const gnn_trainer *t, gnn_tape *tape, const gnn_var *rows, const gnn_input *input)
 {
     const gnn_extras *e = &input->extras;
-    gnn_var src = gnn_neighbor_mean(tape, &e->blocks[0], rows), dst = gnn_neighbor_mean(tape, &e->blocks[1], rows);
+    const int *types = work_of(t)->source.links.types;
+    gnn_var src = gnn_neighbor_mean(tape, &e->blocks[0], rows[types[0]]);
+    gnn_var dst = gnn_neighbor_mean(tape, &e->blocks[1], rows[types[1]]);
     return gnn_link_scorer_forward(&work_of(t)->scorer, tape, src, dst, e->arrays[0]);
 }
 
@@ -247,10 +259,12 @@ static void record_options(const gnn_trainer *t, gnn_train_options *o)
 static void describe_run(const gnn_trainer *t, json_t *about)
 {
     const work *w = t->work;
+    const gnn_links *l = &w->source.links;
+    const char *const *types = l->graph->topology.type_names;
     gnn_json_put(about, "task",
-                 json_pack("{ss si ss ss sb}", "kind", GNN_LINKS_TASK, "outputs", w->scorer.width, "relation",
-                           w->source.links.name, "scorer", w->scorer.is_mlp ? "mlp" : "dot", "symmetric",
-                           w->scorer.is_symmetric));
+                 json_pack("{ss si ss ss ss ss sb}", "kind", GNN_LINKS_TASK, "outputs", w->scorer.width, "relation",
+                           l->name, "src", types[l->types[0]], "dst", types[l->types[1]], "scorer",
+                           w->scorer.is_mlp ? "mlp" : "dot", "symmetric", w->scorer.is_symmetric));
 }
 
 static void describe_start(const gnn_trainer *t, json_t *event)

@@ -194,7 +194,8 @@ static gnn_status pick_held_out(const gnn_pass *pass, int64_t first, int32_t n, 
 /* Makes the seeds and the extras of the pairs. */
 static void list_ends(const gnn_pass *pass, const workspace *w, gnn_sample *out)
 {
-    int32_t n = (int32_t)out->n_labels, width = ((const gnn_link_source *)pass->source)->width;
+    const gnn_link_source *s = pass->source;
+    int32_t n = (int32_t)out->n_labels, width = s->width;
     for (int64_t i = 0; i < 2 * (int64_t)n; i++)
         w->keys[i] = (uint64_t)(i % 2 ? w->pairs[i / 2].dst : w->pairs[i / 2].src) << 32 | (uint64_t)i;
     qsort(w->keys, 2 * (size_t)n, sizeof *w->keys, ascending);
@@ -209,7 +210,10 @@ static void list_ends(const gnn_pass *pass, const workspace *w, gnn_sample *out)
     out->extras = (gnn_extras){.arrays = {w->ones}, .array_bytes = {(size_t)width * sizeof(float)}};
     for (int end = 0; end < 2; end++) {
         gnn_block *g = &out->extras.blocks[end];
-        *g = (gnn_block){.n_src = out->n_seeds, .n_dst = n, .n_edges = n, .offsets = w->counting, .src = w->index[end]};
+        int32_t before = gnn_count_below(seeds, out->n_seeds, s->links.first[end]);
+        int32_t n_src = gnn_count_below(seeds, out->n_seeds, s->links.first[end] + s->links.n_nodes[end]) - before;
+        for (int32_t i = 0; i < n; i++) w->index[end][i] -= before;
+        *g = (gnn_block){.n_src = n_src, .n_dst = n, .n_edges = n, .offsets = w->counting, .src = w->index[end]};
         if (pass->training) gnn_block_transpose(g, w->out_offsets[end], w->out_edge[end], w->out_dst[end]);
     }
 }
@@ -246,11 +250,21 @@ static int64_t share_examples(const gnn_pass *pass, int n_shares)
     return gnn_ceil_div(gnn_min(pass->batch_size, pass->n_examples), n_shares);
 }
 
+/* Of n examples that each have two positions, about n count. */
+static int64_t with_spread(int64_t n)
+{
+    return gnn_min(2 * n, n + (int64_t)ceil(SPREAD_DEVIATIONS * sqrt((double)n / 2)));
+}
+
+int32_t gnn_link_batch_edges(const gnn_link_source *s, int32_t batch_size)
+{
+    return (int32_t)gnn_min(s->links.n_edges, s->links.is_symmetric ? with_spread(batch_size) : batch_size);
+}
+
 int32_t gnn_link_share_pairs(const gnn_pass *pass, int n_shares)
 {
     int64_t n = share_examples(pass, n_shares);
-    if (stride_of(pass) > 1) n = gnn_min(2 * n, n + (int64_t)ceil(SPREAD_DEVIATIONS * sqrt((double)n / 2)));
-    return (int32_t)(n * pairs_each(pass->source, pass->part));
+    return (int32_t)((stride_of(pass) > 1 ? with_spread(n) : n) * pairs_each(pass->source, pass->part));
 }
 
 size_t gnn_link_share_bytes(const gnn_pass *pass, int n_shares)

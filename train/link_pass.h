@@ -10,8 +10,8 @@
 #include "train/link_edges.h"
 #include "train/pass.h"
 
-/* In a sample's extras, blocks 0 and 1 take the rows of each pair's src and dst from the seeds', as a mean over one
- * edge. Array 0 has `width` ones. */
+/* In a sample's extras, blocks 0 and 1 take the rows of each pair's src and dst from its type's seeds, as a mean over
+ * one edge. Array 0 has `width` ones. */
 typedef struct gnn_link_source {
     gnn_links links;
     gnn_held_out held_out[GNN_N_PARTS]; /* none for training */
@@ -23,6 +23,8 @@ typedef struct gnn_link_source {
 
 /* Borrows the source. An evaluation's batches have about as many pairs as those of training. */
 gnn_pass gnn_link_pass_over(const gnn_link_source *s, gnn_part part, uint64_t seed, int64_t epoch, int32_t batch_size);
+/* About the most edges of a training batch. */
+int32_t gnn_link_batch_edges(const gnn_link_source *s, int32_t batch_size);
 /* About the most pairs in one of n_shares of a batch, and the most that its sample holds for them. */
 int32_t gnn_link_share_pairs(const gnn_pass *pass, int n_shares);
 size_t gnn_link_share_bytes(const gnn_pass *pass, int n_shares);

@@ -22,9 +22,9 @@ typedef struct gnn_objective {
 
     /* A share's part of what its batch's summed loss is divided by. */
     double (*weigh)(const struct gnn_trainer *t, const gnn_sample *sample);
-    /* From the model's rows for a share's seeds to what an evaluation records. May be NULL for those rows themselves.
-     */
-    gnn_var (*head)(const struct gnn_trainer *t, gnn_tape *tape, gnn_var rows, const gnn_input *input);
+    /* From the model's rows for a share's seeds of each type to what an evaluation records. May be NULL for the rows
+     * of the data's type. */
+    gnn_var (*head)(const struct gnn_trainer *t, gnn_tape *tape, const gnn_var *rows, const gnn_input *input);
     /* From that to the share's part of the mean loss. The plan rehearses both, on an input that has only counts. */
     gnn_var (*loss)(const struct gnn_trainer *t, int rank, gnn_tape *tape, gnn_var outputs, const gnn_input *input,
                     double batch_weight);

@@ -102,7 +102,7 @@ gnn_var gnn_static_outputs(const gnn_trainer *t, gnn_tape *tape, const gnn_input
     for (int type = 0; type < t->data.n_types; type++)
         if (input->features[type].width) h[type] = gnn_tape_input(tape, input->features[type]);
     gnn_model_apply(&t->model, tape, input->typed, h, dropout_key);
-    return t->objective->head ? t->objective->head(t, tape, h[t->data.type], input) : h[t->data.type];
+    return t->objective->head ? t->objective->head(t, tape, h, input) : h[t->data.type];
 }
 
 static gnn_status forward(gnn_trainer *t, int r, const gnn_step *step, gnn_var *result, gnn_error *err)

@@ -26,12 +26,15 @@ gnn_status gnn_columns_choose(gnn_columns *c, const gnn_saved *saved, const gnn_
                               gnn_row_format format, gnn_error *err)
 {
     bool is_regression = saved->kind == GNN_LABELS_REGRESSION;
+    bool is_score = saved->scores_pairs && !o->embeddings;
     *c = (gnn_columns){.saved = saved,
-                       .key_names = o->pairs             ? (saved->is_temporal ? "src,dst,time" : "src,dst")
+                       .key_names = is_score             ? (saved->is_temporal ? "src,dst,time" : "src,dst")
                                     : saved->is_temporal ? "id,time"
                                                          : "id",
-                       .is_score = o->pairs != NULL,
-                       .width = o->embeddings ? hidden : saved->n_outputs,
+                       .is_score = is_score,
+                       .width = o->embeddings ? hidden
+                                : is_score    ? 1
+                                              : saved->n_outputs,
                        .raw = o->embeddings || o->logits,
                        .named = saved->names && !o->embeddings,
                        .lists_all = true,
@@ -44,6 +47,7 @@ gnn_status gnn_columns_choose(gnn_columns *c, const gnn_saved *saved, const gnn_
         size_t bytes = field_bytes(json_string_length(json_array_get(saved->names, (size_t)k)));
         if (bytes > c->name_bytes) c->name_bytes = bytes;
     }
+    if (is_score) return GNN_OK;
     if (!o->embeddings && !is_regression && format == GNN_FORMAT_CSV) return choose_top(c, o->top, err);
     return o->top ? gnn_fail(err, GNN_EUSAGE, "--top applies only to a CSV of classes or labels") : GNN_OK;
 }

@@ -42,10 +42,17 @@ gnn_roster_request gnn_prediction_request(const gnn_prediction *p, const gnn_pre
 gnn_status gnn_temporal_settle(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err);
 gnn_status gnn_temporal_select(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err);
 
+/* Opens the trainer as far as its model. The other gives its memory away, and keeps its store and reader. */
+gnn_status gnn_prediction_open_model(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err);
+void gnn_prediction_retire(gnn_prediction *p);
+
 /* These fill `results`, given a trainer whose model is open. */
 gnn_status gnn_predict_sampled(gnn_prediction *p, gnn_error *err);
 gnn_status gnn_predict_exact(gnn_prediction *p, gnn_error *err);
+gnn_status gnn_predict_nodes(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err); /* by either of those */
 gnn_status gnn_predict_temporal(gnn_prediction *p, gnn_error *err);
+/* For --pairs or --top with a static run. It reads the rows too, and retires the trainer. */
+gnn_status gnn_predict_links(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err);
 
 /* Writes each selected row to every file, in that file's format. */
 gnn_status gnn_export(gnn_prediction *p, gnn_outfile *files, const gnn_row_format *formats, int n_files,

@@ -11,18 +11,19 @@ const gnn_option gnn_predict_option_table[] = {
     {"store", GNN_OPT_TEXT, AT(store), "STORE", "any store with the same features (default: the run's)", 0, 0},
     {"last", GNN_OPT_FLAG, AT(last), "", "use the latest checkpoint's weights, not the best", 0, 0},
     {"nodes", GNN_OPT_TEXT, AT(nodes), "FILE", "the ids to predict, as text or .npy; rows follow their order", 0, 0},
-    {"pairs", GNN_OPT_TEXT, AT(pairs), "FILE", "temporal: the rows (src, dst, time) to score", 0, 0},
+    {"pairs", GNN_OPT_TEXT, AT(pairs), "FILE", "the rows (src, dst, and if temporal a time) to score", 0, 0},
     {"time", GNN_OPT_TEXT, AT(time), "T", "temporal: of rows that have none (default: after the last event)", 0, 0},
     {"type", GNN_OPT_TEXT, AT(type), "NAME", "of the nodes (default: the labelled, or the sources)", 0, 0},
-    {"columns", GNN_OPT_TEXT, AT(columns), "LIST", "temporal: the file's columns, as in src,dst,_,time or id=2,time=ts",
-     0, 0},
+    {"columns", GNN_OPT_TEXT, AT(columns), "LIST", "the file's columns, as in src,dst,_,time or id=2,time=ts", 0, 0},
     {"header", GNN_OPT_CHOICE, AT(header), "auto|yes|no", "whether the file of nodes or pairs has a header", 0, 0},
     {"split", GNN_OPT_CHOICE, AT(split), "all|train|valid|test", "without --nodes: by ascending id (default all)", 0,
      0},
-    {"embeddings", GNN_OPT_FLAG, AT(embeddings), "", "write the last hidden layer's output, or a temporal embedding", 0,
-     0},
+    {"embeddings", GNN_OPT_FLAG, AT(embeddings), "", "write the last hidden layer's output, or a link run's embedding",
+     0, 0},
     {"logits", GNN_OPT_FLAG, AT(logits), "", "write the model's raw outputs", 0, 0},
-    {"top", GNN_OPT_TEXT, AT(top), "K|all", "labels in a CSV row (default: all, or the best 5 of over 256)", 0, 0},
+    {"top", GNN_OPT_TEXT, AT(top), "K|all",
+     "labels in a CSV row (default: all, or the best 5 of over 256); links: destinations for each source", 0, 0},
+    {"new-only", GNN_OPT_FLAG, AT(new_only), "", "links, with --top: leave out the store's edges", 0, 0},
     {"mode", GNN_OPT_CHOICE, AT(mode), "sampled|exact", "as in validation, or over all neighbours", 0, 0},
     {"exact", GNN_OPT_FLAG, AT(exact), "", "the same as --mode exact", 0, 0},
     {"fanout", GNN_OPT_TEXT, AT(fanout), "20,20,20", "sampled: neighbours a layer (default: as in validation)", 0, 0},
@@ -85,8 +86,27 @@ static const char *find_static_option(const gnn_saved *s, const gnn_predict_opti
     return NULL;
 }
 
+static gnn_status check_link_options(const gnn_saved *s, const gnn_predict_options *o, gnn_error *err)
+{
+    if ((o->pairs != NULL) + (o->top != NULL) + o->embeddings != 1)
+        return gnn_fail(err, GNN_EUSAGE,
+                        "%s predicts links: give one of --pairs to score, --top for the best destinations, or "
+                        "--embeddings for nodes",
+                        s->file.path);
+    if (!o->embeddings && (o->split || o->type))
+        return gnn_fail(err, GNN_EUSAGE, "--%s applies to a link run only with --embeddings",
+                        o->split ? "split" : "type");
+    if (o->type && strcmp(o->type, s->end_types[0]) != 0 && strcmp(o->type, s->end_types[1]) != 0)
+        return gnn_fail(err, GNN_EUSAGE, "--type: %s embeds the ends of links from '%s' to '%s', and not '%s'",
+                        s->file.path, s->end_types[0], s->end_types[1], o->type);
+    return o->time ? gnn_fail(err, GNN_EUSAGE, "--time applies only to temporal runs") : GNN_OK;
+}
+
 gnn_status gnn_saved_check_options(const gnn_saved *s, const gnn_predict_options *o, gnn_error *err)
 {
+    if (o->new_only && (!o->top || !gnn_saved_is_static_links(s)))
+        return gnn_fail(err, GNN_EUSAGE, "--new-only applies only to --top, with a static run that predicts links");
+    if (gnn_saved_is_static_links(s)) return check_link_options(s, o, err);
     const char *conflict = s->is_temporal ? find_static_option(s, o) : NULL;
     if (conflict) return gnn_fail(err, GNN_EUSAGE, "%s", conflict);
     if (o->pairs && !s->scores_pairs)

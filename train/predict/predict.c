@@ -5,6 +5,7 @@
 #include "base/budget.h"
 #include "base/io.h"
 #include "store/spool.h"
+#include "train/link_objective.h"
 #include "train/predict/job.h"
 #include "train/recall.h"
 
@@ -99,12 +100,13 @@ static gnn_status settle_static(gnn_prediction *p, const gnn_predict_options *o,
                         "--mode exact sweeps one relation of one type, so it cannot apply %s; a --fanout of -1 for "
                         "each layer takes all neighbours too",
                         settings.model.kind->name);
-    if (o->embeddings && n_layers == 1 && settings.model.frame.head == GNN_HEAD_NONE)
+    if (o->embeddings && !p->saved.scores_pairs && n_layers == 1 && settings.model.frame.head == GNN_HEAD_NONE)
         return gnn_fail(err, GNN_EUSAGE, "--embeddings: the model has one layer, and so no hidden one; try --logits");
     run->fanout = o->fanout ? o->fanout : run->eval_fanout ? run->eval_fanout : run->fanout;
     run->eval_fanout = NULL;
     if (o->batch_size) run->batch_size = o->batch_size;
     run->input_dropout = (gnn_real){0}; /* It would cost a copy of the features. */
+    if (p->saved.scores_pairs && p->saved.schema) run->type = o->type ? o->type : p->saved.end_types[0];
     run->no_eval = false;
     run->hidden = settings.model.hidden;
     return GNN_OK;
@@ -120,7 +122,7 @@ static gnn_status choose_type(gnn_prediction *p, const char *name, gnn_error *er
                     name);
 }
 
-static gnn_status open_model(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err)
+gnn_status gnn_prediction_open_model(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err)
 {
     const char *path = o->store;
     gnn_status rc = path ? GNN_OK : gnn_saved_store(&p->saved, &path, err);
@@ -130,7 +132,7 @@ static gnn_status open_model(gnn_prediction *p, const gnn_predict_options *o, gn
     if (rc) return rc;
     p->n_threads = p->trainer->settings.n_threads;
     if (p->saved.is_temporal) return GNN_OK;
-    p->trainer->model.headless = o->embeddings;
+    p->trainer->model.headless = o->embeddings && !p->saved.scores_pairs;
     const gnn_data *d = &p->trainer->data;
     if (!gnn_graph_is_plain(&d->graph) && !p->saved.schema)
         return gnn_fail(err, GNN_EINPUT, "%s: it has several types or relations, but %s was trained on one of each",
@@ -172,12 +174,28 @@ static gnn_status prepare(gnn_prediction *p, const char *run_folder, const gnn_p
     if (!rc) rc = gnn_columns_choose(&p->columns, &p->saved, o, (int32_t)p->options.hidden, to->formats[0], err);
     if (!rc) rc = open_files(to, o, err);
     if (!rc) rc = settle_machine(p, to, err);
-    if (!rc) rc = open_model(p, o, err);
-    return rc ? rc : (p->saved.is_temporal ? gnn_temporal_select : select_nodes)(p, o, err);
+    if (!rc) rc = gnn_prediction_open_model(p, o, err);
+    return rc;
 }
 
-/* Gives the export the trainer's memory. */
-static void retire_trainer(gnn_prediction *p)
+static bool is_exact(const gnn_predict_options *o)
+{
+    return o->exact || o->mode == GNN_MODE_EXACT;
+}
+
+gnn_status gnn_predict_nodes(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err)
+{
+    return (is_exact(o) ? gnn_predict_exact : gnn_predict_sampled)(p, err);
+}
+
+static gnn_status compute(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err)
+{
+    if (gnn_saved_is_static_links(&p->saved) && !o->embeddings) return gnn_predict_links(p, o, err);
+    gnn_status rc = (p->saved.is_temporal ? gnn_temporal_select : select_nodes)(p, o, err);
+    return rc ? rc : p->saved.is_temporal ? gnn_predict_temporal(p, err) : gnn_predict_nodes(p, o, err);
+}
+
+void gnn_prediction_retire(gnn_prediction *p)
 {
     gnn_data *d = &p->trainer->data;
     p->store = d->store, p->reader = d->reader;
@@ -189,15 +207,17 @@ static void retire_trainer(gnn_prediction *p)
 static gnn_status summarize(const gnn_prediction *p, bool exact, const destination *to, json_t *summary, gnn_error *err)
 {
     const gnn_saved *s = &p->saved;
-    json_t *facts =
-        json_pack("{ss ss? ss so sI si so? so? sI}", "mode",
-                  s->is_temporal ? "temporal"
-                  : exact        ? "exact"
-                                 : "sampled",
-                  "fanout", exact ? NULL : p->options.fanout, "task",
-                  s->scores_pairs ? GNN_EVENTS_TASK : gnn_label_kind_name(s->kind), "nodes", nodes_json(p), "rows",
-                  (json_int_t)p->selection.n_rows, "width", p->columns.width, "out", json_string(to->files[0].path),
-                  "ids", json_string(to->files[1].path), "disk_read_bytes", (json_int_t)gnn_disk_read_bytes());
+    json_t *facts = json_pack("{ss ss? ss so sI si so? so? sI}", "mode",
+                              s->is_temporal ? "temporal"
+                              : exact        ? "exact"
+                                             : "sampled",
+                              "fanout", exact ? NULL : p->options.fanout, "task",
+                              gnn_saved_is_static_links(s) ? GNN_LINKS_TASK
+                              : s->scores_pairs            ? GNN_EVENTS_TASK
+                                                           : gnn_label_kind_name(s->kind),
+                              "nodes", nodes_json(p), "rows", (json_int_t)p->selection.n_rows, "width",
+                              p->columns.width, "out", json_string(to->files[0].path), "ids",
+                              json_string(to->files[1].path), "disk_read_bytes", (json_int_t)gnn_disk_read_bytes());
     return json_object_update_new(summary, facts) ? gnn_fail(err, GNN_ENOMEM, "out of memory") : GNN_OK;
 }
 
@@ -206,14 +226,12 @@ gnn_status gnn_predict(const char *run_folder, const gnn_predict_options *option
 {
     gnn_prediction p = {.observer = observer};
     destination to = {0};
-    bool exact = options->exact || options->mode == GNN_MODE_EXACT;
     gnn_status rc = prepare(&p, run_folder, options, &to, err);
-    if (!rc)
-        rc = (p.saved.is_temporal ? gnn_predict_temporal : exact ? gnn_predict_exact : gnn_predict_sampled)(&p, err);
+    if (!rc) rc = compute(&p, options, err);
     if (rc && rc != GNN_ESTOPPED) gnn_trainer_abandon(p.trainer, err);
-    if (!rc) retire_trainer(&p);
+    if (!rc && p.trainer) gnn_prediction_retire(&p);
     if (!rc) rc = gnn_export(&p, to.files, to.formats, to.n_files, err);
-    if (!rc) rc = summarize(&p, exact, &to, summary, err);
+    if (!rc) rc = summarize(&p, is_exact(options), &to, summary, err);
     if (!rc) rc = gnn_outfiles_publish(to.files, to.n_files, err);
 
     gnn_trainer_close(p.trainer);

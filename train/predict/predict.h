@@ -2,8 +2,8 @@
  *
  *     saved (the run) -> selection (which rows) -> sampled, exact or temporal -> a sheet -> export (CSV or .npy)
  *
- * Results are computed in the order that suits the disk, and only the export puts them in the user's. This header is
- * the way in. */
+ * A static link run makes sheets of embeddings first, and links.c scores pairs from them. Results are computed in the
+ * order that suits the disk, and only the export puts them in the user's. This header is the way in. */
 #ifndef GNN_TRAIN_PREDICT_PREDICT_H
 #define GNN_TRAIN_PREDICT_PREDICT_H
 
@@ -17,7 +17,7 @@ typedef struct gnn_predict_options {
     const char *out, *store, *nodes, *pairs, *columns, *time, *type, *fanout, *top;
     int header, split, mode; /* positions among the table's choices */
     int64_t batch_size;
-    bool exact, embeddings, logits, last, force;
+    bool exact, embeddings, logits, last, force, new_only;
     gnn_train_options machine; /* only those about devices, memory and reading */
 } gnn_predict_options;
 

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "train/link_objective.h"
 #include "train/node_report.h"
 #include "train/recall.h"
 #include "train/temporal/frozen.h"
@@ -18,6 +19,19 @@ static bool has_each(const gnn_saved *s, const json_t *list, bool of_texts)
     for (size_t i = 0; i < json_array_size(list); i++)
         fits &= of_texts ? json_is_string(json_array_get(list, i)) : json_is_number(json_array_get(list, i));
     return fits;
+}
+
+static bool read_links(gnn_saved *s)
+{
+    const char *scorer;
+    int symmetric;
+    if (json_unpack(s->file.about, "{s{ss sb ss ss}}", "task", "scorer", &scorer, "symmetric", &symmetric, "src",
+                    &s->end_types[0], "dst", &s->end_types[1]))
+        return false;
+    s->scorer = (gnn_link_scorer){.width = s->n_outputs, .is_mlp = !strcmp(scorer, "mlp"), .is_symmetric = symmetric};
+    s->scores_pairs = true;
+    s->kind = GNN_LABELS_MULTILABEL;
+    return true;
 }
 
 static gnn_status read_task(gnn_saved *s, gnn_error *err)
@@ -37,6 +51,7 @@ static gnn_status read_task(gnn_saved *s, gnn_error *err)
         s->kind = GNN_LABELS_MULTILABEL;
         return GNN_OK;
     }
+    if (sound && !strcmp(kind, GNN_LINKS_TASK) && read_links(s)) return GNN_OK;
     for (s->kind = GNN_LABELS_CLASSES; sound && s->kind <= GNN_LABELS_REGRESSION; s->kind++)
         if (!strcmp(kind, gnn_label_kind_name(s->kind)) &&
             (s->kind != GNN_LABELS_REGRESSION || (has_each(s, shift, false) && has_each(s, scale, false))))

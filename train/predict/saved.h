@@ -2,6 +2,7 @@
 #ifndef GNN_TRAIN_PREDICT_SAVED_H
 #define GNN_TRAIN_PREDICT_SAVED_H
 
+#include "train/link_scorer.h"
 #include "train/predict/predict.h"
 #include "train/trainer.h"
 
@@ -15,7 +16,16 @@ typedef struct gnn_saved {
     const json_t *schema;        /* as gnn_node_schema_json gives it, or NULL for a plain graph */
     const json_t *names;         /* n_outputs texts, or NULL */
     const json_t *shift, *scale; /* n_outputs numbers each, for regression */
+
+    /* Of a static run that scores pairs. Its n_outputs is an embedding's width. */
+    gnn_link_scorer scorer; /* undeclared */
+    const char *end_types[2];
 } gnn_saved;
+
+static inline bool gnn_saved_is_static_links(const gnn_saved *s)
+{
+    return s->scores_pairs && !s->is_temporal;
+}
 
 /* Opens the run's best weights, or with `last` its latest checkpoint. Close `s` after a failure too. */
 gnn_status gnn_saved_open(gnn_saved *s, const char *run_folder, bool last, gnn_error *err);
