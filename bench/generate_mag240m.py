@@ -37,7 +37,8 @@ SCATTER = 2**31 - 1  # a prime, so multiplying by it permutes any smaller range
 def npy_file(path: Path, dtype: str, shape: tuple[int, ...]) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, {"descr": dtype, "fortran_order": False, "shape": shape})
+        header = str({"descr": dtype, "fortran_order": False, "shape": shape}).ljust(117) + "\n"  # data starts at 128
+        file.write(b"\x93NUMPY\x01\x00" + len(header).to_bytes(2, "little") + header.encode())
         yield file
 
 

@@ -134,6 +134,19 @@ static gnn_status explain_header(const gnn_part *p, const gnn_observer *observer
     return GNN_OK;
 }
 
+/* pandas does not separate them by blanks. */
+void gnn_part_note_positions(const gnn_part *p, const gnn_observer *observer)
+{
+    const gnn_text_row *row = p->stream->top;
+    if (p->role != GNN_ROLE_EDGES || p->header || !row || row->n_fields < 2 || row->separator == ' ') return;
+    for (int64_t i = 0; i < row->n_fields; i++)
+        if (strcmp(row->fields[i], gnn_integer_text(i).text) != 0) return;
+    gnn_note(observer,
+             "%s: line %" PRId64 " is read as an edge from 0 to 1, but may be the header that pandas gives unnamed "
+             "columns; settle it with --header edges or --no-header edges",
+             p->stream->name, row->line);
+}
+
 gnn_status gnn_part_explain(const gnn_part *p, const gnn_observer *observer, gnn_error *err)
 {
     const gnn_stream *s = p->stream;

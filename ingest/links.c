@@ -108,6 +108,7 @@ static gnn_status hand_over(gnn_relation_source *r, gnn_part *p, gnn_part *const
     gnn_status rc = gnn_part_explain(p, r->source->job.observer, err);
     if (!rc) rc = gnn_part_select(p, GNN_CELL_SKIP, GNN_CELL_SKIP, err);
     if (rc) return rc;
+    if (!*r->files->count.from.text) gnn_part_note_positions(p, r->source->job.observer); /* A count would tell. */
     gnn_part_add(p, GNN_USE_SRC, gnn_id_cells(src));
     gnn_part_add(p, GNN_USE_DST, gnn_id_cells(dst));
     for (gnn_edge_value v = 0; v < GNN_EDGE_VALUE_COUNT; v++)

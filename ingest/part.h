@@ -62,6 +62,8 @@ gnn_status gnn_part_check_comment(const gnn_part *p, gnn_error *err);
 gnn_status gnn_part_fail_key(const gnn_part *p, int64_t column, const char *evidence, const char *text, gnn_error *err);
 /* Reads a first line that is in doubt as a row, or again as a header. */
 void gnn_part_try_header(gnn_part *p, bool has_header);
+/* Notes a first edge 0,1, which is also how pandas heads unnamed columns. */
+void gnn_part_note_positions(const gnn_part *p, const gnn_observer *observer);
 /* Notes how the part is read, and refuses a supposed header that may be a mistyped row. */
 gnn_status gnn_part_explain(const gnn_part *p, const gnn_observer *observer, gnn_error *err);
 

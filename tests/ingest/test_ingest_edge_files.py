@@ -167,3 +167,18 @@ def test_the_densest_and_the_widest_lines(tmp_path, end):
     features = np.random.default_rng(0).integers(10, size=(4, 2**18)) * [[1], [1111], [1], [1]]
     table.write_text(as_text(features).replace("\n", end))
     assert_ingests_as({"edges": np.array([[0, 1]]), "features": features}, source, store, "--features", table)
+
+
+def test_the_header_that_pandas_gives_unnamed_columns_gets_a_note(tmp_path):
+    def noted(text, *flags):
+        (tmp_path / "edges.csv").write_text(text)
+        result = run("gnn-ingest", tmp_path / "edges.csv", tmp_path / "store", "--force", *flags)
+        assert result.returncode == 0, result.stderr
+        return "line 1 is read as an edge from 0 to 1" in result.stderr
+
+    assert noted("0,1\n5,6\n")
+    assert noted("0,1,2\n5,6,7\n", "--columns", "src,dst,weight")
+    assert not noted("0,1\n5,6\n", "--header", "edges")
+    assert not noted("0,1\n5,6\n", "--no-header", "edges")
+    assert not noted("0 1\n5 6\n")
+    assert not noted("0,2\n5,6\n")
