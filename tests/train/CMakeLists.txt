@@ -17,6 +17,12 @@ gnn_add_test(evaluation LIBRARIES gnn_train gnn_test_events)
 gnn_add_test(tgl_config LIBRARIES gnn_train)
 target_compile_definitions(test_tgl_config PRIVATE TGL_CONFIGS="${CMAKE_CURRENT_SOURCE_DIR}/tgl")
 
+add_executable(list_pairs list_pairs.c)
+target_link_libraries(list_pairs PRIVATE gnn_train)
+set_target_properties(list_pairs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+gnn_add_pytest(link_maths)
+gnn_add_pytest(links)
+
 gnn_add_pytest(runs)
 gnn_add_pytest(schedules)
 gnn_add_pytest(typed_data)
