@@ -67,7 +67,7 @@ def test_a_step_has_the_loss_and_gradients_of_a_graph_without_its_targets(stores
                 values[at] -= sign * 1e-6
         assert np.abs(expected).max() > 0
         # After one step, Adam's mean is a tenth of the gradient.
-        np.testing.assert_allclose(10 * state[f"_mean.{name}"], expected, rtol=1e-3, atol=1e-6)
+        np.testing.assert_allclose(10 * state[f"_adam.mean.{name}"], expected, rtol=1e-3, atol=1e-6)
 
 
 def test_an_epoch_has_each_pair_once_whatever_the_shares(stores):
