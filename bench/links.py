@@ -36,7 +36,7 @@ def main() -> None:
         print(f"{name:30} AUC {describe(values)}")
     for name, flags in {"PyG, targets kept": [], "PyG": ["--remove-targets"]}.items() if args.peer else ():
         peer = h.peer("pyg", "pyg_link.py", args.data.resolve(), "--seeds", args.seeds, *flags)
-        print(f"{name:30} AUC {describe(peer['test_auc'])}")
+        print(f"{name:30} AUC {describe(peer['test_auc']['each'])}")
 
 
 if __name__ == "__main__":

@@ -37,9 +37,8 @@ gnn_status gnn_node_place_task(gnn_trainer *t, gnn_error *err)
 /* A trainer that only predicts has a link run's options too, as its embeddings are outputs for nodes. */
 static gnn_status settle(gnn_train_options *o, gnn_error *err)
 {
-    const char *model = o->model ? o->model : "sage";
     char context[96];
-    snprintf(context, sizeof context, "%s without --task link", model);
+    snprintf(context, sizeof context, "%s without --task link", o->model);
     return o->task == GNN_TASK_LINK ? GNN_OK : gnn_refuse_options(o, GNN_LINK_OPTIONS, context, err);
 }
 

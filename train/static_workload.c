@@ -2,11 +2,22 @@
 #include "train/node_report.h"
 #include "train/temporal/config.h"
 
+static gnn_status choose_model(const char *store_path, const char **model, gnn_error *err)
+{
+    gnn_store *store;
+    gnn_status rc = gnn_store_open(store_path, &store, err);
+    if (rc) return rc;
+    *model = (gnn_store_n_types(store) == 1 && gnn_store_n_relations(store) == 1 ? &gnn_sage : &gnn_rsage)->name;
+    gnn_store_close(store);
+    return GNN_OK;
+}
+
 static gnn_status open_workload(gnn_trainer *t, const char *store_path, gnn_error *err)
 {
     gnn_train_options settled = *t->options, *o = &settled;
     gnn_settings *s = &t->settings;
-    gnn_status rc = t->objective->settle(o, err);
+    gnn_status rc = o->model ? GNN_OK : choose_model(store_path, &o->model, err);
+    if (!rc) rc = t->objective->settle(o, err);
     if (!rc) rc = gnn_settings_resolve(o, s, err);
     if (!rc) rc = gnn_refuse_options(o, GNN_TEMPORAL_OPTIONS, s->model.kind->name, err);
     s->batch_size = gnn_settings_batch_size(o, t->devices.n, s->batch_size);
