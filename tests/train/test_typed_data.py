@@ -114,6 +114,14 @@ def test_gpus_agree_with_the_cpu_at_any_cache(store, halves, n_gpus):
     assert sum(by_type(runs[1], "gpu_cache_bytes").values()) == runs[1][0]["plan"]["gpu_cache_bytes"]
 
 
+def test_gpus_leave_the_sampling_to_the_cpu_and_feed_without_a_race(halves, tmp_path):
+    gpus = {"env": simulator("reverse", checked=True, devices=2)}
+    last = train(halves, *FLAGS, "--max-steps", 4, "--no-eval", "--gpu-cache", "15%", device="auto", **gpus)
+    assert last["sampler"] == "cpu" and last["gpu_step"]["peer_bytes"] > 0
+    message = failure("gnn-train", halves, "--out", tmp_path, *SHORT, "--sampler", "gpu", status=2, **gpus)
+    assert "several types or relations" in message
+
+
 def test_one_of_several_labelled_types_must_be_chosen(store, tmp_path):
     both = make_store(tmp_path, labelled=["author", "paper"])
     line = ["--out", tmp_path / "run", "--devices", "cpu", *SHORT]
