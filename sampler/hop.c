@@ -14,6 +14,15 @@ typedef struct hop {
     gnn_buffer *positions;
 } hop;
 
+gnn_status gnn_request_begin(const gnn_sampler *s, const gnn_request *r, gnn_error *err)
+{
+    for (int32_t i = 0; i < r->n_seeds; i++)
+        if (r->seeds[i] >= s->graph->n_nodes)
+            return gnn_fail(err, GNN_ERANGE, "%s: the graph has %" PRId64 " nodes, and no node %" PRIu32,
+                            s->graph->path, s->graph->n_nodes, r->seeds[i]);
+    return gnn_batch_reset(r->batch, s->graph, s->how.n_layers, err);
+}
+
 static int32_t fanout_of(const hop *h, int relation)
 {
     const gnn_sampler *s = h->sampler;

@@ -95,6 +95,9 @@ static inline bool gnn_holes_cover(gnn_holes *h, int64_t position)
 
 /* hop.c */
 
+/* Checks the seeds' range, and empties the batch. */
+gnn_status gnn_request_begin(const gnn_sampler *s, const gnn_request *r, gnn_error *err);
+
 /* Draws the in-edges of each request's blocks[layer].dst_nodes, where layer = n_layers - 1 - hop_number. It gives the
  * layer's types and relations their dst, and the relations their offsets and n_edges. All their edges' sources then lie
  * side by side at the start of the layer's `edges`, which has room behind them for self-loops and a list of the src

@@ -226,18 +226,10 @@ static gnn_status complete(gnn_sampler *s, const gnn_request *requests, int k, i
     return rc;
 }
 
-static gnn_status begin(const gnn_sampler *s, const gnn_request *r, gnn_error *err)
-{
-    if (r->n_seeds && r->seeds[r->n_seeds - 1] >= s->graph->n_nodes)
-        return gnn_fail(err, GNN_ERANGE, "%s: a seed is not among its %" PRId64 " nodes", s->graph->path,
-                        s->graph->n_nodes);
-    return gnn_batch_reset(r->batch, s->graph, s->how.n_layers, err);
-}
-
 gnn_status gnn_sampler_sample_window(gnn_sampler *s, const gnn_request *requests, int n, bool training, gnn_error *err)
 {
     gnn_status rc = GNN_OK;
-    for (int k = 0; k < n && !rc; k++) rc = begin(s, &requests[k], err);
+    for (int k = 0; k < n && !rc; k++) rc = gnn_request_begin(s, &requests[k], err);
     if (!rc) rc = gnn_holes_find(s, requests, n, err);
     for (int hop = 0; hop < s->how.n_layers && !rc; hop++) {
         int l = s->how.n_layers - 1 - hop;
