@@ -169,7 +169,6 @@ gnn_status gnn_data_open_unlabelled(gnn_data *d, const char *path, gnn_engine en
         return gnn_fail(err, GNN_EINPUT, "%s: the store has no features, which these models need", path);
     if (any_relation_has(d, GNN_TIMES))
         gnn_note(observer, "%s: these models ignore the edges' times, so a node sees later events too", path);
-    if (any_relation_has(d, GNN_WEIGHTS)) gnn_note(observer, "%s: these models ignore the edges' weights", path);
     rc = measure_disk(d, err);
     return rc ? rc : gnn_data_place(d, (gnn_placement){.offsets_on_disk = true}, observer, err);
 }

@@ -1,6 +1,4 @@
-#include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/budget.h"
 #include "base/parallel.h"
@@ -23,6 +21,12 @@ const gnn_option gnn_train_option_table[] = {
     {"type", GNN_OPT_TEXT, AT(type), "NAME", "the node type to classify, if several have labels", 0, 0},
     {"from", GNN_OPT_TEXT, AT(from), "RUN", "classify nodes over time, from the embeddings of that temporal run", 0, 0},
     {"fanout", GNN_OPT_TEXT, AT(fanout), "15,10,5", "neighbours a layer, from the seeds outwards; -1 is all", 0, 0},
+    {"relation-fanout", GNN_OPT_TEXT, AT(relation_fanout), "'NAME=10,5;...'",
+     "in place of --fanout, for those relations", 0, 0},
+    {"sampling", GNN_OPT_CHOICE, AT(sampling), "uniform|weighted|labor",
+     "by the edges' weights; labor reads fewer rows", 0, 0},
+    {"labor-batches", GNN_OPT_INT, AT(labor_batches), "K",
+     "labor: prefer a neighbour for K batches in a row (default 1)", 1, 1 << 30},
     {"hidden", GNN_OPT_INT, AT(hidden), "N", "width of hidden layers, over all heads (default 256; temporal 100)", 1,
      1 << 16},
     {"heads", GNN_OPT_INT, AT(heads), "N", "attention heads in hidden layers (default 4; temporal 2)", 1, 1 << 10},
@@ -130,23 +134,6 @@ const gnn_option gnn_train_option_table[] = {
     {0},
 };
 
-gnn_status gnn_parse_fanout(const char *flag, const char *text, gnn_sampling *how, gnn_error *err)
-{
-    for (const char *at = text;; at++) {
-        char *end;
-        errno = 0;
-        long k = strtol(at, &end, 10);
-        if (end == at || (*end && *end != ',') || errno || k < GNN_ALL_NEIGHBORS || k > INT32_MAX)
-            return gnn_fail(err, GNN_EUSAGE, "--%s: expected numbers such as 15,10,5, or -1 for all, not '%s'", flag,
-                            text);
-        if (how->n_layers == GNN_MAX_LAYERS)
-            return gnn_fail(err, GNN_EUSAGE, "--%s: at most %d layers are supported", flag, GNN_MAX_LAYERS);
-        how->fanout[how->n_layers++] = (int32_t)k;
-        if (!*end) return GNN_OK;
-        at = end;
-    }
-}
-
 static bool is_on(int choice, bool fallback)
 {
     return choice == GNN_AUTO ? fallback : choice == GNN_ON;
@@ -203,6 +190,25 @@ static gnn_status resolve_eval_fanout(const char *text, gnn_sampling *how, gnn_e
     memcpy(how->eval_fanout, eval.fanout, sizeof eval.fanout);
     how->has_eval_fanout = true;
     return rc;
+}
+
+gnn_status gnn_settings_fit_sampling(const gnn_train_options *o, gnn_graph *graph, gnn_reader *reader,
+                                     gnn_sampling *how, const gnn_observer *observer, gnn_error *err)
+{
+    how->method = (gnn_draw_method)o->sampling;
+    how->labor_batches = (int32_t)o->labor_batches;
+    if (o->labor_batches && how->method != GNN_DRAW_LABOR)
+        return gnn_fail(err, GNN_EUSAGE, "--labor-batches needs --sampling labor");
+    gnn_status rc = o->relation_fanout
+                        ? gnn_parse_relation_fanouts("relation-fanout", o->relation_fanout, &graph->topology, how, err)
+                        : GNN_OK;
+    if (rc) return rc;
+    if (how->method == GNN_DRAW_WEIGHTED) return gnn_graph_use_weights(graph, reader, err);
+    bool has_weights = false;
+    for (int r = 0; r < graph->topology.n_relations; r++)
+        has_weights |= gnn_store_array(graph->store, GNN_OF_RELATION, r, GNN_WEIGHTS) != NULL;
+    if (has_weights) gnn_note(observer, "%s: the edges' weights are ignored without --sampling weighted", graph->path);
+    return GNN_OK;
 }
 
 gnn_status gnn_settings_resolve_common(const gnn_train_options *o, gnn_settings *out, gnn_error *err)

@@ -2,10 +2,12 @@
 #ifndef GNN_TRAIN_SETTINGS_H
 #define GNN_TRAIN_SETTINGS_H
 
+#include "sampler/fanout.h"
 #include "sampler/sampler.h"
 #include "train/models/model.h"
 #include "train/train.h"
 
+#define GNN_SAMPLING_OPTIONS " relation-fanout sampling labor-batches "
 #define GNN_RELATIONAL_OPTIONS " input-layer batch-norm head share-weights "
 
 typedef struct gnn_settings {
@@ -22,9 +24,11 @@ typedef struct gnn_settings {
 
 /* These fail with GNN_EUSAGE. The common settings are those of the machine, and the seed; the last adds a node task's.
  */
-gnn_status gnn_parse_fanout(const char *flag, const char *text, gnn_sampling *how, gnn_error *err);
 gnn_status gnn_settings_resolve_common(const gnn_train_options *options, gnn_settings *out, gnn_error *err);
 gnn_status gnn_settings_resolve(const gnn_train_options *options, gnn_settings *out, gnn_error *err);
+/* Adds GNN_SAMPLING_OPTIONS to fan-outs that have been read, and readies the graph for them. */
+gnn_status gnn_settings_fit_sampling(const gnn_train_options *options, gnn_graph *graph, gnn_reader *reader,
+                                     gnn_sampling *how, const gnn_observer *observer, gnn_error *err);
 int32_t gnn_settings_batch_size(const gnn_train_options *options, int n_devices, int32_t fallback);
 
 #define GNN_STATIC_LINK_OPTIONS " relation scorer train-negatives check-negatives keep-targets "

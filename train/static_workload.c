@@ -22,6 +22,7 @@ static gnn_status open_workload(gnn_trainer *t, const char *store_path, gnn_erro
     if (!rc) rc = gnn_refuse_options(o, GNN_TEMPORAL_OPTIONS, s->model.kind->name, err);
     s->batch_size = gnn_settings_batch_size(o, t->devices.n, s->batch_size);
     if (!rc) rc = t->objective->open(t, store_path, err);
+    if (!rc) rc = gnn_settings_fit_sampling(o, &t->data.graph, t->data.reader, &s->sampling, t->observer, err);
     if (!rc && o->sampler > GNN_SAMPLER_CPU && gnn_gpu_sampling_obstacle(t))
         rc = gnn_fail(err, GNN_EUSAGE, "--sampler: GPUs cannot sample %s; use cpu", gnn_gpu_sampling_obstacle(t));
     if (rc) return rc;

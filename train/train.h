@@ -36,6 +36,9 @@ typedef struct gnn_train_options {
     gnn_size memory, host_cache, gpu_cache;
     bool normalize, layer_norm, residual, no_eval, force, resume;
     int head, input_layer, batch_norm, share_weights;
+    const char *relation_fanout;
+    int sampling;
+    int64_t labor_batches;
     const char *from;
     const char *type;
     int negatives;

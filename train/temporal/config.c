@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #define STATIC_OPTIONS                                                                                                 \
-    GNN_RELATIONAL_OPTIONS                                                                                             \
-    " activation self-loops normalize layer-norm residual input-dropout class-weights eval-fanout "
+    GNN_RELATIONAL_OPTIONS GNN_SAMPLING_OPTIONS                                                                        \
+        " activation self-loops normalize layer-norm residual input-dropout class-weights eval-fanout "
 #define DEFAULT_RATE 1e-3
 #define MAX_BATCH_EDGES (1 << 28)
 enum { DEFAULT_WIDTH = 100, DEFAULT_HEADS = 2, DEFAULT_BATCH = 200, DEFAULT_WINDOWS = 100 };
