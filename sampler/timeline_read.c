@@ -125,7 +125,7 @@ static void widen(const gnn_array_spec *stored, int64_t n, int64_t width, float 
         for (int64_t j = n_values - 1; j >= 0; j--) {
             uint16_t half;
             memcpy(&half, (const char *)out + (size_t)(i * n_values + j) * sizeof half, sizeof half);
-            row[j] = gnn_load_float(&half, stored->dtype, 0);
+            row[j] = stored->dtype == GNN_F16 ? gnn_f16_to_float(half) : gnn_bf16_to_float(half);
         }
     }
 }
