@@ -64,8 +64,7 @@ struct Edges {
 /* A thread for each head. */
 struct Softmax {
     Edges edges;
-    gnn_dropout dropout;
-    const gnn_node *dst_nodes;
+    EdgeDropout kept;
 
     /* Recomputed in each pass from cached inputs, which is cheaper than a round trip through `saved`. */
     __device__ float score(int64_t v, int64_t e, int64_t h) const
@@ -82,11 +81,10 @@ struct Softmax {
         highest = t.crew.reduce(highest, Larger());
         t.each_edge([&](int64_t e) { total += expf(score(v, e, h) - highest); });
         total = t.crew.reduce(total, Plus());
-        gnn_key key = dropout.threshold ? gnn_key_fold(dropout.key, dst_nodes[v]) : 0;
         t.each_edge([&](int64_t e) {
             float alpha = expf(score(v, e, h) - highest) / total;
             edges.alpha(e, h) = alpha;
-            edges.weight(e, h) = alpha * gnn_dropout_factor(dropout, key, (e - t.first) * edges.heads + h);
+            edges.weight(e, h) = alpha * kept(t, e, h);
         });
     }
 };
@@ -186,10 +184,7 @@ void head_dot_backward(Gpu &gpu, const gnn_call &c)
 
 void attend_forward(Gpu &gpu, const gnn_call &c)
 {
-    const gnn_block &g = *c.args.block;
-    dim3 block = teams_for(c.args.heads, small_team);
-    Softmax visit = {Edges(c), c.args.dropout, g.dst_nodes};
-    sweep_nodes(gpu, g.n_dst, g.offsets, block, gnn_ceil_div(c.args.heads, block.x), visit);
+    sweep_heads(gpu, *c.args.block, c.args.heads, Softmax{Edges(c), EdgeDropout(c)});
     gather_weighted(gpu, c, over_edges(c));
 }
 

@@ -112,4 +112,29 @@ Gather over_out_edges(const gnn_call &c);
 
 void gather(Gpu &gpu, const Gather &g);
 
+/* What attention's dropout multiplies one head of each of a dst's edges by. */
+struct EdgeDropout {
+    gnn_dropout dropout;
+    const gnn_node *dst_nodes;
+    int64_t heads;
+
+    explicit EdgeDropout(const gnn_call &c)
+        : dropout(c.args.dropout), dst_nodes(c.args.block->dst_nodes), heads(c.args.heads)
+    {
+    }
+
+    __device__ float operator()(const Task &t, int64_t e, int64_t h) const
+    {
+        if (!dropout.threshold) return 1;
+        return gnn_dropout_factor(dropout, gnn_key_fold(dropout.key, dst_nodes[t.node]), (e - t.first) * heads + h);
+    }
+};
+
+/* sweep_nodes over a block's dst, with a thread for each head: Task::pack, which may lie past the last. */
+template <class Visitor> void sweep_heads(Gpu &gpu, const gnn_block &g, int32_t heads, Visitor visit)
+{
+    dim3 block = teams_for(heads, small_team);
+    sweep_nodes(gpu, g.n_dst, g.offsets, block, gnn_ceil_div(heads, block.x), visit);
+}
+
 #endif

@@ -113,12 +113,12 @@ template <class Visitor> static __global__ void sum_rows(int64_t n_rows, Visitor
     sums.finish(threadIdx.x, sum);
 }
 
-/* Sets *out to one total for a whole matrix. Each thread of a row's team, which is at most a warp, calls visit(row) for
- * its share. */
-template <class Visitor> void sum_all(Gpu &gpu, const gnn_tensor &shape, Visitor visit, float *out)
+/* Sets or adds to *out one total for a whole matrix. Each thread of a row's team, which is at most a warp, calls
+ * visit(row) for its share. */
+template <class Visitor> void sum_all(Gpu &gpu, const gnn_tensor &shape, Visitor visit, float *out, bool add = false)
 {
     dim3 block = teams_for(shape.width, warp_threads);
-    Sums sums(gpu, out, 1, false);
+    Sums sums(gpu, out, 1, add);
     LAUNCH_ON(gpu, sum_rows<Visitor>, sums.grid(1, gnn_ceil_div(shape.n_rows, block.y)), block, shape.n_rows, visit,
               sums);
 }

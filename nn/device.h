@@ -17,7 +17,7 @@ extern "C" {
 #endif
 
 /* Raised whenever a struct that the plugin sees, or the op table, changes. */
-#define GNN_BACKEND_ABI 4
+#define GNN_BACKEND_ABI 5
 /* The plugin exports `const gnn_backend *gnn_plugin_backend(void)`. */
 #define GNN_PLUGIN_ENTRY "gnn_plugin_backend"
 #define GNN_MAX_DEVICES 16
@@ -73,9 +73,9 @@ typedef struct gnn_device {
 
 typedef gnn_status gnn_kernel(gnn_device *d, const gnn_call *c, gnn_error *err);
 
-/* Finds the rows of a batch's nodes, which ascend, and count from first_node. Node u below n_replicated is row u of `replicas`. Each of the next
- * n_sharded, v = u - n_replicated, is row v / n_shards of shards[v % n_shards]. The last n_staged nodes have the rows
- * of `staged`, in order. */
+/* Finds the rows of a batch's nodes, which ascend, and count from first_node. Node u below n_replicated is row u of
+ * `replicas`. Each of the next n_sharded, v = u - n_replicated, is row v / n_shards of shards[v % n_shards]. The last
+ * n_staged nodes have the rows of `staged`, in order. */
 typedef struct gnn_locating {
     const gnn_node *nodes;
     const void **addresses; /* (n_nodes), the result */

@@ -64,6 +64,11 @@ static inline gnn_var gnn_layer_norm(gnn_tape *t, gnn_var x, const gnn_param *w,
                           GNN_INPUTS(x, gnn_tape_param(t, w), gnn_tape_param(t, end.bias)));
 }
 
+/* Likewise. Training normalises each column over the rows of all ranks, and moves the running mean and variance, which
+ * evaluation uses in their place. */
+gnn_var gnn_batch_norm(gnn_tape *t, gnn_var x, const gnn_param *w, const gnn_param *mean, const gnn_param *variance,
+                       gnn_ending end, bool training);
+
 static inline gnn_var gnn_add(gnn_tape *t, gnn_var x, gnn_var y)
 {
     return gnn_tape_apply(t, GNN_OP_add, (gnn_op_args){0}, GNN_INPUTS(x, y));
@@ -79,6 +84,40 @@ static inline gnn_var gnn_attend(gnn_tape *t, const gnn_block *g, gnn_var z, gnn
 {
     gnn_op_args args = {.block = g, .heads = gnn_tape_value(t, src_score)->width, .dropout = dropout};
     return gnn_tape_apply(t, GNN_OP_attend, args, GNN_INPUTS(z, src_score, dst_score));
+}
+
+static inline gnn_var gnn_attend_rows(gnn_tape *t, const gnn_block *g, gnn_var x, gnn_var a, gnn_var dst_score,
+                                      gnn_dropout dropout)
+{
+    gnn_op_args args = {.block = g, .heads = gnn_tape_value(t, dst_score)->width, .dropout = dropout};
+    return gnn_tape_apply(t, GNN_OP_attend_rows, args, GNN_INPUTS(x, a, dst_score));
+}
+
+static inline gnn_var gnn_edge_dot(gnn_tape *t, const gnn_block *g, gnn_var k, gnn_var q, int32_t heads)
+{
+    return gnn_tape_apply(t, GNN_OP_edge_dot, (gnn_op_args){.block = g, .heads = heads}, GNN_INPUTS(k, q));
+}
+
+static inline gnn_var gnn_edge_total(gnn_tape *t, const gnn_block *g, gnn_var scores, gnn_var before)
+{
+    return gnn_tape_apply(t, GNN_OP_edge_total, (gnn_op_args){.block = g}, GNN_INPUTS(scores, before));
+}
+
+static inline gnn_var gnn_edge_sum(gnn_tape *t, const gnn_block *g, gnn_var z, gnn_var scores, gnn_var total,
+                                   gnn_dropout dropout)
+{
+    gnn_op_args args = {.block = g, .heads = gnn_tape_value(t, total)->width, .dropout = dropout};
+    return gnn_tape_apply(t, GNN_OP_edge_sum, args, GNN_INPUTS(z, scores, total));
+}
+
+static inline gnn_var gnn_gelu(gnn_tape *t, gnn_var x)
+{
+    return gnn_tape_apply(t, GNN_OP_gelu, (gnn_op_args){0}, GNN_INPUTS(x));
+}
+
+static inline gnn_var gnn_gate(gnn_tape *t, gnn_var x, gnn_var y, const gnn_param *gate)
+{
+    return gnn_tape_apply(t, GNN_OP_mix, (gnn_op_args){0}, GNN_INPUTS(x, y, gnn_tape_param(t, gate)));
 }
 
 static inline gnn_var gnn_multiply(gnn_tape *t, gnn_var x, gnn_var y)

@@ -92,6 +92,75 @@ static bool shape_attend(gnn_call *c)
     return is_dense(&c->in[1], g->n_src, c->args.heads) && is_dense(&c->in[2], g->n_dst, c->args.heads);
 }
 
+static int32_t edge_head_floats(const gnn_call *c)
+{
+    return c->args.heads * (int32_t)(sizeof(gnn_edge_head) / sizeof(float));
+}
+
+static bool shape_attend_rows(gnn_call *c)
+{
+    int32_t heads = c->args.heads, width = c->in[0].width;
+    if (!shape_dst_rows(c) || heads < 1 || width > INT32_MAX / heads) return false;
+    c->out.width *= heads;
+    c->saved = shaped(c->args.block->n_edges, edge_head_floats(c));
+    return is_dense(&c->in[1], heads, width) && is_dense(&c->in[2], c->out.n_rows, heads);
+}
+
+static bool shape_edge_dot(gnn_call *c)
+{
+    if (!shape_dst_rows(c) || !has_heads(c)) return false;
+    c->out = shaped(c->args.block->n_edges, c->args.heads);
+    return is_dense(&c->in[1], c->args.block->n_dst, c->in[0].width);
+}
+
+static bool shape_edge_total(gnn_call *c)
+{
+    const gnn_block *g = c->args.block;
+    if (!g) return false;
+    c->out = shaped(g->n_dst, c->in[0].width);
+    return is_dense(&c->in[0], g->n_edges, c->out.width) &&
+           (!c->in[1].width || is_dense(&c->in[1], g->n_dst, c->out.width));
+}
+
+static bool shape_edge_sum(gnn_call *c)
+{
+    if (!shape_dst_rows(c) || !has_heads(c)) return false;
+    const gnn_block *g = c->args.block;
+    c->saved = shaped(g->n_edges, c->args.heads);
+    return is_dense(&c->in[1], g->n_edges, c->args.heads) && is_dense(&c->in[2], g->n_dst, c->args.heads);
+}
+
+static bool shape_gelu(gnn_call *c)
+{
+    return shape_load(c) && !c->in[0].rows;
+}
+
+static bool shape_mix(gnn_call *c)
+{
+    return shape_add(c) && is_dense(&c->in[2], 1, 1);
+}
+
+static bool shape_moments(gnn_call *c)
+{
+    c->out = shaped(3, c->in[0].width);
+    return !c->in[0].rows && is_bias(&c->in[1], c->out.width);
+}
+
+static bool shape_average(gnn_call *c)
+{
+    c->out = shaped(1, c->in[0].width);
+    return is_dense(&c->in[0], 3, c->out.width) && is_bias(&c->in[1], c->out.width) &&
+           (c->args.moment == 1 || c->args.moment == 2);
+}
+
+static bool shape_batch_norm(gnn_call *c)
+{
+    c->saved = shaped(2, c->in[0].width);
+    bool fits = shape_activate(c);
+    for (int i = 1; i < GNN_MAX_INPUTS; i++) fits &= is_dense(&c->in[i], 1, c->out.width);
+    return fits;
+}
+
 static bool shape_cross_entropy(gnn_call *c)
 {
     c->out = shaped(1, 1);
@@ -161,7 +230,7 @@ static bool shape_attend_events(gnn_call *c)
     const gnn_tensor *h = &c->in[GNN_EVENT_H], *e = &c->in[GNN_EVENT_E], *frequency = &c->in[GNN_EVENT_FREQUENCY];
     if (!g || !has_heads(c)) return false;
     c->out = shaped(g->n_dst, c->in[GNN_EVENT_U].width);
-    c->saved = shaped(g->n_edges, c->args.heads * (int32_t)(sizeof(gnn_edge_head) / sizeof(float)));
+    c->saved = shaped(g->n_edges, edge_head_floats(c));
     return c->in[GNN_EVENT_U].n_rows == g->n_dst && (!h->width || is_dense(h, g->n_src, h->width)) && !e->rows &&
            are_time_parameters(frequency, &c->in[GNN_EVENT_PHASE]) &&
            c->out.width / c->args.heads == (int64_t)h->width + e->width + frequency->width + 1;

@@ -14,6 +14,7 @@
 #define GNN_ATTENTION_SLOPE 0.2f /* of attend's LeakyReLU, for scores that are not above 0 */
 #define GNN_MIN_ROW_NORM 1e-12f
 #define GNN_LAYER_NORM_EPSILON 1e-5f
+#define GNN_LOG_NOTHING (-1e30f) /* stands for log 0 */
 #define GNN_CLIP_EPSILON 1e-6f
 
 typedef enum gnn_op {
@@ -45,6 +46,7 @@ typedef struct gnn_op_args {
     gnn_activation activation;
     gnn_dropout dropout;
     int32_t heads;
+    int32_t moment; /* 1 or 2 */
     float scale;
     bool normalize;
 } gnn_op_args;
@@ -60,6 +62,12 @@ typedef struct gnn_call {
     float *grad_in[GNN_MAX_INPUTS]; /* NULL when not wanted */
     bool add[GNN_MAX_INPUTS];       /* add to grad_in; otherwise overwrite all of it, also when there are no rows */
 } gnn_call;
+
+/* Writes or adds one value of an input's gradient, if that is wanted. */
+GNN_INLINE void gnn_put_grad(const gnn_call *c, int input, int64_t at, float grad)
+{
+    if (c->grad_in[input]) c->grad_in[input][at] = c->add[input] ? c->grad_in[input][at] + grad : grad;
+}
 
 const char *gnn_op_name(gnn_op op);
 

@@ -104,6 +104,90 @@ static double ref_attend(const gnn_call *c, double *const *in, int64_t i, int64_
     return total > 0 ? sum / total : 0;
 }
 
+/* All of a row's elements share costly scores, so attend_rows gives the whole row. */
+#define ref_attend_rows NULL
+
+static void attend_rows_row(const gnn_call *c, double *const *in, int64_t i, double *out)
+{
+    const gnn_block *g = c->args.block;
+    int64_t heads = c->args.heads, d = c->in[0].width;
+    memset(out, 0, (size_t)c->out.width * sizeof *out);
+    for (int64_t h = 0; h < heads; h++) {
+        double total = 0;
+        for (int64_t e = g->offsets[i]; e < g->offsets[i + 1]; e++) {
+            const double *x = in[0] + g->src[e] * d;
+            double score = dot(in[1] + h * d, x, d) + in[2][i * heads + h];
+            double weight = exp(score > 0 ? score : 0.2 * score);
+            total += weight;
+            weight *= kept(&c->args.dropout, g->dst_nodes[i], (e - g->offsets[i]) * heads + h);
+            for (int64_t j = 0; j < d; j++) out[h * d + j] += weight * x[j];
+        }
+        for (int64_t j = 0; j < d && total > 0; j++) out[h * d + j] /= total;
+    }
+}
+
+static double ref_edge_dot(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    const gnn_block *g = c->args.block;
+    int64_t width = c->in[0].width, d = width / c->args.heads, v = 0;
+    while (g->offsets[v + 1] <= i) v++;
+    return dot(in[0] + g->src[i] * width + j * d, in[1] + v * width + j * d, d) / sqrt((double)d);
+}
+
+static double ref_edge_total(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    const gnn_block *g = c->args.block;
+    int64_t heads = c->out.width;
+    double total = in[1] ? exp(in[1][i * heads + j]) : 0;
+    for (int64_t e = g->offsets[i]; e < g->offsets[i + 1]; e++) total += exp(in[0][e * heads + j]);
+    return total > 0 ? log(total) : GNN_LOG_NOTHING;
+}
+
+static double ref_edge_sum(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    const gnn_block *g = c->args.block;
+    int64_t heads = c->args.heads, h = j / (c->out.width / heads);
+    double sum = 0;
+    for (int64_t e = g->offsets[i]; e < g->offsets[i + 1]; e++)
+        sum += exp(in[1][e * heads + h] - in[2][i * heads + h]) * in[0][(int64_t)g->src[e] * c->out.width + j] *
+               kept(&c->args.dropout, g->dst_nodes[i], (e - g->offsets[i]) * heads + h);
+    return sum;
+}
+
+static double ref_gelu(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    double x = in[0][i * c->out.width + j];
+    return x * (1 + erf(x / sqrt(2))) / 2;
+}
+
+static double ref_mix(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    double share = 1 / (1 + exp(-*in[2]));
+    return share * in[0][i * c->out.width + j] + (1 - share) * in[1][i * c->out.width + j];
+}
+
+static double ref_moments(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    double sum = 0, center = in[1] ? in[1][j] : 0;
+    for (int64_t row = 0; row < c->in[0].n_rows; row++) {
+        double x = in[0][row * c->out.width + j];
+        sum += i == 0 ? 1 : i == 1 ? x : (x - center) * (x - center);
+    }
+    return sum;
+}
+
+static double ref_average(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    (void)i;
+    double n = in[0][j], average = in[0][(int64_t)c->args.moment * c->out.width + j] / fmax(n, 1);
+    return !in[1] ? average : n < 2 ? in[1][j] : 0.9 * in[1][j] + 0.1 * average;
+}
+
+static double ref_batch_norm(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    return finish(c, i, j, (in[0][i * c->out.width + j] - in[3][j]) / sqrt(in[4][j] + 1e-5) * in[1][j] + in[2][j]);
+}
+
 static double class_weight(const gnn_call *c, int64_t k)
 {
     return c->args.class_weights ? c->args.class_weights[k] : 1;
@@ -236,6 +320,7 @@ void gnn_reference(const gnn_call *c, double *const *in, double *out)
     };
     for (int64_t i = 0; i < c->out.n_rows; i++)
         if (c->op == GNN_OP_attend_events) attend_events_row(c, in, i, out + i * c->out.width);
+        else if (c->op == GNN_OP_attend_rows) attend_rows_row(c, in, i, out + i * c->out.width);
         else
             for (int64_t j = 0; j < c->out.width; j++) out[i * c->out.width + j] = element[c->op](c, in, i, j);
 }

@@ -1,5 +1,7 @@
 #include "nn/tape.h"
 
+#include "nn/collective.h"
+
 /* Vars and buffers lie in pages, which are added as a step needs them and never move. */
 enum { PAGE_VARS = 512, PAGE_BUFFERS = 3 * PAGE_VARS, MAX_PAGES = 512, BUFFER_OVERHEAD_BYTES = 8192 };
 
@@ -8,7 +10,7 @@ typedef struct var {
     gnn_var inputs[GNN_MAX_INPUTS];
     const gnn_param *param;
     gnn_var whole; /* of a reshaping: the var that holds its gradient */
-    bool is_result, wants_grad, has_grad;
+    bool is_result, wants_grad, has_grad, is_summed;
     float *grad;
 } var;
 
@@ -20,6 +22,8 @@ typedef struct page {
 struct gnn_tape {
     const gnn_params *params;
     gnn_device *device;
+    gnn_collective *collective;
+    int rank;
     gnn_buffer one; /* the gradient of the loss */
     page *pages[MAX_PAGES];
     int n_pages, n_vars, n_buffers;
@@ -101,6 +105,11 @@ size_t gnn_tape_end_rehearsal(gnn_tape *t)
     return t->step_bytes;
 }
 
+bool gnn_tape_is_rehearsing(const gnn_tape *t)
+{
+    return t->rehearsing;
+}
+
 gnn_status gnn_tape_status(const gnn_tape *t, gnn_error *err)
 {
     if (t->status) *err = t->error;
@@ -170,6 +179,41 @@ gnn_var gnn_tape_reshape(gnn_tape *t, gnn_var v, int32_t n_rows)
     return push(t, &view);
 }
 
+void gnn_tape_join(gnn_tape *t, gnn_collective *collective, int rank)
+{
+    t->collective = collective;
+    t->rank = rank;
+}
+
+static void sum_over_ranks(gnn_tape *t, float *array, const gnn_tensor *shape)
+{
+    if (!t->collective || t->rehearsing || t->status) return;
+    t->status = gnn_collective_sum(t->collective, t->rank, array, (int64_t)shape->n_rows * shape->width, &t->error);
+    if (!t->status) t->status = gnn_collective_join(t->collective, t->rank, &t->error);
+}
+
+gnn_var gnn_tape_sum_over_ranks(gnn_tape *t, gnn_var v)
+{
+    var *result = var_at(t, v.id);
+    result->is_summed = true;
+    sum_over_ranks(t, result->call.out.data, &result->call.out);
+    return v;
+}
+
+void gnn_tape_assign(gnn_tape *t, const gnn_param *param, gnn_var v)
+{
+    if (t->rehearsing || t->status) return;
+    gnn_device *d = t->device;
+    size_t bytes = (size_t)param->n_rows * (size_t)param->width * sizeof(float);
+    t->status = d->backend->copy(d, GNN_COMPUTE_STREAM, t->params->weights + param->offset, d,
+                                 gnn_tape_value(t, v)->data, bytes, &t->error);
+}
+
+void gnn_tape_skip(gnn_tape *t, int n)
+{
+    t->n_buffers += n;
+}
+
 void gnn_tape_divert(gnn_tape *t, gnn_divert_fn *divert, void *context)
 {
     t->divert = divert;
@@ -205,6 +249,7 @@ static void run_backward(gnn_tape *t, var *result)
 {
     gnn_call *c = &result->call;
     c->grad_out = result->grad;
+    if (result->is_summed) sum_over_ranks(t, c->grad_out, &c->out);
     for (int i = 0; i < GNN_MAX_INPUTS; i++) {
         var *input = var_at(t, result->inputs[i].id);
         if (!input->wants_grad) continue;

@@ -33,6 +33,18 @@ gnn_var gnn_tape_reshape(gnn_tape *t, gnn_var v, int32_t n_rows);
 /* Runs an op of ops.def on up to GNN_MAX_INPUTS inputs. Models use the wrappers of layers.h. */
 gnn_var gnn_tape_apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var in[GNN_MAX_INPUTS]);
 
+/* Makes the tape one of several ranks that run the same ops. It borrows the collective, which may be NULL. */
+struct gnn_collective;
+void gnn_tape_join(gnn_tape *t, struct gnn_collective *collective, int rank);
+/* Replaces an op's result, which nothing has used yet, by its sum over the ranks. The backward pass does the same to
+ * its gradient. Every rank must call. */
+gnn_var gnn_tape_sum_over_ranks(gnn_tape *t, gnn_var v);
+/* Copies a tensor into a parameter that is not trained. */
+void gnn_tape_assign(gnn_tape *t, const gnn_param *param, gnn_var v);
+/* Passes over the buffers of n tensors that training makes and evaluation does not, so that both share the later ones.
+ */
+void gnn_tape_skip(gnn_tape *t, int n);
+
 /* Hands each op that follows a block's edges to `divert` in place of its kernel, in a rehearsal too. NULL ends that. */
 typedef gnn_status gnn_divert_fn(void *context, const gnn_call *c, gnn_error *err);
 void gnn_tape_divert(gnn_tape *t, gnn_divert_fn *divert, void *context);
@@ -48,5 +60,6 @@ void gnn_tape_backward_to(gnn_tape *t, gnn_var loss, int64_t offset);
  * it allocates them too. */
 void gnn_tape_begin_rehearsal(gnn_tape *t, bool reserve);
 size_t gnn_tape_end_rehearsal(gnn_tape *t);
+bool gnn_tape_is_rehearsing(const gnn_tape *t);
 
 #endif

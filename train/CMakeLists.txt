@@ -6,7 +6,7 @@ add_library(gnn_train STATIC
   link_edges.c link_objective.c link_pass.c link_scorer.c link_scores.c
   metrics.c node_objective.c node_report.c node_task.c ranking.c split.c static_workload.c
   models/gat.c models/gcn.c models/model.c models/sage.c
-  models/network.c models/rsage.c models/tally.c
+  models/hgt.c models/network.c models/rgat.c models/rsage.c models/tally.c
   temporal/answer.c temporal/blocks.c temporal/builder.c temporal/config.c temporal/edgebank.c temporal/evaluation.c
   temporal/itinerary.c temporal/limits.c temporal/model.c temporal/negatives.c temporal/params.c temporal/plan.c
   temporal/report.c temporal/stages.c temporal/state.c temporal/tgl_config.c temporal/workload.c

@@ -78,6 +78,7 @@ gnn_status gnn_trainer_prepare(gnn_trainer *t, gnn_error *err)
     if (!t->inference)
         rc = gnn_collective_create(&t->devices, t->team, (gnn_transport)t->options->collective,
                                    t->ranks[0].params.n_floats, t->observer, &t->collective, err);
+    for (int r = 0; r < t->devices.n; r++) gnn_tape_join(t->ranks[r].tape, t->collective, r);
     if (!rc && t->options->out) rc = gnn_make_folders(t->options->out, err); /* The plan may put scratch files there. */
     if (!rc) rc = t->workload->prepare(t, err);
     return rc ? rc : t->workload->make_pipeline(t, err);

@@ -55,14 +55,6 @@ static float raw_score(const gnn_call *c, int64_t v, int64_t e, int32_t h)
     return c->in[1].data[c->args.block->src[e] * heads + h] + c->in[2].data[v * heads + h];
 }
 
-static float kept(const gnn_call *c, int64_t v, int64_t e, int32_t h)
-{
-    const gnn_block *g = c->args.block;
-    if (!c->args.dropout.threshold) return 1;
-    gnn_key key = gnn_key_fold(c->args.dropout.key, g->dst_nodes[v]);
-    return gnn_dropout_factor(c->args.dropout, key, (uint32_t)((e - g->offsets[v]) * c->args.heads + h));
-}
-
 static void softmax(const gnn_call *c, int64_t v, int32_t h)
 {
     const gnn_block *g = c->args.block;
@@ -74,15 +66,13 @@ static void softmax(const gnn_call *c, int64_t v, int32_t h)
         if (score > highest) highest = score;
     }
     for (int64_t e = first; e < end; e++) total += *alpha_at(c, e, h) = expf(*alpha_at(c, e, h) - highest);
-    for (int64_t e = first; e < end; e++) *weight_at(c, e, h) = (*alpha_at(c, e, h) /= total) * kept(c, v, e, h);
+    for (int64_t e = first; e < end; e++)
+        *weight_at(c, e, h) = (*alpha_at(c, e, h) /= total) * gnn_cpu_kept(c, v, e, h);
 }
 
 static gnn_sum with_weights(const gnn_call *c, gnn_sum sum)
 {
-    sum.weights = c->saved.data;
-    sum.weight_stride = c->saved.width;
-    sum.heads = c->args.heads;
-    return sum;
+    return gnn_cpu_by_heads(sum, c->saved.data, c->saved.width, c->args.heads);
 }
 
 static void attend_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
@@ -102,11 +92,6 @@ gnn_status gnn_cpu_attend(gnn_device *d, const gnn_call *c, gnn_error *err)
     return GNN_OK;
 }
 
-static void store_grad(const gnn_call *c, int input, int64_t at, float grad)
-{
-    c->grad_in[input][at] = c->add[input] ? c->grad_in[input][at] + grad : grad;
-}
-
 /* With share = weight (grad . z[u]), a score's gradient is share - alpha sum(shares), times LeakyReLU's slope. Summing
  * the very shares keeps that difference exact when one edge takes all the attention. Returns the sum over v's edges. */
 static float score_grads(const gnn_cpu_job *job, int64_t v, int32_t h)
@@ -122,7 +107,7 @@ static float score_grads(const gnn_cpu_job *job, int64_t v, int32_t h)
     for (int64_t e = first; e < end; e++) {
         float alpha = *alpha_at(c, e, h), slope = raw_score(c, v, e, h) > 0 ? 1 : GNN_ATTENTION_SLOPE;
         total += *alpha_at(c, e, h) = (*weight_at(c, e, h) - alpha * shares) * slope;
-        *weight_at(c, e, h) = alpha * kept(c, v, e, h);
+        *weight_at(c, e, h) = alpha * gnn_cpu_kept(c, v, e, h);
     }
     return total;
 }
@@ -132,7 +117,7 @@ static void score_grads_tile(const gnn_cpu_job *job, int64_t first, int64_t end,
     (void)partial;
     int32_t heads = job->call->args.heads;
     for (int64_t v = first; v < end; v++)
-        for (int32_t h = 0; h < heads; h++) store_grad(job->call, 2, v * heads + h, score_grads(job, v, h));
+        for (int32_t h = 0; h < heads; h++) gnn_put_grad(job->call, 2, v * heads + h, score_grads(job, v, h));
 }
 
 static void src_grads_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
@@ -145,7 +130,7 @@ static void src_grads_tile(const gnn_cpu_job *job, int64_t first, int64_t end, f
             float total = 0;
             for (int32_t k = g->out_offsets[u]; k < g->out_offsets[u + 1]; k++)
                 total += *alpha_at(c, g->out_edge[k], h);
-            store_grad(c, 1, u * c->args.heads + h, total);
+            gnn_put_grad(c, 1, u * c->args.heads + h, total);
         }
     gnn_sum sum = with_weights(c, gnn_cpu_over_out_edges(c));
     job->cpu->vector->sum(&sum, first, end);

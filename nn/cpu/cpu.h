@@ -38,6 +38,24 @@ void gnn_cpu_sum(gnn_device *d, const gnn_sum *sum, int64_t n_rows);
 gnn_sum gnn_cpu_over_edges(const gnn_call *c);
 gnn_sum gnn_cpu_over_out_edges(const gnn_call *c);
 
+/* The same sum, with a weight for each edge and head. */
+static inline gnn_sum gnn_cpu_by_heads(gnn_sum sum, const float *weights, int32_t stride, int32_t heads)
+{
+    sum.weights = weights;
+    sum.weight_stride = stride;
+    sum.heads = heads;
+    return sum;
+}
+
+/* What attention's dropout multiplies head h of v's edge e by. */
+static inline float gnn_cpu_kept(const gnn_call *c, int64_t v, int64_t e, int32_t h)
+{
+    const gnn_block *g = c->args.block;
+    if (!c->args.dropout.threshold) return 1;
+    gnn_key key = gnn_key_fold(c->args.dropout.key, g->dst_nodes[v]);
+    return gnn_dropout_factor(c->args.dropout, key, (uint32_t)((e - g->offsets[v]) * c->args.heads + h));
+}
+
 #define GNN_DECLARE_FORWARD_ONLY(name) gnn_kernel gnn_cpu_##name;
 #define GNN_DECLARE_BACKWARD(name) gnn_kernel gnn_cpu_##name, gnn_cpu_##name##_backward;
 #define GNN_OP(name, gradient, tolerance) GNN_DECLARE_##gradient(name)

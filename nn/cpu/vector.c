@@ -1,5 +1,6 @@
 /* Loops that the compiler turns into the vector instructions of the instruction set at hand. */
 #include "nn/cpu/lanes.h"
+#include "nn/statistics.h"
 
 enum {
     MAX_VECTORS = 4,
@@ -245,6 +246,56 @@ static void unnormalize(const gnn_call *c, float *restrict weight_grad, int64_t 
     }
 }
 
+static void moments(const gnn_call *c, float *restrict sums, int64_t first, int64_t end)
+{
+    int64_t width = c->out.width;
+    const float *center = c->in[1].data;
+    for (const float *x = c->in[0].data + first * width; x < c->in[0].data + end * width; x += width)
+        for (int64_t j = 0; j < width; j++) {
+            float offset = center ? x[j] - center[j] : x[j];
+            sums[j] += x[j];
+            sums[width + j] += offset * offset;
+        }
+}
+
+static void moment_grads(const gnn_call *c, int64_t first, int64_t end)
+{
+    int64_t width = c->out.width;
+    const float *center = c->in[1].data, *of_sums = c->grad_out + width, *of_squares = of_sums + width;
+    bool add = c->add[0];
+    for (int64_t i = first; i < end; i++) {
+        const float *x = c->in[0].data + i * width;
+        float *restrict out = c->grad_in[0] + i * width;
+        for (int64_t j = 0; j < width; j++)
+            out[j] = (add ? out[j] : 0) + of_sums[j] + 2 * of_squares[j] * (center ? x[j] - center[j] : x[j]);
+    }
+}
+
+static void rescale(const gnn_call *c, const float *scales, int64_t first, int64_t end)
+{
+    int64_t width = c->out.width;
+    const float *mean = c->in[GNN_NORM_MEAN].data;
+    for (int64_t i = first; i < end; i++) {
+        const float *x = c->in[0].data + i * width;
+        float *restrict out = c->out.data + i * width;
+        for (int64_t j = 0; j < width; j++) out[j] = (x[j] - mean[j]) * scales[j];
+    }
+}
+
+static void rescale_grads(const gnn_call *c, const float *scales, float *restrict sums, int64_t first, int64_t end)
+{
+    int64_t width = c->out.width;
+    const float *mean = c->in[GNN_NORM_MEAN].data;
+    bool add = c->add[0];
+    for (int64_t i = first; i < end; i++) {
+        const float *x = c->in[0].data + i * width, *g = c->grad_out + i * width;
+        for (int64_t j = 0; j < width; j++) sums[j] += g[j] * (x[j] - mean[j]);
+        if (!c->grad_in[0]) continue;
+        float *restrict out = c->grad_in[0] + i * width;
+        for (int64_t j = 0; j < width; j++) out[j] = (add ? out[j] : 0) + g[j] * scales[j];
+    }
+}
+
 static void axpy(float *restrict y, float a, const float *restrict x, int64_t n, bool add)
 {
     for (int64_t j = 0; j < n; j++) y[j] = add ? y[j] + a * x[j] : a * x[j];
@@ -270,6 +321,10 @@ const gnn_vector_kernels GNN_FOR_ISA(gnn_vector) = {
     .unfinish = unfinish,
     .normalize = normalize,
     .unnormalize = unnormalize,
+    .moments = moments,
+    .moment_grads = moment_grads,
+    .rescale = rescale,
+    .rescale_grads = rescale_grads,
     .dot = dot,
     .axpy = axpy,
     .times = times,

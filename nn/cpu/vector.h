@@ -48,6 +48,13 @@ typedef struct gnn_vector_kernels {
     void (*normalize)(const gnn_call *c, int64_t first, int64_t end);
     /* Takes c->grad_out back through that, overwriting it, into c->grad_in[0] if wanted; and adds to weight_grad. */
     void (*unnormalize)(const gnn_call *c, float *weight_grad, int64_t first, int64_t end);
+    /* Rows [first, end) of moments, added to the (2, d) sums of x and of squares; and of its gradient. */
+    void (*moments)(const gnn_call *c, float *sums, int64_t first, int64_t end);
+    void (*moment_grads)(const gnn_call *c, int64_t first, int64_t end);
+    /* Those of batch_norm without its bias and finish, given each column's weight / deviation; and back from there,
+     * adding g (x - mean) to `sums`. */
+    void (*rescale)(const gnn_call *c, const float *scales, int64_t first, int64_t end);
+    void (*rescale_grads)(const gnn_call *c, const float *scales, float *sums, int64_t first, int64_t end);
     /* For an a that is mostly 0. It writes whole vectors, so c_stride is a multiple of GNN_WIDEST_VECTOR. */
     void (*sparse_product)(const gnn_product *p);
     float (*dot)(const float *a, const float *b, int32_t n);

@@ -220,6 +220,89 @@ static bool example_attend(const test_case *tc, int variant, example *x)
     return variant < 4;
 }
 
+/* Dense and scattered as for dst_rows; then with dropout; then wider than the CPU's strips, or with scores that
+ * overflow a softmax that does not subtract its maximum. */
+static bool example_attend_rows(const test_case *tc, int variant, example *x)
+{
+    bool is_small = x->call.args.block->n_edges < 100;
+    int32_t heads = x->call.args.heads = variant == 1 ? 1 : tc->heads;
+    int32_t width = !is_small ? tc->width / tc->heads : variant == 5 ? 600 : tc->width;
+    example_dst_rows(tc, variant < 4 ? variant : 0, x);
+    x->call.in[0].width = width;
+    set_input(x, 1, heads, width);
+    set_input(x, 2, tc->n_dst, heads);
+    if (variant == 2 || variant == 4) x->call.args.dropout = gnn_dropout_make(gnn_mix(14), 0.6);
+    if (variant == 5) x->spread = 0.5;
+    if (variant == 6) x->call.in[0].width = x->call.in[1].width = 1, x->spread = 128, x->stretch = 0x1p-14;
+    return variant < 7;
+}
+
+static bool example_edge_dot(const test_case *tc, int variant, example *x)
+{
+    x->call.args.heads = variant ? 1 : tc->heads;
+    set_input(x, 0, tc->n_src, tc->width);
+    set_input(x, 1, tc->n_dst, tc->width);
+    x->no_grad[0] = variant == 1, x->no_grad[1] = variant == 2;
+    return variant < 3;
+}
+
+static bool example_edge_total(const test_case *tc, int variant, example *x)
+{
+    set_input(x, 0, x->call.args.block->n_edges, tc->heads);
+    if (variant) set_input(x, 1, tc->n_dst, tc->heads);
+    if (variant == 2) x->spread = 100;
+    return variant < 3;
+}
+
+static bool example_edge_sum(const test_case *tc, int variant, example *x)
+{
+    example_attend(tc, variant, x);
+    x->call.in[1].n_rows = x->call.args.block->n_edges;
+    return variant < 3;
+}
+
+static bool example_gelu(const test_case *tc, int variant, example *x)
+{
+    set_input(x, 0, tc->n_src, tc->width);
+    if (variant) x->spread = 8;
+    return variant < 2;
+}
+
+static bool example_mix(const test_case *tc, int variant, example *x)
+{
+    example_add(tc, variant, x);
+    set_input(x, 2, 1, 1);
+    return variant < 3;
+}
+
+static bool example_moments(const test_case *tc, int variant, example *x)
+{
+    set_input(x, 0, tc->n_src, tc->width);
+    if (variant) set_input(x, 1, 1, tc->width);
+    x->no_grad[1] = true;
+    return variant < 2;
+}
+
+/* The counts fall on both sides of 1 and of 2. */
+static bool example_average(const test_case *tc, int variant, example *x)
+{
+    set_input(x, 0, 3, tc->width);
+    if (variant >= 2) set_input(x, 1, 1, tc->width);
+    x->no_grad[0] = x->no_grad[1] = variant >= 2;
+    x->call.args.moment = 1 + variant % 2;
+    x->spread = 8;
+    return variant < 4;
+}
+
+/* Variant 1 is as in evaluation, with fixed statistics. */
+static bool example_batch_norm(const test_case *tc, int variant, example *x)
+{
+    for (int i = 3; i < 5; i++) set_input(x, i, 1, tc->width), x->no_grad[i] = variant == 1;
+    x->positive[4] = true;
+    x->steps[4] = variant == 3 ? 1e-9 : 0;
+    return example_layer_norm(tc, variant, x);
+}
+
 /* Plain, with large inputs, and with class weights, of which some are 0. */
 static bool set_loss(const test_case *tc, int variant, example *x)
 {

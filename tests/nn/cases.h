@@ -27,12 +27,13 @@ const gnn_block *place_block(const gnn_block *host, void *(*place_words)(const v
 
 /* One way of calling an op. */
 typedef struct example {
-    gnn_call call;                /* the arguments and the inputs' shapes, in host memory */
-    bool scattered;               /* input 0 is scattered rows of call.in[0].dtype */
-    bool no_grad[GNN_MAX_INPUTS]; /* that input's gradient is not asked for */
-    double spread;                /* the inputs lie in (-spread, spread) */
-    double stretch;               /* a factor on input 0 alone */
-    double steps[GNN_MAX_INPUTS]; /* of each input's finite differences, or 0 for the usual one */
+    gnn_call call;                 /* the arguments and the inputs' shapes, in host memory */
+    bool scattered;                /* input 0 is scattered rows of call.in[0].dtype */
+    bool no_grad[GNN_MAX_INPUTS];  /* that input's gradient is not asked for */
+    bool positive[GNN_MAX_INPUTS]; /* that input is a variance */
+    double spread;                 /* the inputs lie in (-spread, spread) */
+    double stretch;                /* a factor on input 0 alone */
+    double steps[GNN_MAX_INPUTS];  /* of each input's finite differences, or 0 for the usual one */
 } example;
 
 /* Fills in example number `variant`, or returns false when there are no more. */

@@ -1,6 +1,6 @@
-/* Holds one back end to the op table: test_conformance cpu|cuda:N. Every op runs on every case. Its output must match
- * the double-precision reference, and its gradients the reference's finite differences, whether they are written or
- * added. Outputs start as NaN and lie between guard bytes. */
+/* Holds one back end to the op table: test_conformance cpu|cuda:N [OP, or a pattern with *]. Every op runs on every
+ * case. Its output must match the double-precision reference, and its gradients the reference's finite differences,
+ * whether they are written or added. Outputs start as NaN and lie between guard bytes. */
 #include <stdio.h>
 
 #include "nn/device.h"
@@ -218,9 +218,11 @@ static void draw_inputs(trial *t)
     for (int i = 0; i < GNN_MAX_INPUTS; i++) {
         if (!c->in[i].width) continue;
         t->in[i] = random_values(size_of(&c->in[i]), t->x.spread * (i ? 1 : t->x.stretch));
+        for (size_t k = 0; t->x.positive[i] && k < size_of(&c->in[i]); k++) t->in[i][k] = fabs(t->in[i][k]);
         /* Keep every sum off the kink at 0, where a slope is undefined, by a term that no other can cancel. */
         bool is_last = i == (c->op == GNN_OP_linear          ? 4
                              : c->op == GNN_OP_attend        ? 2
+                             : c->op == GNN_OP_attend_rows   ? 2
                              : c->op == GNN_OP_attend_events ? 0
                                                              : 1);
         for (size_t k = 0; is_last && k < size_of(&c->in[i]); k++) t->in[i][k] += t->x.spread * 0x1p-15;
@@ -326,6 +328,7 @@ int main(int argc, char **argv)
             ops[op] = op;
             tests[op] = (struct CMUnitTest){gnn_op_name(op), op_matches_its_reference, NULL, clean_up, &ops[op]};
         }
+        if (argc > 2) cmocka_set_test_filter(argv[2]);
         status = cmocka_run_group_tests(tests, NULL, NULL) != 0;
     }
     gnn_device_close(device);

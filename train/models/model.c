@@ -2,7 +2,7 @@
 
 #include "train/models/relational.h"
 
-static const gnn_model_kind *const kinds[] = {&gnn_sage, &gnn_gcn, &gnn_gat, &gnn_rsage};
+static const gnn_model_kind *const kinds[] = {&gnn_sage, &gnn_gcn, &gnn_gat, &gnn_rsage, &gnn_rgat, &gnn_hgt};
 
 const gnn_model_kind *gnn_model_kind_find(const char *name)
 {

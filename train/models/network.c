@@ -245,7 +245,7 @@ static gnn_var normalize(gnn_tape *t, gnn_var x, const norm *n, gnn_ending endin
 {
     if (!n->scale.weight) return x;
     ending.bias = n->scale.bias;
-    (void)training;
+    if (n->mean) return gnn_batch_norm(t, x, n->scale.weight, n->mean, n->variance, ending, training);
     return gnn_layer_norm(t, x, n->scale.weight, ending);
 }
 
