@@ -1,4 +1,7 @@
 gnn_add_test(sampler LIBRARIES gnn_sampler gnn_test_store)
+foreach(name typed_sampler subgraph)
+  gnn_add_test(${name} SOURCES typed.c LIBRARIES gnn_sampler gnn_test_store)
+endforeach()
 
 add_library(gnn_test_events STATIC events.c)
 target_link_libraries(gnn_test_events PUBLIC gnn_sampler gnn_test_store)
