@@ -118,6 +118,7 @@ gnn_status gnn_sweep_replay(gnn_sweep *s, gnn_error *err)
     gnn_pipeline *pipeline = NULL;
     int64_t n_rows = 0;
     gnn_status rc = gnn_data_open(&data, s->store_path, s->settings.engine, NULL, err);
+    if (!rc) rc = gnn_settings_fit_sampling(&s->options, &data.graph, data.reader, &s->settings.sampling, NULL, err);
     if (!rc) rc = create_replay(s, &data, &replay, err);
     if (!rc) rc = gnn_pipeline_create(&data, &s->settings.sampling, shape, &pipeline, err);
     if (!rc) rc = replay_batches(s, &data, pipeline, replay, &n_rows, err);

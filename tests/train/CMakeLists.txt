@@ -1,6 +1,7 @@
 add_executable(save_page save_page.c)
 target_link_libraries(save_page PRIVATE gnn_train)
 set_target_properties(save_page PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+gnn_add_pytest(sampling_options)
 gnn_add_pytest(page)
 
 gnn_add_test(pipeline LIBRARIES gnn_train gnn_test_store)
