@@ -76,7 +76,7 @@ def test_a_truncated_store(store, tmp_path, share):
 def test_a_store_without_labels(tmp_path):
     np.save(tmp_path / "edges.npy", np.array([[0, 1, 2], [1, 2, 0]]))
     np.save(tmp_path / "features.npy", np.ones((3, 2), "f4"))
-    assert "has no labels" in refusal(ingest(tmp_path, tmp_path / "store"), tmp_path)
+    assert "has no labels" in refusal(ingest(tmp_path, tmp_path / "store"), tmp_path, "--task", "node")
 
 
 def test_an_absent_gpu(store, tmp_path):
