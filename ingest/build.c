@@ -172,9 +172,10 @@ static int list_relations(const gnn_build *b, gnn_relation *out)
         const gnn_relation_build *r = &b->relations[i];
         const gnn_edge_set *d = r->data;
         out[i] = (gnn_relation){"", d->src_type, d->dst_type, r->n_stored, r->symmetric, .time_digits = d->time_digits};
+        out[i].mirror_group = r->mirror_group;
         snprintf(out[i].name, sizeof out[i].name, "%s", d->name);
         if (!r->reverse.build) continue;
-        out[n] = (gnn_relation){"", d->dst_type, d->src_type, r->n_stored, false, d->time_digits, true, i};
+        out[n] = (gnn_relation){"", d->dst_type, d->src_type, r->n_stored, false, d->time_digits, true, i, 0};
         snprintf(out[n++].name, sizeof out->name, GNN_REVERSE_PREFIX "%s", d->name);
     }
     return n;

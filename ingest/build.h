@@ -78,6 +78,7 @@ typedef struct gnn_relation_build {
     gnn_held_rows held[GNN_N_HELD_SPLITS][GNN_HELD_DSTS];
     gnn_sketch *sketch;  /* NULL unless it was compared with another relation */
     int64_t n_forbidden; /* pairs that its graph must not have */
+    int mirror_group;    /* as in gnn_relation */
 
     int64_t n_listed, n_loops, n_stored, n_duplicates, n_merged;
     int64_t n_events;   /* those with an id, which a forbidden one lacks */
@@ -233,7 +234,7 @@ typedef gnn_status gnn_ends_fn(void *context, int64_t row, gnn_node src, gnn_nod
 /* An extra pass over the listed edges, which leaves their stream rewound. */
 gnn_status gnn_build_scan_ends(const gnn_relation_build *r, const char *stage, gnn_ends_fn *visit, void *context,
                                gnn_error *err);
-/* Sets each relation's n_forbidden, once all held-out edges are known. */
+/* Sets each relation's n_forbidden and mirror_group, once all held-out edges are known. */
 gnn_status gnn_build_find_transposes(gnn_build *b, gnn_error *err);
 /* Within one type, the reverse of each pair is forbidden too. */
 gnn_status gnn_build_scan_forbidden(const gnn_relation_build *r, gnn_ends_fn *visit, void *context, gnn_error *err);

@@ -91,11 +91,12 @@ static gnn_status sketch(gnn_relation_build *r, gnn_error *err)
     return rc ? rc : scan_held_edges(r, (end_scan){.visit = add_to_sketch, .context = r->sketch}, err);
 }
 
-/* Whether `other` has held-out edges that `r` could give away. */
+/* Whether it matters if `r` is the transpose of `other`: for held-out edges that it could give away, or within one type
+ * for a training batch's own. Between two types the sampler hides those in any case, which saves a pass here. */
 static bool faces(const gnn_relation_build *r, const gnn_relation_build *other)
 {
-    return r != other && r->src == other->dst && r->dst == other->src && count_held_edges(other) &&
-           !gnn_build_is_timed(r);
+    return r != other && r->src == other->dst && r->dst == other->src && !gnn_build_is_timed(r) &&
+           (count_held_edges(other) || (r->src == r->dst && !gnn_build_is_timed(other)));
 }
 
 static bool is_transpose(const gnn_relation_build *r, const gnn_relation_build *other)
@@ -110,6 +111,15 @@ static bool is_transpose(const gnn_relation_build *r, const gnn_relation_build *
     return 2 * n_equal > n_used;
 }
 
+static void join_mirrors(gnn_relation_build *r, gnn_relation_build *other)
+{
+    const gnn_build *b = r->build;
+    const int old = other->mirror_group;
+    if (!r->mirror_group) r->mirror_group = 1 + r->owner.index;
+    for (gnn_relation_build *x = b->relations; x < b->relations + b->n_relations; x++)
+        if (x == other || (old && x->mirror_group == old)) x->mirror_group = r->mirror_group;
+}
+
 gnn_status gnn_build_find_transposes(gnn_build *b, gnn_error *err)
 {
     gnn_relation_build *const end = b->relations + b->n_relations;
@@ -120,6 +130,8 @@ gnn_status gnn_build_find_transposes(gnn_build *b, gnn_error *err)
             gnn_status rc = sketch(r, err);
             if (rc || (rc = sketch(other, err))) return rc;
             if (!is_transpose(r, other)) continue;
+            if (r->src == r->dst) join_mirrors(r, other);
+            if (!count_held_edges(other)) continue;
             r->n_forbidden += count_held_edges(other);
             gnn_note(b->job->observer, "'%s' lists '%s' the other way round, so it loses the held-out edges too",
                      r->data->name, other->data->name);

@@ -19,12 +19,14 @@ static bool named_as_reverse(const char *name, const char *of)
     return !strncmp(name, GNN_REVERSE_PREFIX, n) && !strcmp(name + n, of);
 }
 
-/* Users list reverses as relations of their own, such as author-paper beside paper-author, and nothing marks them. To
- * take an unrelated one for a reverse hides a few edges; to miss one gives the answers away. */
-static bool may_mirror(const gnn_relation_ends *a, const gnn_relation_ends *b)
+/* Users list reverses as relations of their own, such as author-paper beside paper-author. To take an unrelated one for
+ * a reverse hides a few edges; to miss one gives the answers away. Within one type, where every relation would qualify,
+ * ingest has compared their edges. */
+static bool may_mirror(const gnn_relation *a, const gnn_relation *b)
 {
-    return a->src_type == b->dst_type && a->dst_type == b->src_type &&
-           (a->src_type != a->dst_type || named_as_reverse(a->name, b->name) || named_as_reverse(b->name, a->name));
+    if (a->src_type != b->dst_type || a->dst_type != b->src_type) return false;
+    return a->src_type != a->dst_type || (a->mirror_group && a->mirror_group == b->mirror_group) ||
+           named_as_reverse(a->name, b->name) || named_as_reverse(b->name, a->name);
 }
 
 /* Which ways round relation r may hold the excluded pairs. */
@@ -33,7 +35,8 @@ static int directions(const gnn_graph *g, const gnn_excluded *x, int r)
     if (!x->n) return 0;
     const gnn_relation_ends *ends = g->topology.relations;
     int target = listed_relation(g, x->relation), listed = listed_relation(g, r);
-    if (listed != target && !may_mirror(&ends[listed], &ends[target])) return 0;
+    if (listed != target && !may_mirror(gnn_store_relation(g->store, listed), gnn_store_relation(g->store, target)))
+        return 0;
     if (ends[r].src_type == ends[r].dst_type) return FORWARD | BACKWARD;
     return ends[r].src_type == ends[x->relation].src_type ? FORWARD : BACKWARD;
 }

@@ -29,9 +29,10 @@ static json_t *type_to_json(const gnn_node_type *t)
 
 static json_t *relation_to_json(const gnn_relation *r)
 {
-    return json_pack("{ss si si sI sb si so*}", "name", r->name, "src_type", r->src_type, "dst_type", r->dst_type,
+    return json_pack("{ss si si sI sb si so* so*}", "name", r->name, "src_type", r->src_type, "dst_type", r->dst_type,
                      "edges", (json_int_t)r->n_edges, "undirected", r->undirected, "time_digits", r->time_digits,
-                     "reverse_of", r->is_reverse ? json_integer(r->reverse_of) : NULL);
+                     "reverse_of", r->is_reverse ? json_integer(r->reverse_of) : NULL, "mirror_group",
+                     r->mirror_group ? json_integer(r->mirror_group) : NULL);
 }
 
 /* The members that a compressed array's storage has in addition. */
@@ -142,9 +143,9 @@ static bool read_relation(json_t *json, gnn_relation *r)
     const char *name;
     json_int_t n_edges;
     int undirected;
-    if (json_unpack(json, "{ss si si sI sb si s?i}", "name", &name, "src_type", &r->src_type, "dst_type", &r->dst_type,
-                    "edges", &n_edges, "undirected", &undirected, "time_digits", &r->time_digits, "reverse_of",
-                    &r->reverse_of))
+    if (json_unpack(json, "{ss si si sI sb si s?i s?i}", "name", &name, "src_type", &r->src_type, "dst_type",
+                    &r->dst_type, "edges", &n_edges, "undirected", &undirected, "time_digits", &r->time_digits,
+                    "reverse_of", &r->reverse_of, "mirror_group", &r->mirror_group))
         return false;
     r->n_edges = n_edges;
     r->undirected = undirected;

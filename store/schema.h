@@ -45,6 +45,7 @@ typedef struct gnn_relation {
     int32_t time_digits; /* the user's time is the stored one / 10^time_digits */
     bool is_reverse;     /* of the relation numbered reverse_of, whose edge ids and tables by edge id it shares */
     int32_t reverse_of;
+    int32_t mirror_group; /* 0, or shared by relations within one type that list each other the other way round */
 } gnn_relation;
 
 typedef enum gnn_owner_kind { GNN_OF_TYPE, GNN_OF_RELATION } gnn_owner_kind;

@@ -63,6 +63,18 @@ def test_the_same_model_recognises_edges_that_do_carry_messages(tmp_path):
     assert train(store, *flags, "--keep-targets")["loss"] < 0.55 < train(store, *flags)["loss"]
 
 
+@pytest.mark.parametrize("ends", [("node", "node"), ("user", "item")])
+@pytest.mark.parametrize("flags", [["--holdout", "0.8,0,0.2", "--holdout-relation", "links"], ["--undirected"]])
+def test_a_listed_transpose_gives_no_edge_away(tmp_path, ends, flags):
+    pairs = random_pairs(2000, 4000)
+    features = {name: noise(2000, 32, seed) for seed, name in enumerate(ends)}
+    others = [("linked_by", *ends[::-1], pairs[::-1, ::-1])]
+    store = make_store(tmp_path, pairs, features, *flags, ends=ends, others=others)
+    last = train(store, "--relation", "links", "--hidden", 32, "--fanout", "-1", "--lr", 0.02, "--batch-size", 1024, "--max-steps", 40)
+    assert last["loss"] > 0.55
+    assert not last["test"] or last["test"]["auc"] == pytest.approx(0.5, abs=0.06)  # of 800 pairs
+
+
 def test_held_out_edges_change_no_training_step(store, tmp_path):
     other = held_out_store(tmp_path, PAIRS[1300:])
     runs = [train_events(s, *SMALL, "--epochs", 2, "--check-negatives") for s in (store, other)]
