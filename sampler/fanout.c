@@ -6,13 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "store/schema.h"
-
 typedef enum match { NO_MATCH, BY_NAME, BY_TYPES_TOO } match;
-
-typedef struct full_name {
-    char text[3 * GNN_NAME_BYTES];
-} full_name;
 
 gnn_status gnn_parse_fanout(const char *flag, const char *text, gnn_sampling *how, gnn_error *err)
 {
@@ -31,10 +25,10 @@ gnn_status gnn_parse_fanout(const char *flag, const char *text, gnn_sampling *ho
     }
 }
 
-static full_name qualified(const gnn_topology *t, int relation)
+gnn_full_name gnn_relation_full_name(const gnn_topology *t, int relation)
 {
     const gnn_relation_ends *r = &t->relations[relation];
-    full_name name;
+    gnn_full_name name;
     snprintf(name.text, sizeof name.text, "%s:%s:%s", t->type_names[r->src_type], r->name, t->type_names[r->dst_type]);
     return name;
 }
@@ -43,13 +37,13 @@ static gnn_status no_such_relation(const char *flag, const char *name, const gnn
 {
     char list[800] = "";
     for (size_t r = 0, n = 0; r < (size_t)t->n_relations; r++, n = strlen(list)) {
-        full_name next = qualified(t, (int)r);
+        gnn_full_name next = gnn_relation_full_name(t, (int)r);
         bool fits = n + strlen(next.text) + 8 < sizeof list;
         snprintf(list + n, sizeof list - n, "%s%s", r ? ", " : "", fits ? next.text : "...");
         if (!fits) break;
     }
-    return gnn_fail(err, GNN_EUSAGE, "--%s: the store has no relation '%s'; give a name or the whole of one of %s", flag,
-                    name, list);
+    return gnn_fail(err, GNN_EUSAGE, "--%s: the store has no relation '%s'; give a name or the whole of one of %s",
+                    flag, name, list);
 }
 
 static char *trimmed(char *text)
@@ -75,11 +69,14 @@ static gnn_status parse_item(const char *flag, char *item, const gnn_topology *t
                         flag, how->n_layers, name, equals + 1);
     bool found = false;
     for (int r = 0; r < t->n_relations; r++) {
-        match m = !strcmp(name, t->relations[r].name) ? BY_NAME : !strcmp(name, qualified(t, r).text) ? BY_TYPES_TOO : NO_MATCH;
+        match m = !strcmp(name, t->relations[r].name)                ? BY_NAME
+                  : !strcmp(name, gnn_relation_full_name(t, r).text) ? BY_TYPES_TOO
+                                                                     : NO_MATCH;
         if (!m) continue;
         if (given[r][m]) return gnn_fail(err, GNN_EUSAGE, "--%s: '%s' is given twice", flag, name);
         found = given[r][m] = how->of_relation[r].set = true;
-        if (m == BY_TYPES_TOO || !given[r][BY_TYPES_TOO]) memcpy(how->of_relation[r].fanout, own.fanout, sizeof own.fanout);
+        if (m == BY_TYPES_TOO || !given[r][BY_TYPES_TOO])
+            memcpy(how->of_relation[r].fanout, own.fanout, sizeof own.fanout);
     }
     return found ? GNN_OK : no_such_relation(flag, name, t, err);
 }

@@ -166,7 +166,10 @@ gnn_status gnn_data_open_unlabelled(gnn_data *d, const char *path, gnn_engine en
     d->n_types = d->graph.topology.n_types;
     for (int type = 0; type < d->n_types; type++) find_features(d, type);
     if (!gnn_data_widest_row(d))
-        return gnn_fail(err, GNN_EINPUT, "%s: the store has no features, which these models need", path);
+        return gnn_fail(err, GNN_EINPUT,
+                        "%s: the store has no features, which these models need; ingest it with --features FILE, or "
+                        "--random-features 64 to learn from the edges alone",
+                        path);
     if (any_relation_has(d, GNN_TIMES))
         gnn_note(observer, "%s: these models ignore the edges' times, so a node sees later events too", path);
     rc = measure_disk(d, err);

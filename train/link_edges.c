@@ -24,6 +24,15 @@ bool gnn_store_holds_out_edges(const gnn_store *store)
     return false;
 }
 
+static gnn_full_name shortest_name(const gnn_topology *t, int relation)
+{
+    gnn_full_name name;
+    snprintf(name.text, sizeof name.text, "%s", t->relations[relation].name);
+    for (int r = 0; r < t->n_relations; r++)
+        if (r != relation && !strcmp(name.text, t->relations[r].name)) return gnn_relation_full_name(t, relation);
+    return name;
+}
+
 static gnn_status find_relation(const gnn_graph *g, const char *name, int *found, gnn_error *err)
 {
     bool wants_held_out = gnn_store_holds_out_edges(g->store);
@@ -32,13 +41,17 @@ static gnn_status find_relation(const gnn_graph *g, const char *name, int *found
     for (int r = 0; r < g->topology.n_relations; r++) {
         const gnn_relation *about = gnn_store_relation(g->store, r);
         if (about->is_reverse) continue;
-        bool suits = name ? !strcmp(name, about->name) : !wants_held_out || holds_out(g->store, r);
+        bool suits = name ? !strcmp(name, about->name) || !strcmp(name, gnn_relation_full_name(&g->topology, r).text)
+                          : !wants_held_out || holds_out(g->store, r);
         if (suits) *found = r, n++;
         if (name || suits)
-            snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", *names ? ", " : "", about->name);
+            snprintf(names + strlen(names), sizeof names - strlen(names), "%s%s", *names ? ", " : "",
+                     shortest_name(&g->topology, r).text);
     }
     if (n == 1) return GNN_OK;
-    if (n && name) return gnn_fail(err, GNN_EUSAGE, "--relation: %s has %d relations named '%s'", g->path, n, name);
+    if (n && name)
+        return gnn_fail(err, GNN_EUSAGE, "--relation: %s has %d relations named '%s'; give one of %s", g->path, n, name,
+                        names);
     if (name) return gnn_fail(err, GNN_EUSAGE, "--relation: %s lists no relation '%s', only %s", g->path, name, names);
     return gnn_fail(err, GNN_EUSAGE, "%s: name the links to predict with --relation, one of %s", g->path, names);
 }
@@ -49,7 +62,7 @@ gnn_status gnn_links_open(gnn_links *l, const gnn_graph *graph, const char *name
     gnn_status rc = find_relation(graph, name, &l->relation, err);
     if (rc) return rc;
     const gnn_relation_ends *ends = &graph->topology.relations[l->relation];
-    l->name = ends->name;
+    l->name = shortest_name(&graph->topology, l->relation);
     l->types[0] = ends->src_type, l->types[1] = ends->dst_type;
     for (int end = 0; end < 2; end++) {
         const int64_t *first = &graph->topology.first_of_type[l->types[end]];
@@ -65,7 +78,7 @@ gnn_status gnn_links_adopt(const gnn_links *l, int end, gnn_node *node, gnn_erro
 {
     if (*node >= l->n_nodes[end])
         return gnn_fail(err, GNN_ECORRUPT, "%s: the store is damaged: a pair of %s has a node out of range",
-                        l->graph->path, l->name);
+                        l->graph->path, l->name.text);
     *node += l->first[end];
     return GNN_OK;
 }

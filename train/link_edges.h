@@ -3,13 +3,14 @@
 #ifndef GNN_TRAIN_LINK_EDGES_H
 #define GNN_TRAIN_LINK_EDGES_H
 
+#include "sampler/fanout.h"
 #include "train/data.h"
 
 typedef struct gnn_links {
     const gnn_graph *graph;
     int relation;
-    const char *name;
-    int types[2]; /* of src and dst, as are the next two */
+    gnn_full_name name; /* with its types only if another relation shares it */
+    int types[2];       /* of src and dst, as are the next two */
     gnn_node first[2];
     int64_t n_nodes[2];
     int64_t n_edges;   /* stored */

@@ -79,7 +79,8 @@ static gnn_status open_source(gnn_trainer *t, gnn_link_source *s, gnn_error *err
                         "%s: its edges have times, and --model %s would predict each from later ones; use a temporal "
                         "model such as tgn, or ingest the edges without their times",
                         g->path, t->settings.model.kind->name);
-    if (!s->links.n_edges) return gnn_fail(err, GNN_EINPUT, "%s: %s has no edges to train on", g->path, s->links.name);
+    if (!s->links.n_edges)
+        return gnn_fail(err, GNN_EINPUT, "%s: %s has no edges to train on", g->path, s->links.name.text);
     for (gnn_part part = GNN_PART_VALID; part < GNN_N_PARTS && !rc; part++)
         rc = gnn_held_out_open(&s->held_out[part], &s->links, part, (int32_t)o->eval_negatives, t->data.reader, err);
     return rc;
@@ -91,13 +92,21 @@ static void give_notes(const gnn_trainer *t, const gnn_link_source *s)
     if (!s->held_out[GNN_PART_VALID].n_edges && !s->held_out[GNN_PART_TEST].n_edges && !t->options->no_eval)
         gnn_note(t->observer,
                  "%s: no edges of %s are held out, so the embeddings are trained unscored; see gnn-ingest --holdout",
-                 g->path, s->links.name);
+                 g->path, s->links.name.text);
     bool reaches_sources = false;
     for (int r = 0; r < g->topology.n_relations; r++)
         reaches_sources |= g->topology.relations[r].dst_type == s->links.types[0];
     if (!reaches_sources)
         gnn_note(t->observer, "%s: no messages reach the sources of %s; a store made with --undirected has both ways",
-                 g->path, s->links.name);
+                 g->path, s->links.name.text);
+    for (int end = 0; end < 2; end++) {
+        const gnn_node_type *type = gnn_store_type(g->store, s->links.types[end]);
+        if (type->is_filled && type->features_from == s->links.types[!end])
+            gnn_note(t->observer,
+                     "%s: the features of '%s' are means over the training edges, so the training loss can look better "
+                     "than the model is; held-out edges are not in them",
+                     g->path, type->name);
+    }
 }
 
 static gnn_status open_objective(gnn_trainer *t, const char *store_path, gnn_error *err)
@@ -250,7 +259,7 @@ static void record_options(const gnn_trainer *t, gnn_train_options *o)
     const work *w = t->work;
     o->task = GNN_TASK_LINK;
     if (!o->fanout) o->fanout = DEFAULT_FANOUT;
-    o->relation = w->source.links.name;
+    o->relation = w->source.links.name.text;
     o->negatives = w->source.is_binary ? GNN_NEGATIVES_BINARY : GNN_NEGATIVES_TRIPLET;
     o->train_negatives = w->source.n_negatives;
     o->scorer = w->scorer.is_mlp ? GNN_SCORER_MLP : GNN_SCORER_DOT;
@@ -263,14 +272,14 @@ static void describe_run(const gnn_trainer *t, json_t *about)
     const char *const *types = l->graph->topology.type_names;
     gnn_json_put(about, "task",
                  json_pack("{ss si ss ss ss ss sb}", "kind", GNN_LINKS_TASK, "outputs", w->scorer.width, "relation",
-                           l->name, "src", types[l->types[0]], "dst", types[l->types[1]], "scorer",
+                           l->name.text, "src", types[l->types[0]], "dst", types[l->types[1]], "scorer",
                            w->scorer.is_mlp ? "mlp" : "dot", "symmetric", w->scorer.is_symmetric));
 }
 
 static void describe_start(const gnn_trainer *t, json_t *event)
 {
     gnn_json_put(event, "train_edges", GNN_JSON_INTEGER(pass_over(t, GNN_PART_TRAIN, 0).n_examples));
-    gnn_json_put(event, "relation", json_string(work_of(t)->source.links.name));
+    gnn_json_put(event, "relation", json_string(work_of(t)->source.links.name.text));
 }
 
 static void describe_result(const gnn_trainer *t, const gnn_pass_result *test, json_t *summary)

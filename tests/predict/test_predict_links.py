@@ -16,7 +16,9 @@ FLAGS = ["--hidden", 8, "--max-steps", 3]
 @pytest.fixture(scope="module", params=["dot", "mlp"])
 def trained(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("links")
-    train_run(make_store(folder, EDGES, {"node": X}), folder / "run", *FLAGS, "--fanout", "-1,-1", "--scorer", request.param)
+    train_run(
+        make_store(folder, EDGES, {"node": X}), folder / "run", *FLAGS, "--fanout", "-1,-1", "--scorer", request.param
+    )
     w = weights_of(folder / "run")
     return folder / "run", w, embed(w, adjacency(N, EDGES, False), X)
 
@@ -41,7 +43,9 @@ def test_embeddings_and_pairs_match_numpy(trained, tmp_path, mode):
     run, w, z = trained
     np.testing.assert_allclose(predict(run, tmp_path / "z.npy", "--embeddings", "--mode", mode), z, atol=1e-5)
     pairs = np.random.default_rng(0).integers(700, size=(2500, 2))
-    src, dst, chance = predict(run, tmp_path / "p.csv", "--pairs", listed(tmp_path / "pairs.csv", pairs), "--mode", mode)
+    src, dst, chance = predict(
+        run, tmp_path / "p.csv", "--pairs", listed(tmp_path / "pairs.csv", pairs), "--mode", mode
+    )
     assert np.array_equal(np.c_[src, dst], pairs)
     np.testing.assert_allclose(chance, 1 / (1 + np.exp(-score(w, z[src], z[dst]))), atol=1e-5)
 
@@ -69,7 +73,9 @@ def test_a_source_may_have_fewer_destinations_than_asked(trained, tmp_path):
 
 def test_the_budget_that_is_named_is_kept_and_changes_no_byte(trained, tmp_path):
     command = ["gnn-predict", trained[0], "--devices", "cpu", "--top", 3]
-    least = int(re.search(r"--memory (\d+)M", failure(*command, "--out", tmp_path / "a.csv", "--memory", "1M"))[1]) << 20
+    least = (
+        int(re.search(r"--memory (\d+)M", failure(*command, "--out", tmp_path / "a.csv", "--memory", "1M"))[1]) << 20
+    )
     tight = summary(*command, "--out", tmp_path / "a.csv", "--memory", least, "--threads", 1)
     summary(*command, "--out", tmp_path / "b.csv")
     assert SANITIZED or tight["peak_rss_bytes"] <= least
@@ -80,11 +86,23 @@ def test_two_types_give_the_scores_of_the_run_s_test(tmp_path):
     rng = np.random.default_rng(0)
     pairs = rng.permutation(np.argwhere(np.ones((50, 30))))[:600]
     features = {"item": noise(30, 3), "user": noise(50, 6)}
-    store = make_store(tmp_path, pairs[:400], features, "--undirected", ends=("user", "item"), test_edges=pairs[400:500], test_negatives=pairs[500:])
+    store = make_store(
+        tmp_path,
+        pairs[:400],
+        features,
+        "--undirected",
+        ends=("user", "item"),
+        test_edges=pairs[400:500],
+        test_negatives=pairs[500:],
+    )
     run = tmp_path / "run"
     test = train_run(store, run, *FLAGS, "--fanout", "3,2", "--scorer", "mlp")[-1]["test"]
     logits = predict(run, tmp_path / "p.npy", "--pairs", listed(tmp_path / "pairs.csv", pairs[400:]), "--logits")[:, 0]
     del test["protocol"]
+    (tmp_path / "turned.csv").write_text("item,user\n" + "".join(f"{i},{u}\n" for u, i in pairs[400:]))
+    turned = ["--pairs", tmp_path / "turned.csv", "--logits"]
+    assert "--columns dst,src" in failure("gnn-predict", run, "--out", tmp_path / "t.npy", *turned)
+    assert np.array_equal(predict(run, tmp_path / "t.npy", *turned, "--columns", "dst,src")[:, 0], logits)
     assert test == pytest.approx(ranking_metrics(logits[:100], logits[100:]), abs=1e-5)
     users, items = (predict(run, tmp_path / "z.npy", "--embeddings", *flags) for flags in ([], ["--type", "item"]))
     every = np.array([score(weights_of(run), np.broadcast_to(row, items.shape), items) for row in users])

@@ -28,7 +28,7 @@ def make_store(folder, edges, features, *flags, ends=("node", "node"), others=()
     lines = ["nodes:"]
     lines += [f"  - {{name: {n}, count: {len(x)}, features: {saved(n, x)}}}" for n, x in features.items()]
     lines += ["relations:"]
-    lines += [f"  - {{name: {n}, src: {a}, dst: {b}, edges: {saved(n, e)}}}" for n, a, b, e in others]
+    lines += [f"  - {{name: {n}, src: {a}, dst: {b}, edges: {saved(a + n + b, e)}}}" for n, a, b, e in others]
     lines += ["  - name: links", f"    src: {ends[0]}", f"    dst: {ends[1]}", f"    edges: {saved('links', edges)}"]
     for part in ("valid", "test"):
         files = [f"{n.removeprefix(part + '_')}: {saved(n, a)}" for n, a in held_out.items() if n.startswith(part)]

@@ -1,5 +1,6 @@
 """Link prediction on static graphs: no leaks, one answer, typed graphs, and what users are told."""
 
+import json
 import tempfile
 from pathlib import Path
 
@@ -19,7 +20,9 @@ def answer(last):
 
 def held_out_store(folder, held):
     half = len(held) // 2
-    return make_store(folder, PAIRS[:1100], {"node": noise(300)}, "--undirected", valid_edges=held[:half], test_edges=held[half:])
+    return make_store(
+        folder, PAIRS[:1100], {"node": noise(300)}, "--undirected", valid_edges=held[:half], test_edges=held[half:]
+    )
 
 
 @pytest.fixture(scope="module")
@@ -37,10 +40,15 @@ def shop(request, tmp_path_factory):
     others = []
     if request.param == "typed":
         features["brand"] = noise(10)
-        others = [("makes", "brand", "item", np.c_[np.arange(90) % 10, np.arange(90)]), ("knows", "user", "user", random_pairs(120, 99))]
+        others = [
+            ("makes", "brand", "item", np.c_[np.arange(90) % 10, np.arange(90)]),
+            ("knows", "user", "user", random_pairs(120, 99)),
+        ]
     held = {"valid_edges": pairs[800:900], "test_edges": pairs[900:]}
     folder = tmp_path_factory.mktemp("shop")
-    return make_store(folder, pairs[:800], features, "--undirected", ends=("user", "item"), others=others, **held), pairs[:800]
+    return make_store(
+        folder, pairs[:800], features, "--undirected", ends=("user", "item"), others=others, **held
+    ), pairs[:800]
 
 
 @pytest.mark.parametrize("listing", ["once", "both ways", "both ways, and directed"])
@@ -70,8 +78,22 @@ def test_a_listed_transpose_gives_no_edge_away(tmp_path, ends, flags):
     features = {name: noise(2000, 32, seed) for seed, name in enumerate(ends)}
     others = [("linked_by", *ends[::-1], pairs[::-1, ::-1])]
     store = make_store(tmp_path, pairs, features, *flags, ends=ends, others=others)
-    last = train(store, "--relation", "links", "--hidden", 32, "--fanout", "-1", "--lr", 0.02, "--batch-size", 1024, "--max-steps", 40)
-    assert last["loss"] > 0.55
+    flags = [
+        "--relation",
+        "links",
+        "--hidden",
+        32,
+        "--fanout",
+        "-1",
+        "--lr",
+        0.02,
+        "--batch-size",
+        1024,
+        "--max-steps",
+        40,
+    ]
+    last = train(store, *flags)
+    assert train(store, *flags, "--keep-targets")["loss"] < 0.65 < last["loss"]
     assert not last["test"] or last["test"]["auc"] == pytest.approx(0.5, abs=0.06)  # of 800 pairs
 
 
@@ -84,12 +106,25 @@ def test_held_out_edges_change_no_training_step(store, tmp_path):
 
 
 def test_threads_caches_and_resuming_give_the_same_answer(store, tmp_path):
-    flags = [*SMALL, "--scorer", "mlp", "--check-negatives", "--train-negatives", 2, "--eval-negatives", 3, "--metric", "hits@3"]
+    flags = [
+        *SMALL,
+        "--scorer",
+        "mlp",
+        "--check-negatives",
+        "--train-negatives",
+        2,
+        "--eval-negatives",
+        3,
+        "--metric",
+        "hits@3",
+    ]
     first = train(store, *flags, "--max-steps", 30)
     for way in (["--threads", 1, "--host-cache", 0], ["--threads", 3, "--io", "mmap"]):
         assert answer(train(store, *flags, "--max-steps", 30, *way)) == answer(first)
     train_run(store, tmp_path, *flags, "--max-steps", 11)
-    assert answer(summary("gnn-train", store, "--out", tmp_path, "--devices", "cpu", "--resume", "--max-steps", 30)) == answer(first)
+    assert answer(
+        summary("gnn-train", store, "--out", tmp_path, "--devices", "cpu", "--resume", "--max-steps", 30)
+    ) == answer(first)
     assert "--scorer mlp" in failure("gnn-train", store, "--out", tmp_path, "--resume", "--scorer", "dot", status=2)
 
 
@@ -149,8 +184,41 @@ def test_without_held_out_edges_embeddings_are_trained_unscored(tmp_path):
     assert (events[0]["train_edges"], events[-1]["valid"], events[-1]["test"]) == (400, None, None)
 
 
+def test_relations_that_share_a_name_are_told_apart_by_their_types(tmp_path):
+    features, others = {"a": noise(300), "b": noise(300)}, [("links", "b", "b", PAIRS[600:])]
+    store = make_store(
+        tmp_path, PAIRS[:500], features, "--undirected", ends=("a", "b"), others=others, test_edges=PAIRS[500:600]
+    )
+    out = tmp_path / "run"
+    assert "one of b:links:b, a:links:b" in failure("gnn-train", store, "--out", out, "--relation", "links", status=2)
+    assert train_events(store, *SMALL, "--max-steps", 1, "--relation", "b:links:b")[0]["train_edges"] == 900
+    assert train_run(store, out, *SMALL, "--max-steps", 1)[0]["relation"] == "a:links:b"
+    assert summary("gnn-train", store, "--out", out, "--devices", "cpu", "--resume", "--max-steps", 2)["steps"] == 2
+    summary("gnn-predict", out, "--out", tmp_path / "top.csv", "--devices", "cpu", "--top", 1)
+    assert len((tmp_path / "top.csv").read_text().splitlines()) == 301
+
+
+def test_filled_features_hold_no_held_out_edge(tmp_path):
+    np.save(tmp_path / "items.npy", noise(3000, 32))
+    np.save(tmp_path / "rates.npy", np.random.default_rng(0).integers(3000, size=(25_000, 2)))
+    (tmp_path / "schema.yml").write_text(
+        "nodes: [{name: user, count: 3000}, {name: item, features: items.npy}]\n"
+        "relations: [{name: rates, src: user, dst: item, edges: rates.npy}]\n"
+    )
+    store = ingest(tmp_path / "schema.yml", tmp_path / "store", "--undirected", "--holdout", "0.58,0,0.42")
+    flags = ["--hidden", 32, "--fanout", "-1", "--lr", 0.02, "--batch-size", 1024, "--max-steps", 40]
+    result = run("gnn-train", store, "--out", tmp_path / "run", "--devices", "cpu", "--json", *flags)
+    last = json.loads(result.stdout.splitlines()[-1])
+    assert "means over the training edges" in result.stdout + result.stderr
+    assert last["loss"] < 0.6  # The model does find the edges that are in the means.
+    assert last["test"]["positives"] >= 10_000
+    assert last["test"]["auc"] == pytest.approx(0.5, abs=0.02)
+
+
 def test_the_text_and_the_page_give_the_protocol(store, tmp_path):
-    text = run("gnn-train", store, "--out", tmp_path, "--devices", "cpu", *SMALL, "--epochs", 1, "--eval-negatives", 10).stdout
+    text = run(
+        "gnn-train", store, "--out", tmp_path, "--devices", "cpu", *SMALL, "--epochs", 1, "--eval-negatives", 10
+    ).stdout
     for shown in (text, (tmp_path / "report.html").read_text()):
         assert "each against 10 unchecked negatives" in shown
         assert "hits@10" in shown

@@ -52,11 +52,20 @@ static bool is_time(const char *field)
     return !gnn_time_parse(field, &(gnn_time){0});
 }
 
+/* Whether the row starts with the names of a pair's two types, such as user,item: the source's first, unless turned. */
+static bool names_types(const gnn_roster_request *q, const gnn_text_row *row, bool turned)
+{
+    return q->n_ends == 2 && q->types[0] != q->types[1] && row->n_fields >= 2 &&
+           !strcmp(row->fields[turned], gnn_store_type(q->store, q->types[0])->name) &&
+           !strcmp(row->fields[!turned], gnn_store_type(q->store, q->types[1])->name);
+}
+
 /* With text ids any word may be a mistyped one, so only usual names make a header. */
 static bool starts_with_header(const gnn_roster_request *q, const gnn_text_row *row)
 {
     if (q->header) return q->header == GNN_ID_HEADER_YES;
     if (q->columns && gnn_columns_need_header(q->columns)) return true;
+    if (names_types(q, row, false) || names_types(q, row, true)) return true;
     bool only_words = true;
     for (int64_t i = 0; i < row->n_fields; i++) only_words &= is_word(row->fields[i]) || !*row->fields[i];
     if (only_words && row->n_fields > q->n_ends && count_named(q, row, GNN_USE_TIME, NULL)) return true;
@@ -145,7 +154,10 @@ static gnn_status open_pairs(gnn_part *p, const gnn_roster_request *q, gnn_error
     p->header = p->has_header ? GNN_HEADER_YES : GNN_HEADER_NO;
     gnn_stream_close(s);
     rc = gnn_part_open(p, q->path, &options, err);
-    return rc || q->columns ? rc : gnn_part_check_comment(p, err);
+    if (rc || q->columns) return rc;
+    if (p->has_header && gnn_part_find(p, GNN_USE_SRC) == 0 && names_types(q, p->stream->top, true))
+        return fail_columns(p, "the header names the destinations' type first", "dst,src", err);
+    return gnn_part_check_comment(p, err);
 }
 
 static gnn_use use_of_end(const gnn_roster_request *q, int end)

@@ -23,9 +23,9 @@ static void print(const json_t *e)
     const char *kind = gnn_event_text(e, "event");
     const char *unit = json_is_null(json_object_get(e, "nodes")) ? "rows" : "nodes";
     if (!strcmp(kind, "start"))
-        printf("Predicting %.0f %s with %s on %s: %s, within %s\n", gnn_event_number(e, unit), unit,
-               gnn_event_text(e, "model"), gnn_event_text(e, "device"), gnn_event_text(e, "mode"),
-               size_of(e, "memory_bytes").text);
+        printf("Predicting %.0f %.*s with %s on %s: %s, within %s\n", gnn_event_number(e, unit),
+               (int)strlen(unit) - (gnn_event_number(e, unit) == 1), unit, gnn_event_text(e, "model"),
+               gnn_event_text(e, "device"), gnn_event_text(e, "mode"), size_of(e, "memory_bytes").text);
     else if (!strcmp(kind, "layer"))
         printf("layer %.0f  nodes %.0f  edges %.0f  sweeps %.0f  read %s\n", gnn_event_number(e, "layer"),
                gnn_event_number(e, "nodes"), gnn_event_number(e, "edges"), gnn_event_number(e, "sweeps"),
