@@ -3,16 +3,23 @@
  * ranks forwards, and one backwards: the squares have no slope in the center, as it is their mean. */
 #include "nn/layers.h"
 
-enum { MEAN = 1, VARIANCE = 2, N_TRAINING_TENSORS = 7 };
+enum { MEAN = 1, VARIANCE = 2 };
 
 static gnn_var constant(gnn_tape *t, gnn_var v)
 {
     return gnn_tape_input(t, *gnn_tape_value(t, v));
 }
 
-static gnn_var moments(gnn_tape *t, gnn_var x, gnn_var center)
+/* Without a center they serve only to find it, and pass no gradient on. Makes 2 n - 1 tensors. */
+static gnn_var moments(gnn_tape *t, const gnn_var *x, int n, gnn_var center)
 {
-    return gnn_tape_sum_over_ranks(t, gnn_tape_apply(t, GNN_OP_moments, (gnn_op_args){0}, GNN_INPUTS(x, center)));
+    gnn_var total = {0};
+    for (int k = 0; k < n; k++) {
+        gnn_var rows = center.id ? x[k] : constant(t, x[k]);
+        gnn_var sums = gnn_tape_apply(t, GNN_OP_moments, (gnn_op_args){0}, GNN_INPUTS(rows, center));
+        total = k ? gnn_add(t, total, sums) : sums;
+    }
+    return gnn_tape_sum_over_ranks(t, total);
 }
 
 static gnn_var average(gnn_tape *t, gnn_var sums, int32_t moment, const gnn_param *running)
@@ -21,21 +28,17 @@ static gnn_var average(gnn_tape *t, gnn_var sums, int32_t moment, const gnn_para
     return gnn_tape_apply(t, GNN_OP_average, args, GNN_INPUTS(sums, gnn_tape_param(t, running)));
 }
 
-gnn_var gnn_batch_norm(gnn_tape *t, gnn_var x, const gnn_param *w, const gnn_param *mean, const gnn_param *variance,
-                       gnn_ending end, bool training)
+gnn_statistics gnn_batch_statistics(gnn_tape *t, const gnn_var *x, int n, const gnn_param *running_mean,
+                                    const gnn_param *running_variance, bool training)
 {
-    const gnn_param *running[] = {[MEAN] = mean, [VARIANCE] = variance};
-    gnn_var used[] = {[MEAN] = gnn_tape_param(t, mean), [VARIANCE] = gnn_tape_param(t, variance)};
-    if (training || gnn_tape_is_rehearsing(t)) {
-        gnn_var center = average(t, moments(t, constant(t, x), (gnn_var){0}), MEAN, NULL);
-        gnn_var sums = moments(t, x, center);
-        for (int32_t k = MEAN; k <= VARIANCE; k++) {
-            used[k] = average(t, sums, k, NULL);
-            gnn_tape_assign(t, running[k], average(t, constant(t, sums), k, running[k]));
-        }
-    } else {
-        gnn_tape_skip(t, N_TRAINING_TENSORS);
+    if (!training && !gnn_tape_is_rehearsing(t)) {
+        gnn_tape_skip(t, 2 * (2 * n - 1) + 5); /* Two calls of moments, and five of average. */
+        gnn_var mean = gnn_tape_param(t, running_mean);
+        return (gnn_statistics){mean, gnn_tape_param(t, running_variance)};
     }
-    return gnn_tape_apply(t, GNN_OP_batch_norm, gnn_ending_args(end),
-                          GNN_INPUTS(x, gnn_tape_param(t, w), gnn_tape_param(t, end.bias), used[MEAN], used[VARIANCE]));
+    gnn_var sums = moments(t, x, n, average(t, moments(t, x, n, (gnn_var){0}), MEAN, NULL));
+    gnn_tape_assign(t, running_mean, average(t, constant(t, sums), MEAN, running_mean));
+    gnn_tape_assign(t, running_variance, average(t, constant(t, sums), VARIANCE, running_variance));
+    gnn_var mean = average(t, sums, MEAN, NULL);
+    return (gnn_statistics){mean, average(t, sums, VARIANCE, NULL)};
 }

@@ -64,10 +64,20 @@ static inline gnn_var gnn_layer_norm(gnn_tape *t, gnn_var x, const gnn_param *w,
                           GNN_INPUTS(x, gnn_tape_param(t, w), gnn_tape_param(t, end.bias)));
 }
 
-/* Likewise. Training normalises each column over the rows of all ranks, and moves the running mean and variance, which
- * evaluation uses in their place. */
-gnn_var gnn_batch_norm(gnn_tape *t, gnn_var x, const gnn_param *w, const gnn_param *mean, const gnn_param *variance,
-                       gnn_ending end, bool training);
+/* Batch norm, in two steps. The statistics of training are each column's over the rows of n tensors on all ranks, and
+ * move the running ones, which evaluation uses in their place. */
+typedef struct gnn_statistics {
+    gnn_var mean, variance;
+} gnn_statistics;
+gnn_statistics gnn_batch_statistics(gnn_tape *t, const gnn_var *x, int n, const gnn_param *running_mean,
+                                    const gnn_param *running_variance, bool training);
+
+/* The ending's bias is the norm's own. */
+static inline gnn_var gnn_batch_norm(gnn_tape *t, gnn_var x, const gnn_param *w, gnn_statistics s, gnn_ending end)
+{
+    return gnn_tape_apply(t, GNN_OP_batch_norm, gnn_ending_args(end),
+                          GNN_INPUTS(x, gnn_tape_param(t, w), gnn_tape_param(t, end.bias), s.mean, s.variance));
+}
 
 static inline gnn_var gnn_add(gnn_tape *t, gnn_var x, gnn_var y)
 {

@@ -180,7 +180,8 @@ static double ref_average(const gnn_call *c, double *const *in, int64_t i, int64
 {
     (void)i;
     double n = in[0][j], average = in[0][(int64_t)c->args.moment * c->out.width + j] / fmax(n, 1);
-    return !in[1] ? average : n < 2 ? in[1][j] : 0.9 * in[1][j] + 0.1 * average;
+    if (!in[1]) return average;
+    return n < 2 ? in[1][j] : 0.9 * in[1][j] + 0.1 * average * (c->args.moment == 2 ? n / (n - 1) : 1);
 }
 
 static double ref_batch_norm(const gnn_call *c, double *const *in, int64_t i, int64_t j)

@@ -8,12 +8,16 @@
 
 enum { GNN_NORM_X, GNN_NORM_WEIGHT, GNN_NORM_BIAS, GNN_NORM_MEAN, GNN_NORM_VARIANCE }; /* batch_norm's inputs */
 
-/* One row has no variance to speak of, so it leaves the running statistics alone. */
+/* The running variance is the unbiased one, as in PyTorch. One row has none, so it leaves the running statistics alone.
+ */
 GNN_INLINE void gnn_average_column(const gnn_call *c, int64_t j)
 {
-    float n = c->in[0].data[j], average = c->in[0].data[(int64_t)c->args.moment * c->out.width + j] / fmaxf(n, 1);
-    if (c->in[1].width) average = c->in[1].data[j] + (n < 2 ? 0 : GNN_RUNNING_SHARE * (average - c->in[1].data[j]));
-    c->out.data[j] = average;
+    float n = c->in[0].data[j], sum = c->in[0].data[(int64_t)c->args.moment * c->out.width + j];
+    if (!c->in[1].width) c->out.data[j] = sum / fmaxf(n, 1);
+    else if (n < 2) c->out.data[j] = c->in[1].data[j];
+    else
+        c->out.data[j] =
+            c->in[1].data[j] + GNN_RUNNING_SHARE * (sum / (c->args.moment == 2 ? n - 1 : n) - c->in[1].data[j]);
 }
 
 GNN_INLINE void gnn_average_column_grads(const gnn_call *c, int64_t j)

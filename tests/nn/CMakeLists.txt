@@ -18,3 +18,10 @@ function(add_device_test name)
 endfunction()
 add_device_test(precision LIBRARIES gnn_nn)
 add_device_test(step SOURCES cases.c LIBRARIES gnn_train)
+
+gnn_add_test(batch_norm LIBRARIES gnn_nn)
+if(GNN_HAVE_SIMULATOR)
+  gnn_add_run(batch_norm_sim COMMAND test_batch_norm cuda:0,cuda:1,cuda:2
+    ENVIRONMENT GNN_CUDA_PLUGIN=$<TARGET_FILE:$<IF:$<BOOL:${GNN_SANITIZE}>,gnn-cuda-sim,gnn-cuda-check>>
+                GNN_NCCL_LIBRARY=$<TARGET_FILE:gnn-simulator> GNN_SIM_DEVICES=3 GNN_SIM_ORDER=random)
+endif()

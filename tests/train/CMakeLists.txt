@@ -27,6 +27,8 @@ gnn_add_pytest(links)
 gnn_add_pytest(runs)
 gnn_add_pytest(schedules)
 gnn_add_pytest(typed_data)
+gnn_add_pytest(typed_maths)
+gnn_add_pytest(typed_models)
 foreach(name budget training training_errors training_on_gpu several_devices real_data real_data_on_gpu
              score_budget)
   gnn_add_pytest(${name})

@@ -10,7 +10,7 @@ typedef struct affine {
     const gnn_param *weight, *bias;
 } affine;
 
-/* How one type's rows end in one layer. The statistics are those of batch norm. */
+/* How some rows end in one layer. The statistics are those of batch norm. */
 typedef struct norm {
     affine scale;
     const gnn_param *mean, *variance;
@@ -20,7 +20,7 @@ typedef struct stage {
     gnn_relational_layer layer;
     bool makes[GNN_MAX_TYPES];
     affine alone[GNN_MAX_TYPES]; /* for a type that no relation ends at */
-    norm norms[GNN_MAX_TYPES];
+    norm norms[GNN_MAX_TYPES];   /* by norm_owner */
 } stage;
 
 typedef struct head {
@@ -92,10 +92,16 @@ static void trace_needs(gnn_network *n, const gnn_model_config *c)
     }
 }
 
+/* With shared weights the rows of all types go through one norm together, which lies in the place of type 0. */
+static int norm_owner(const gnn_model_config *c, int type)
+{
+    return c->frame.share_weights ? 0 : type;
+}
+
 static label norm_name(const gnn_model_config *c, int layer, int type)
 {
     label name;
-    if (type < 0) snprintf(name.text, sizeof name.text, "norms.%d", layer);
+    if (c->frame.share_weights) snprintf(name.text, sizeof name.text, "norms.%d", layer);
     else snprintf(name.text, sizeof name.text, "norms.%d.%.127s", layer, c->topology->type_names[type]);
     return name;
 }
@@ -129,9 +135,10 @@ static void declare_running(norm *n, gnn_params *p, int32_t width, label name)
 static void declare_statistics(gnn_network *n, const gnn_model_config *c, gnn_params *p)
 {
     for (int type = 0; type < c->topology->n_types; type++) {
-        for (int k = 0; k < c->n_layers && is_hidden(c, k); k++)
-            if (n->stages[k].makes[type])
-                declare_running(&n->stages[k].norms[type], p, c->hidden, norm_name(c, k, type));
+        for (int k = 0; k < c->n_layers && is_hidden(c, k); k++) {
+            norm *own = &n->stages[k].norms[norm_owner(c, type)];
+            if (n->stages[k].makes[type] && !own->mean) declare_running(own, p, c->hidden, norm_name(c, k, type));
+        }
         if (c->wanted[type] && c->frame.head == GNN_HEAD_MLP)
             declare_running(&n->heads[type].norm, p, c->hidden, head_name(c, type, 1));
     }
@@ -162,14 +169,14 @@ static void declare_stage(stage *s, const gnn_model_config *c, gnn_params *p)
 {
     gnn_relational_layer *l = &s->layer;
     c->kind->relational->declare(l, p);
-    bool normed = has_norm(c) && is_hidden(c, l->index), shared = c->frame.share_weights;
-    affine scale = normed && shared ? declare_scale(p, c->hidden, norm_name(c, l->index, -1)) : (affine){0};
     for (int type = 0; type < c->topology->n_types; type++) {
         if (!s->makes[type]) continue;
         label name;
         snprintf(name.text, sizeof name.text, "lins.%d.%.127s", l->index, c->topology->type_names[type]);
         if (!l->receives[type]) s->alone[type] = declare_linear(p, l->n_inputs[type], l->n_outputs, name);
-        s->norms[type].scale = normed && !shared ? declare_scale(p, c->hidden, norm_name(c, l->index, type)) : scale;
+        affine *scale = &s->norms[norm_owner(c, type)].scale;
+        if (has_norm(c) && is_hidden(c, l->index) && !scale->weight)
+            *scale = declare_scale(p, c->hidden, norm_name(c, l->index, type));
     }
 }
 
@@ -241,12 +248,17 @@ static gnn_ending before_norm(const norm *n, gnn_ending ending)
     return n->scale.weight ? (gnn_ending){0} : ending;
 }
 
-static gnn_var normalize(gnn_tape *t, gnn_var x, const norm *n, gnn_ending ending, bool training)
+/* Replaces each of n tensors, which have an ending each. */
+static void normalize(gnn_tape *t, const norm *by, gnn_var *x, const gnn_ending *endings, int n, bool training)
 {
-    if (!n->scale.weight) return x;
-    ending.bias = n->scale.bias;
-    if (n->mean) return gnn_batch_norm(t, x, n->scale.weight, n->mean, n->variance, ending, training);
-    return gnn_layer_norm(t, x, n->scale.weight, ending);
+    if (!by->scale.weight) return;
+    gnn_statistics s = by->mean ? gnn_batch_statistics(t, x, n, by->mean, by->variance, training) : (gnn_statistics){0};
+    for (int k = 0; k < n; k++) {
+        gnn_ending ending = endings[k];
+        ending.bias = by->scale.bias;
+        x[k] = by->mean ? gnn_batch_norm(t, x[k], by->scale.weight, s, ending)
+                        : gnn_layer_norm(t, x[k], by->scale.weight, ending);
+    }
 }
 
 static void take_inputs(const gnn_model *m, gnn_tape *t, const gnn_typed_layer *graph, gnn_var *h,
@@ -260,22 +272,32 @@ static void take_inputs(const gnn_model *m, gnn_tape *t, const gnn_typed_layer *
     }
 }
 
-static gnn_var make_type(const gnn_model_config *c, gnn_tape *t, const stage *s, gnn_relational_step *step, int type,
-                         const gnn_key *dropout_key)
+/* Sets out[type] for the types that go through one norm. */
+static void make_types(const gnn_model_config *c, gnn_tape *t, const stage *s, gnn_relational_step *step, int owner,
+                       const gnn_key *dropout_key, gnn_var *out)
 {
     const gnn_relational_layer *l = &s->layer;
-    const gnn_block *g = &step->graph->types[type];
-    const norm *n = &s->norms[type];
-    gnn_ending ending = {0};
-    if (is_hidden(c, l->index))
-        ending = (gnn_ending){.activation = c->activation,
-                              .dropout = gnn_dropout_at(dropout_key, l->index, GNN_AT_OUTPUT, c->dropout),
-                              .nodes = g->dst_nodes};
-    gnn_var self = gnn_dst_rows(t, g, step->h[type]);
-    gnn_var out = l->receives[type] ? c->kind->relational->forward(t, l, step, type, self, before_norm(n, ending))
-                                    : linear(t, self, s->alone[type], before_norm(n, ending));
-    out = normalize(t, out, n, ending, dropout_key != NULL);
-    return c->residual && is_hidden(c, l->index) && l->n_inputs[type] == l->n_outputs ? gnn_add(t, out, self) : out;
+    bool hidden = is_hidden(c, l->index);
+    gnn_var self[GNN_MAX_TYPES], rows[GNN_MAX_TYPES];
+    gnn_ending endings[GNN_MAX_TYPES] = {0};
+    int types[GNN_MAX_TYPES], n = 0;
+    for (int type = 0; type < c->topology->n_types; type++)
+        if (s->makes[type] && norm_owner(c, type) == owner) types[n++] = type;
+    for (int k = 0; k < n; k++) {
+        const gnn_block *g = &step->graph->types[types[k]];
+        if (hidden)
+            endings[k] = (gnn_ending){.activation = c->activation,
+                                      .dropout = gnn_dropout_at(dropout_key, l->index, GNN_AT_OUTPUT, c->dropout),
+                                      .nodes = g->dst_nodes};
+        gnn_ending ending = before_norm(&s->norms[owner], endings[k]);
+        self[k] = gnn_dst_rows(t, g, step->h[types[k]]);
+        rows[k] = l->receives[types[k]] ? c->kind->relational->forward(t, l, step, types[k], self[k], ending)
+                                        : linear(t, self[k], s->alone[types[k]], ending);
+    }
+    normalize(t, &s->norms[owner], rows, endings, n, dropout_key != NULL);
+    for (int k = 0; k < n; k++)
+        out[types[k]] =
+            c->residual && hidden && l->n_inputs[types[k]] == l->n_outputs ? gnn_add(t, rows[k], self[k]) : rows[k];
 }
 
 void gnn_network_layer(const gnn_model *m, gnn_tape *t, int layer, const gnn_typed_layer *graph, gnn_var *h,
@@ -289,8 +311,7 @@ void gnn_network_layer(const gnn_model *m, gnn_tape *t, int layer, const gnn_typ
                                 .attention_dropout =
                                     gnn_dropout_at(dropout_key, layer, GNN_AT_ATTENTION, c->attention_dropout)};
     gnn_var out[GNN_MAX_TYPES] = {0};
-    for (int type = 0; type < c->topology->n_types; type++)
-        if (s->makes[type]) out[type] = make_type(c, t, s, &step, type, dropout_key);
+    for (int owner = 0; owner < c->topology->n_types; owner++) make_types(c, t, s, &step, owner, dropout_key, out);
     memcpy(h, out, sizeof out);
 }
 
@@ -305,7 +326,7 @@ void gnn_network_head(const gnn_model *m, gnn_tape *t, const gnn_typed_layer *la
                                  .dropout = gnn_dropout_at(dropout_key, c->n_layers, GNN_AT_OUTPUT, c->dropout),
                                  .nodes = last->types[type].dst_nodes};
             h[type] = linear(t, h[type], own->hidden, before_norm(&own->norm, ending));
-            h[type] = normalize(t, h[type], &own->norm, ending, dropout_key != NULL);
+            normalize(t, &own->norm, &h[type], &ending, 1, dropout_key != NULL);
         }
         if (own->output.weight) h[type] = linear(t, h[type], own->output, (gnn_ending){0});
     }
