@@ -6,6 +6,7 @@
 #include "base/cli.h"
 #include "base/parallel.h"
 #include "bench/commands.h"
+#include "sampler/node_set.h"
 #include "sampler/subgraph.h"
 #include "train/settings.h"
 #include "train/shares.h"
@@ -16,6 +17,7 @@ typedef struct sample_options {
     gnn_train_options train; /* only those of sampling */
     int mode;
     int64_t batch_size, batches, threads;
+    bool distinct;
 } sample_options;
 
 #define AT(field) offsetof(sample_options, field)
@@ -29,13 +31,22 @@ static const gnn_option table[] = {
      0, 0},
     {"batch-size", GNN_OPT_INT, AT(batch_size), "N", "seeds a batch (default 1024)", 1, 1 << 30},
     {"batches", GNN_OPT_INT, AT(batches), "N", "how many to time (default 200)", 1, 1e12},
+    {"distinct", GNN_OPT_FLAG, AT(distinct), "", "also count the nodes of all the batches together", 0, 0},
     {"threads", GNN_OPT_INT, AT(threads), "N", "default: every CPU", 1, GNN_MAX_THREADS},
     {0},
 };
 
 typedef struct totals {
     int64_t n_batches, n_seeds, n_edges, n_nodes;
+    gnn_node_set seen; /* with --distinct */
+    int64_t n_seen;
 } totals;
+
+static void count_unseen(totals *sum, const gnn_block *inputs)
+{
+    for (int32_t i = 0; i < inputs->n_src; i++) sum->n_seen += !gnn_node_set_has(&sum->seen, inputs->src_nodes[i]);
+    gnn_node_set_add(&sum->seen, inputs->src_nodes, inputs->n_src);
+}
 
 static gnn_status drain_pass(gnn_pipeline *pipeline, const gnn_topology *topology, const gnn_pass *pass, totals *sum,
                              gnn_error *err)
@@ -49,6 +60,7 @@ static gnn_status drain_pass(gnn_pipeline *pipeline, const gnn_topology *topolog
         for (int l = 0; l < batch->n_layers; l++)
             for (int r = 0; r < topology->n_relations; r++) sum->n_edges += batch->typed[l].relations[r].n_edges;
         sum->n_nodes += batch->blocks[0].n_src;
+        if (sum->seen.words) count_unseen(sum, &batch->blocks[0]);
         sum->n_seeds += share->sample.n_seeds;
         sum->n_batches++;
         gnn_pipeline_release(pipeline);
@@ -75,6 +87,7 @@ static gnn_status sample_blocks(const job *j, totals *sum, double *seconds, gnn_
     gnn_pipeline_shape shape = {.n_samplers = (int)o->threads, .n_slots = 2 * (int)o->threads, .sample_only = true};
     gnn_pipeline *pipeline = NULL;
     gnn_status rc = gnn_pipeline_create(j->data, j->how, shape, &pipeline, err);
+    if (!rc && o->distinct) rc = gnn_node_set_create(&sum->seen, j->data->graph.n_nodes, err);
     double started = gnn_seconds();
     for (int64_t epoch = 0; sum->n_batches < o->batches && !rc; epoch++) {
         gnn_pass pass = pass_of(j, epoch);
@@ -84,6 +97,7 @@ static gnn_status sample_blocks(const job *j, totals *sum, double *seconds, gnn_
     }
     *seconds = gnn_seconds() - started;
     gnn_pipeline_destroy(pipeline);
+    gnn_node_set_destroy(&sum->seen);
     return rc;
 }
 
@@ -177,6 +191,7 @@ static gnn_status measure(job *j, json_t *summary, gnn_error *err)
                            json_pack("{sI sf sf sf sf}", "batches", (json_int_t)sum.n_batches, "seeds_per_s",
                                      (double)sum.n_seeds / seconds, "edges_per_s", (double)sum.n_edges / seconds,
                                      "mean_edges", (double)sum.n_edges / n, "mean_nodes", (double)sum.n_nodes / n));
+    json_object_set_new(summary, "distinct_nodes", j->options->distinct ? json_integer(sum.n_seen) : json_null());
     return GNN_OK;
 }
 
@@ -184,6 +199,7 @@ static gnn_status run(const char *const *operands, const void *options, const gn
                       gnn_error *err)
 {
     const sample_options *o = options;
+    if (o->distinct && o->mode != LAYERED) return gnn_fail(err, GNN_EUSAGE, "--distinct needs --mode layered");
     gnn_sampling how = {0};
     gnn_data data = {0};
     gnn_status rc = gnn_parse_fanout("fanout", o->train.fanout, &how, err);
@@ -200,6 +216,8 @@ static void print(const json_t *e)
     printf("%.0f seeds/s, %.1fM edges/s; a batch has %.0f nodes and %.0f edges\n", gnn_event_number(e, "seeds_per_s"),
            gnn_event_number(e, "edges_per_s") / 1e6, gnn_event_number(e, "mean_nodes"),
            gnn_event_number(e, "mean_edges"));
+    if (json_is_integer(json_object_get(e, "distinct_nodes")))
+        printf("The batches together have %.0f nodes\n", gnn_event_number(e, "distinct_nodes"));
 }
 
 int gnn_bench_sample(int argc, char **argv)
@@ -212,6 +230,6 @@ int gnn_bench_sample(int argc, char **argv)
         .run = run,
         .print = print,
     };
-    sample_options options = {{.fanout = "15,10,5"}, LAYERED, 1024, 200, gnn_available_threads()};
+    sample_options options = {{.fanout = "15,10,5"}, LAYERED, 1024, 200, gnn_available_threads(), false};
     return gnn_program_main(&program, &options, argc, argv);
 }

@@ -2,7 +2,19 @@
 
 import numpy as np
 import pytest
-from links import TEST, adjacency, embed, list_pairs, make_store, noise, random_pairs, ranking_metrics, score, train_run, weights_of
+from links import (
+    TEST,
+    adjacency,
+    embed,
+    list_pairs,
+    make_store,
+    noise,
+    random_pairs,
+    ranking_metrics,
+    score,
+    train_run,
+    weights_of,
+)
 from training import losses, read_safetensors, simulator
 
 N = 40
@@ -73,7 +85,8 @@ def test_a_step_has_the_loss_and_gradients_of_a_graph_without_its_targets(stores
 def test_an_epoch_has_each_pair_once_whatever_the_shares(stores):
     for kind, tidy in (("undirected", np.sort), ("directed", np.asarray)):
         first, shared, second = (
-            list_pairs(stores[kind], "--batch-size", 16, epoch=epoch, shares=shares) for epoch, shares in ((0, 1), (0, 5), (1, 1))
+            list_pairs(stores[kind], "--batch-size", 16, epoch=epoch, shares=shares)
+            for epoch, shares in ((0, 1), (0, 5), (1, 1))
         )
         assert np.array_equal(first, shared)
         assert not np.array_equal(first, second)

@@ -99,3 +99,26 @@ def test_the_benchmark_runs_every_mode(store):
     merged, induced = counts("--mode", "merged", "--threads", 1), counts("--mode", "induced", "--threads", 2)
     assert labor[0] < 0.7 * layered[0]
     assert merged[0] == induced[0] < layered[0] and merged[1] < layered[1] < induced[1]
+
+
+def test_dependent_batches_share_more_rows(store):
+    def measure(batches, *options):
+        return summary(
+            "gnn-bench",
+            "sample",
+            store,
+            "--fanout",
+            "2,2",
+            "--batch-size",
+            30,
+            "--batches",
+            batches,
+            "--distinct",
+            *options,
+        )
+
+    one = measure(1)
+    assert one["distinct_nodes"] == one["mean_nodes"]
+    assert measure(200)["distinct_nodes"] == N
+    apart, together = (measure(5, "--sampling", "labor", "--labor-batches", k)["distinct_nodes"] for k in (1, 64))
+    assert together < 0.8 * apart
