@@ -7,7 +7,7 @@ add_library(gnn_ingest STATIC
   layout_tgl.c layout_jodie.c layout_dyglib.c layout_tgb.c layout_spara.c layout_mtx.c layout_schema.c
   description.c columns.c header.c part.c
   dataset.c source.c counts.c ids.c id_map.c words.c dictionary.c labels.c ranked.c
-  build.c disk.c job.c node_rows.c tags.c edges.c order.c nodes.c features.c fill.c narrow.c
+  build.c disk.c job.c node_rows.c tags.c edges.c order.c nodes.c features.c fill.c fill_plan.c narrow.c
   pipes.c shards.c communities.c glance.c dry_run.c
   flags.c links.c padded.c follower.c times.c
   build_summary.c csr.c events_read.c events_write.c held_out.c holdout.c withheld.c records.c timed_labels.c

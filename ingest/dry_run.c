@@ -7,6 +7,7 @@
 #include <xxhash.h>
 
 #include "ingest/decimal.h"
+#include "ingest/fill_plan.h"
 #include "ingest/glance.h"
 
 enum { ID_SLOTS = 1 << 21, NODE_BYTES = 2 * sizeof(int64_t) + sizeof(gnn_node) }; /* id, offset and by_id */
@@ -18,13 +19,15 @@ typedef struct census {
     int64_t n_distinct, n_seen, largest, text_bytes; /* of the ids that were read */
     double n_mentions;                               /* in the whole files */
     bool missed_ids;
-    int64_t n_keyed, row_bytes;
+    int64_t n_keyed, n_features, n_labels; /* the last two are a row's values */
 } census;
 
 typedef struct dry_run {
     const gnn_description *description;
     const gnn_dry_part *current;
     census types[GNN_MAX_TYPES];
+    int64_t n_listed[GNN_MAX_RELATIONS];
+    bool is_timed[GNN_MAX_RELATIONS];
     gnn_buffer hashes; /* a set of the ids of all types */
     int64_t n_hashes, n_edges;
     double edge_bytes, sort_bytes;
@@ -75,7 +78,9 @@ static void add_edges(dry_run *r, const gnn_part *p, const gnn_glance *g)
     n_values += gnn_part_count(p, GNN_USE_TIME); /* twice as wide */
     r->unknown |= g->n_rows < 0;
     r->edge_bytes += n_stored * (double)(n_values - are_edges) * sizeof(gnn_node); /* The destination is an offset. */
+    r->is_timed[r->current->owner] |= gnn_part_count(p, GNN_USE_TIME) > 0;
     if (!are_edges) return;
+    r->n_listed[r->current->owner] = g->n_rows;
     r->sort_bytes += n_stored * sizeof(gnn_node) / 2;
     r->n_edges += g->n_rows;
     r->edges_inexact |= !g->exact;
@@ -89,8 +94,7 @@ static void add_nodes(dry_run *r, const gnn_part *p, const gnn_glance *g)
 {
     census *c = type_at(r, GNN_USE_ID);
     if (p->role != GNN_ROLE_FEATURES && p->role != GNN_ROLE_LABELS) return;
-    const int64_t n_values = gnn_part_count(p, gnn_role_values(p->role));
-    c->row_bytes += n_values * (p->role == GNN_ROLE_FEATURES ? feature_bytes(r->description) : (int64_t)sizeof(float));
+    *(p->role == GNN_ROLE_FEATURES ? &c->n_features : &c->n_labels) += gnn_part_count(p, gnn_role_values(p->role));
     if (gnn_part_count(p, GNN_USE_ID)) {
         c->n_keyed = gnn_max(c->n_keyed, g->n_rows);
         c->missed_ids |= !g->whole || !g->exact;
@@ -126,17 +130,31 @@ static json_t *estimate(const dry_run *r, double value)
     return r->unknown ? json_null() : json_integer((json_int_t)fmin(value, 0x1p62));
 }
 
+static void plan_features(const dry_run *r, gnn_fill_plan *plan)
+{
+    const gnn_description *d = r->description;
+    for (int i = 0; i < d->n_types; i++)
+        plan->widths[i] = r->types[i].n_features ? r->types[i].n_features : d->options->random_dim;
+    for (int i = 0; i < d->n_relations; i++)
+        if (!r->is_timed[i])
+            gnn_fill_plan_join(plan, d->relations[i]->src_type, d->relations[i]->dst_type, r->n_listed[i]);
+    if (d->options->build.fill != GNN_FILL_NONE) gnn_fill_plan_choose(plan, d->n_types);
+}
+
 /* Before compression and the merging of duplicates. Rows of features or runs of edges may spill beside the store. */
 static json_t *add_up(const dry_run *r, const gnn_scratch *scratch)
 {
     const gnn_description *d = r->description;
-    const int64_t random_bytes = d->options->random_dim * feature_bytes(d) + (d->options->random_classes ? 4 : 0);
+    gnn_fill_plan plan = {0};
+    plan_features(r, &plan);
     double n_nodes = 0, store_bytes = r->edge_bytes, spill_bytes = r->sort_bytes, pipe_bytes = 0;
     bool all_exact = true;
     for (int i = 0; i < d->n_types; i++) {
         const census *c = &r->types[i];
         bool exact;
-        const double n = (double)count_nodes(c, d->types[i], &exact), rows = n * (double)(c->row_bytes + random_bytes);
+        const int64_t n_labels = c->n_labels + (d->options->random_classes > 0);
+        const int64_t row_bytes = plan.widths[i] * feature_bytes(d) + n_labels * (int64_t)sizeof(float);
+        const double n = (double)count_nodes(c, d->types[i], &exact), rows = n * (double)row_bytes;
         store_bytes += rows + n * (NODE_BYTES + (double)c->text_bytes / (double)gnn_max(c->n_distinct, 1));
         spill_bytes = fmax(spill_bytes, rows > (double)scratch->memory_bytes / 2 ? rows : 0);
         n_nodes += n;

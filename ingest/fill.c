@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "ingest/build.h"
+#include "ingest/fill_plan.h"
 #include "ingest/narrow.h"
 #include "ingest/records.h"
 
@@ -17,42 +18,30 @@ static bool joins(const gnn_relation_build *r, const gnn_type_build *a, const gn
     return !gnn_build_is_timed(r) && ((r->src == a && r->dst == b) || (r->src == b && r->dst == a));
 }
 
-/* -1 if no relation joins them. */
 static int64_t count_edges(const gnn_build *b, const gnn_type_build *t, const gnn_type_build *other)
 {
-    int64_t n = -1;
+    int64_t n = 0;
     for (const gnn_relation_build *r = b->relations; r < b->relations + b->n_relations; r++)
-        if (joins(r, t, other)) n = gnn_max(n, 0) + r->n_pairs;
+        if (joins(r, t, other)) n += r->n_pairs;
     return n;
-}
-
-/* Of the types that are one step nearer to features, takes the one with the most edges. */
-static void choose_source(const gnn_build *b, gnn_type_build *t, int depth)
-{
-    int64_t most = -1;
-    for (gnn_type_build *other = b->types; other < b->types + b->n_types; other++) {
-        const bool ready = gnn_build_feature_dim(other) && other->fill_depth == depth - 1;
-        const int64_t n = ready ? count_edges(b, t, other) : -1;
-        if (n <= most) continue;
-        most = n;
-        t->fill_from = other;
-        t->fill_depth = depth;
-    }
 }
 
 void gnn_build_plan_fill(gnn_build *b)
 {
-    gnn_type_build *const end = b->types + b->n_types;
+    gnn_fill_plan plan = {0};
     bool any_features = false;
-    for (const gnn_type_build *t = b->types; t < end; t++) any_features |= gnn_build_feature_dim(t) > 0;
+    for (int i = 0; i < b->n_types; i++) any_features |= (plan.widths[i] = gnn_build_feature_dim(&b->types[i])) > 0;
     if (b->options->fill == GNN_FILL_NONE || !any_features) return;
-    for (int depth = 1; depth < b->n_types; depth++)
-        for (gnn_type_build *t = b->types; t < end; t++)
-            if (!gnn_build_feature_dim(t)) choose_source(b, t, depth);
-    for (const gnn_type_build *t = b->types; t < end; t++)
-        if (!gnn_build_feature_dim(t))
+    for (const gnn_relation_build *r = b->relations; r < b->relations + b->n_relations; r++)
+        if (!gnn_build_is_timed(r)) gnn_fill_plan_join(&plan, r->src->owner.index, r->dst->owner.index, r->n_pairs);
+    gnn_fill_plan_choose(&plan, b->n_types);
+    for (int i = 0; i < b->n_types; i++) {
+        gnn_type_build *t = &b->types[i];
+        if ((t->fill_depth = plan.depths[i])) t->fill_from = &b->types[plan.sources[i]];
+        if (!plan.widths[i])
             gnn_note(b->job->observer, "type '%s' gets no features, as no edges without times lead to it from any",
                      t->data->name);
+    }
 }
 
 typedef struct listing {

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from programs import data_set, run
+from programs import data_set, run, summary
 from relations import Store, csr_ends, tight_and_roomy
 
 
@@ -92,6 +92,22 @@ def test_the_largest_values_do_not_overflow_and_an_empty_relation_gives_zeros(tm
     store = Store(write_graph(tmp_path, {"x": largest, "a": 1, "b": 2}, relations), tmp_path / "store")
     assert_array_equal(features(store, "a"), largest[:1])
     assert_array_equal(features(store, "b"), [[0], [0]])
+
+
+def test_a_longer_way_to_features_goes_before_an_empty_relation(tmp_path):
+    relations = [("b", "x", np.zeros((0, 2), int)), ("a", "x", np.array([[0], [1]])), ("b", "a", np.array([[0], [0]]))]
+    store = Store(write_graph(tmp_path, {"x": np.eye(3), "a": 1, "b": 1}, relations), tmp_path / "store")
+    assert_array_equal(features(store, "b"), [[0, 1, 0]])
+
+
+@pytest.mark.parametrize("flags", [[], ["--dtype", "f16"], ["--fill-features", "none"], ["--random-features", 100]])
+def test_a_dry_run_counts_the_filled_features(tmp_path, flags):
+    rng = np.random.default_rng(2)
+    edges, timed = rng.integers(2000, size=(9000, 2)), {"times": np.arange(9)}
+    relations = [("a", "x", edges), ("b", "a", edges), ("bot", "x", edges[:9], timed)]
+    source = write_graph(tmp_path, {"x": rng.random((2000, 400), "f"), "a": 2000, "b": 2000, "bot": 2000}, relations)
+    command = "gnn-ingest", source, tmp_path / "store", *flags
+    assert summary(*command, "--dry-run")["disk_bytes"] == pytest.approx(summary(*command)["store_bytes"], rel=0.1)
 
 
 def test_acm_has_authors_and_subjects_from_its_papers(tmp_path):
