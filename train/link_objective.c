@@ -74,11 +74,15 @@ static gnn_status open_source(gnn_trainer *t, gnn_link_source *s, gnn_error *err
         return gnn_fail(err, GNN_EUSAGE, "a batch would have over 2^28 pairs; lower --batch-size or --train-negatives");
     gnn_status rc = gnn_links_open(&s->links, g, o->relation, err);
     if (rc) return rc;
-    if (g->relations[s->links.relation].in_time_order)
+    bool is_timed = g->relations[s->links.relation].in_time_order;
+    if (is_timed && !o->ignore_times)
         return gnn_fail(err, GNN_EUSAGE,
                         "%s: its edges have times, and --model %s would predict each from later ones; use a temporal "
-                        "model such as tgn, or ingest the edges without their times",
+                        "model such as tgn, or give --ignore-times if every edge comes before the held-out ones",
                         g->path, t->settings.model.kind->name);
+    if (is_timed && s->checks_negatives)
+        return gnn_fail(err, GNN_EUSAGE, "--check-negatives cannot search the edges of %s, which are in order of time",
+                        g->path);
     if (!s->links.n_edges)
         return gnn_fail(err, GNN_EINPUT, "%s: %s has no edges to train on", g->path, s->links.name.text);
     for (gnn_part part = GNN_PART_VALID; part < GNN_N_PARTS && !rc; part++)
@@ -259,7 +263,7 @@ static void record_options(const gnn_trainer *t, gnn_train_options *o)
     const work *w = t->work;
     o->task = GNN_TASK_LINK;
     if (!o->fanout) o->fanout = DEFAULT_FANOUT;
-    o->relation = w->source.links.name.text;
+    if (!o->relation) o->relation = w->source.links.name.text;
     o->negatives = w->source.is_binary ? GNN_NEGATIVES_BINARY : GNN_NEGATIVES_TRIPLET;
     o->train_negatives = w->source.n_negatives;
     o->scorer = w->scorer.is_mlp ? GNN_SCORER_MLP : GNN_SCORER_DOT;

@@ -31,7 +31,7 @@ gnn_status gnn_settings_fit_sampling(const gnn_train_options *options, gnn_graph
                                      gnn_sampling *how, const gnn_observer *observer, gnn_error *err);
 int32_t gnn_settings_batch_size(const gnn_train_options *options, int n_devices, int32_t fallback);
 
-#define GNN_STATIC_LINK_OPTIONS " relation scorer train-negatives check-negatives keep-targets "
+#define GNN_STATIC_LINK_OPTIONS " relation scorer train-negatives check-negatives keep-targets ignore-times "
 #define GNN_LINK_OPTIONS GNN_STATIC_LINK_OPTIONS "negatives eval-negatives "
 
 /* A list has a space before and after each name. The second fails with GNN_EUSAGE if one on it was given; its

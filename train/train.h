@@ -46,7 +46,7 @@ typedef struct gnn_train_options {
     const char *relation;
     int scorer;
     int64_t train_negatives;
-    bool check_negatives, keep_targets;
+    bool check_negatives, keep_targets, ignore_times;
     gnn_temporal_options temporal;
     const struct gnn_weights_file *resumed; /* no option: gnn_train sets it to the checkpoint that it goes on from */
 } gnn_train_options;

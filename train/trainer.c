@@ -43,9 +43,10 @@ static gnn_status choose_workload(gnn_trainer *t, const char *store_path, gnn_er
     gnn_store *store;
     gnn_status rc = gnn_store_open(store_path, &store, err);
     if (rc) return rc;
-    bool is_timed = gnn_store_is_timed(store), asks = o->task == GNN_TASK_LINK || o->relation;
-    if (is_timed && !o->model && (asks || !has_training_nodes(store))) t->workload = &gnn_temporal_workload;
-    else if (asks || (!is_timed && (gnn_store_holds_out_edges(store) || !has_labels(store))))
+    bool is_timed = gnn_store_is_timed(store), asks = o->task == GNN_TASK_LINK || o->relation || o->ignore_times;
+    if (is_timed && !o->model && !o->ignore_times && (asks || !has_training_nodes(store)))
+        t->workload = &gnn_temporal_workload;
+    else if (asks || !has_labels(store) || (!is_timed && gnn_store_holds_out_edges(store)))
         t->objective = &gnn_link_objective;
     gnn_store_close(store);
     return GNN_OK;

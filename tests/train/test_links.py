@@ -247,3 +247,23 @@ def test_a_static_model_is_refused_the_links_of_events(tmp_path):
     command = ["gnn-train", store, "--out", tmp_path / "run", "--task", "link"]
     assert "from later ones" in failure(*command, "--model", "sage", status=2)
     assert "--scorer does not apply" in failure(*command, "--scorer", "mlp", status=2)
+
+
+def test_ignoring_times_gives_the_scores_of_the_same_edges_without_them(tmp_path):
+    np.save(tmp_path / "later.npy", PAIRS[1000:1200])
+    np.save(tmp_path / "never.npy", PAIRS[1200:])
+    np.save(tmp_path / "events.npy", np.c_[PAIRS[:1000], np.arange(1000)])
+    flags = ["--undirected", "--random-features", 4, "--test-edges", tmp_path / "later.npy"]
+    flags += ["--test-negatives", tmp_path / "never.npy", "--columns"]
+    timed = ingest(tmp_path / "events.npy", tmp_path / "timed", *flags, "src,dst,time")
+    bare = ingest(tmp_path / "events.npy", tmp_path / "bare", *flags, "src,dst,_")
+    frozen = "--fanout", "-1,-1", "--lr", 0, "--max-steps", 1
+    assert train(timed, *frozen, "--ignore-times")["test"] == pytest.approx(train(bare, *frozen)["test"], rel=1e-4)
+    command = "gnn-train", timed, "--out", tmp_path / "run"
+    assert "--ignore-times" in failure(*command, "--model", "sage", status=2)
+    assert "in order of time" in failure(*command, "--ignore-times", "--check-negatives", status=2)
+
+
+def test_a_run_resumes_with_the_relation_as_it_was_spelt(store, tmp_path):
+    command = "gnn-train", store, "--out", tmp_path, "--devices", "cpu", *SMALL, "--relation", "node:links:node"
+    assert [summary(*command, "--resume", "--max-steps", n)["steps"] for n in (1, 2)] == [1, 2]
