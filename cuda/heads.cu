@@ -62,6 +62,6 @@ void head_merge_forward(Gpu &gpu, const gnn_call &c)
 void head_merge_backward(Gpu &gpu, const gnn_call &c)
 {
     Heads heads(gpu, c);
-    heads.widen(output_gradient(c), c.grad_in[0], c.add[0]);
     heads.weight_grads(output_gradient(c), c.in[0], c.grad_in[1], c.add[1]);
+    heads.widen(output_gradient(c), c.grad_in[0], c.add[0]);
 }

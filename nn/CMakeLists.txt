@@ -5,7 +5,7 @@ target_link_libraries(gnn_nn PUBLIC gnn_base PRIVATE ${DNNL_LIBRARY} ${CMAKE_DL_
 
 # The inner loops, compiled once for each instruction set.
 function(add_vector_kernels isa)
-  add_library(gnn_vector_${isa} OBJECT cpu/events.c cpu/gates.c cpu/sparse.c cpu/vector.c cpu/waves.c)
+  add_library(gnn_vector_${isa} OBJECT cpu/events.c cpu/gates.c cpu/head_rows.c cpu/sparse.c cpu/vector.c cpu/waves.c)
   target_compile_definitions(gnn_vector_${isa} PRIVATE GNN_ISA=${isa})
   target_compile_options(gnn_vector_${isa} PRIVATE -O3 -fno-math-errno -fno-trapping-math ${ARGN})
   target_sources(gnn_nn PRIVATE $<TARGET_OBJECTS:gnn_vector_${isa}>)

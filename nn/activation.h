@@ -34,7 +34,7 @@ GNN_INLINE float gnn_dropout_factor(gnn_dropout d, gnn_key row_key, uint32_t cou
 GNN_INLINE float gnn_finish(gnn_activation activation, float factor, float x)
 {
     if (activation == GNN_RELU) x = x < 0 ? 0 : x;
-    if (activation == GNN_ELU) x = x < 0 ? expm1f(x) : x;
+    if (activation == GNN_ELU) x = x < 0 ? gnn_expm1(x) : x;
     if (activation == GNN_TANH) x = gnn_tanh(x);
     return x * factor;
 }

@@ -11,6 +11,7 @@ typedef struct var {
     const gnn_param *param;
     gnn_var whole; /* of a reshaping: the var that holds its gradient */
     bool is_result, wants_grad, has_grad, is_summed;
+    bool adds_into, grad_in_place;
     float *grad;
 } var;
 
@@ -226,10 +227,10 @@ static gnn_status run_forward(gnn_tape *t, const gnn_call *c)
     return t->rehearsing ? GNN_OK : t->device->backend->forward[c->op](t->device, c, &t->error);
 }
 
-gnn_var gnn_tape_apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var in[GNN_MAX_INPUTS])
+static gnn_var apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var in[GNN_MAX_INPUTS], bool adds_into)
 {
     if (t->status) return (gnn_var){0};
-    var result = {.call = {.op = op, .args = args}, .is_result = true};
+    var result = {.call = {.op = op, .args = args}, .is_result = true, .adds_into = adds_into};
     gnn_call *c = &result.call;
     for (int i = 0; i < GNN_MAX_INPUTS; i++) {
         const var *input = var_at(t, in[i].id);
@@ -239,10 +240,26 @@ gnn_var gnn_tape_apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var i
     }
     if (!gnn_op_shape(c) || (result.wants_grad && !t->device->backend->backward[op]))
         t->status = gnn_fail(&t->error, GNN_EUSAGE, "the model gives %s inputs that do not fit it", gnn_op_name(op));
-    c->out.data = take_buffer(t, &c->out);
+    c->out.data = adds_into ? c->in[0].data : take_buffer(t, &c->out);
     c->saved.data = take_buffer(t, &c->saved);
     if (!t->status) t->status = run_forward(t, c);
     return t->status ? (gnn_var){0} : push(t, &result);
+}
+
+gnn_var gnn_tape_apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var in[GNN_MAX_INPUTS])
+{
+    return apply(t, op, args, in, false);
+}
+
+gnn_var gnn_tape_add_into(gnn_tape *t, gnn_var x, gnn_var y)
+{
+    return apply(t, GNN_OP_add, (gnn_op_args){0}, (gnn_var[GNN_MAX_INPUTS]){x, y}, true);
+}
+
+gnn_var gnn_tape_grad_in_place(gnn_tape *t, gnn_var v)
+{
+    var_at(t, v.id)->grad_in_place = true;
+    return v;
 }
 
 static void run_backward(gnn_tape *t, var *result)
@@ -253,12 +270,15 @@ static void run_backward(gnn_tape *t, var *result)
     for (int i = 0; i < GNN_MAX_INPUTS; i++) {
         var *input = var_at(t, result->inputs[i].id);
         if (!input->wants_grad) continue;
-        if (!input->param && !input->has_grad) input->grad = take_buffer(t, &input->call.out);
+        if (result->adds_into) input->grad = result->grad;
+        else if (input->grad_in_place) input->grad = input->call.out.data;
+        else if (!input->param && !input->has_grad) input->grad = take_buffer(t, &input->call.out);
         c->grad_in[i] = input->grad;
         c->add[i] = input->has_grad;
         input->has_grad = true;
     }
-    if (!t->status && !t->rehearsing) t->status = t->device->backend->backward[c->op](t->device, c, &t->error);
+    if (!t->status && !t->rehearsing && !result->adds_into)
+        t->status = t->device->backend->backward[c->op](t->device, c, &t->error);
 }
 
 void gnn_tape_backward_to(gnn_tape *t, gnn_var loss, int64_t offset)

@@ -33,6 +33,12 @@ gnn_var gnn_tape_reshape(gnn_tape *t, gnn_var v, int32_t n_rows);
 /* Runs an op of ops.def on up to GNN_MAX_INPUTS inputs. Models use the wrappers of layers.h. */
 gnn_var gnn_tape_apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var in[GNN_MAX_INPUTS]);
 
+/* Two ways to save memory. Each takes results that only one op uses, and that their own op's backward pass does not
+ * read. The first is x + y in x's place, with one gradient for all three, which that pass must leave as it is. */
+gnn_var gnn_tape_add_into(gnn_tape *t, gnn_var x, gnn_var y);
+/* Lets the gradient of v overwrite it, which the op that uses v must allow. Returns v. */
+gnn_var gnn_tape_grad_in_place(gnn_tape *t, gnn_var v);
+
 /* Makes the tape one of several ranks that run the same ops. It borrows the collective, which may be NULL. */
 struct gnn_collective;
 void gnn_tape_join(gnn_tape *t, struct gnn_collective *collective, int rank);

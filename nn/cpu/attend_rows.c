@@ -1,79 +1,49 @@
 /* Attention over whole rows, which stay where they lie and in their stored type. Each direction goes over a dst's rows
  * twice, as event_attention.h describes: for their dot products with a row for each head, then for their weighted sums.
- * A few are widened to floats at a time, which all heads then read from the L1 cache. */
+ */
 #include "nn/cpu/cpu.h"
 #include "nn/event_attention.h"
 
 enum { X, A, DST_SCORES };
-enum { PIECE_ROWS = 8, PIECE_WIDTH = 512 };
-
-/* Columns [at, at + width) of the src rows of edges [first, first + n). Start from the zero value. */
-typedef struct piece {
-    int64_t first, at;
-    int32_t n, width;
-    float *values; /* room for (PIECE_ROWS, PIECE_WIDTH) */
-} piece;
-
-/* Loads the next piece of v's rows, or returns false after the last. */
-static bool next_piece(const gnn_cpu_job *job, int64_t v, piece *p)
-{
-    const gnn_block *g = job->call->args.block;
-    const gnn_tensor *x = &job->call->in[X];
-    p->at += p->width;
-    if (!p->n) p->first = g->offsets[v];
-    else if (p->at == x->width) p->first += p->n, p->at = 0;
-    p->n = (int32_t)gnn_min(PIECE_ROWS, g->offsets[v + 1] - p->first);
-    p->width = (int32_t)gnn_min(PIECE_WIDTH, x->width - p->at);
-    const void *rows[PIECE_ROWS];
-    for (int k = 0; k < p->n; k++) {
-        int64_t u = g->src[p->first + k];
-        const char *row = x->rows ? x->rows[u] : (const void *)(x->data + u * x->width);
-        __builtin_prefetch(rows[k] = row + (size_t)p->at * gnn_dtype_bytes(x->dtype));
-    }
-    job->cpu->vector->sum(&(gnn_sum){.x = {p->n, p->width, NULL, rows, x->dtype}, .out = p->values}, 0, p->n);
-    return p->n > 0;
-}
+enum { PIECE_ROWS = 32, ROWS_AHEAD = 4 };
 
 static gnn_edge_head *edge_head(const gnn_call *c, int64_t e, int64_t h)
 {
     return (gnn_edge_head *)c->saved.data + e * c->args.heads + h;
 }
 
+/* Completes p for each piece of v's rows, and runs it. Its terms are the field at that offset in gnn_edge_head. */
+static void over_rows(const gnn_cpu_job *job, int64_t v, size_t field, gnn_head_rows p)
+{
+    const gnn_call *c = job->call;
+    const gnn_block *g = c->args.block;
+    const gnn_tensor *x = &c->in[X];
+    const void *rows[PIECE_ROWS + ROWS_AHEAD];
+    p.rows = rows, p.width = x->width, p.dtype = x->dtype, p.heads = c->args.heads;
+    p.term_stride = sizeof(gnn_edge_head) / sizeof(float);
+    for (int64_t e = g->offsets[v]; e < g->offsets[v + 1]; e += p.n, p.add = true) {
+        p.n = (int32_t)gnn_min(PIECE_ROWS, g->offsets[v + 1] - e);
+        p.n_listed = (int32_t)gnn_min(p.n + ROWS_AHEAD, g->n_edges - e);
+        for (int k = 0; k < p.n_listed; k++) {
+            int64_t u = g->src[e + k];
+            rows[k] = x->rows ? x->rows[u] : x->data + u * x->width;
+        }
+        p.terms = (float *)edge_head(c, e, 0) + field / sizeof(float);
+        job->cpu->vector->head_rows(&p);
+    }
+}
+
 /* Sets the score_grad of each of v's edges and heads to the dot product of its row with with[head]. */
 static void take_dots(const gnn_cpu_job *job, int64_t v, const float *with)
 {
-    const gnn_call *c = job->call;
-    _Alignas(64) float values[PIECE_ROWS * PIECE_WIDTH];
-    for (piece p = {.values = values}; next_piece(job, v, &p);)
-        for (int64_t h = 0; h < c->args.heads; h++)
-            for (int64_t k = 0; k < p.n; k++) {
-                float dot = job->cpu->vector->dot(values + k * p.width, with + h * c->in[X].width + p.at, p.width);
-                gnn_edge_head *eh = edge_head(c, p.first + k, h);
-                eh->score_grad = p.at ? eh->score_grad + dot : dot;
-            }
-}
-
-/* Adds v's rows to out[head], times their weights or their scores' gradients. */
-static void add_rows(const gnn_cpu_job *job, int64_t v, bool by_grads, float *out)
-{
-    const gnn_call *c = job->call;
-    _Alignas(64) float values[PIECE_ROWS * PIECE_WIDTH];
-    for (piece p = {.values = values}; next_piece(job, v, &p);)
-        for (int64_t h = 0; h < c->args.heads; h++) {
-            const gnn_edge_head *eh = edge_head(c, p.first, h);
-            gnn_sum sum = {.x = {p.n, p.width, values},
-                           .out = out + h * c->in[X].width + p.at,
-                           .add = true,
-                           .offsets = (int32_t[]){0, p.n}};
-            sum = gnn_cpu_by_heads(sum, by_grads ? &eh->score_grad : &eh->weight, c->saved.width, 1);
-            job->cpu->vector->sum(&sum, 0, 1);
-        }
+    over_rows(job, v, offsetof(gnn_edge_head, score_grad), (gnn_head_rows){.with = with});
 }
 
 static void softmax(const gnn_call *c, int64_t v, int32_t h)
 {
     int64_t first = c->args.block->offsets[v], end = c->args.block->offsets[v + 1];
-    float highest = -INFINITY, total = 0;
+    float highest = -INFINITY;
+    double total = 0; /* A hub has too many terms for a float. */
     for (int64_t e = first; e < end; e++) {
         gnn_edge_head *eh = edge_head(c, e, h);
         eh->score = eh->score_grad + c->in[DST_SCORES].data[v * c->args.heads + h];
@@ -82,7 +52,7 @@ static void softmax(const gnn_call *c, int64_t v, int32_t h)
     for (int64_t e = first; e < end; e++)
         total += edge_head(c, e, h)->alpha = expf(gnn_leaky(edge_head(c, e, h)->score) - highest);
     for (int64_t e = first; e < end; e++)
-        edge_head(c, e, h)->weight = (edge_head(c, e, h)->alpha /= total) * gnn_cpu_kept(c, v, e, h);
+        edge_head(c, e, h)->weight = (edge_head(c, e, h)->alpha /= (float)total) * gnn_cpu_kept(c, v, e, h);
 }
 
 static void forward_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
@@ -92,7 +62,10 @@ static void forward_tile(const gnn_cpu_job *job, int64_t first, int64_t end, flo
     for (int64_t v = first; v < end; v++) {
         take_dots(job, v, c->in[A].data);
         for (int32_t h = 0; h < c->args.heads; h++) softmax(c, v, h);
-        add_rows(job, v, false, memset(c->out.data + v * c->out.width, 0, (size_t)c->out.width * sizeof(float)));
+        float *out = c->out.data + v * c->out.width;
+        if (c->args.block->offsets[v] == c->args.block->offsets[v + 1])
+            memset(out, 0, (size_t)c->out.width * sizeof *out);
+        over_rows(job, v, offsetof(gnn_edge_head, weight), (gnn_head_rows){.sums = out});
     }
 }
 
@@ -107,13 +80,13 @@ gnn_status gnn_cpu_attend_rows(gnn_device *d, const gnn_call *c, gnn_error *err)
 static float score_grads(const gnn_call *c, int64_t v, int32_t h)
 {
     int64_t first = c->args.block->offsets[v], end = c->args.block->offsets[v + 1];
-    float shares = 0, total = 0;
+    double shares = 0, total = 0;
     for (int64_t e = first; e < end; e++) shares += edge_head(c, e, h)->score_grad *= edge_head(c, e, h)->weight;
     for (int64_t e = first; e < end; e++) {
         gnn_edge_head *eh = edge_head(c, e, h);
-        total += eh->score_grad = (eh->score_grad - eh->alpha * shares) * gnn_leaky_slope(eh->score);
+        total += eh->score_grad = (eh->score_grad - eh->alpha * (float)shares) * gnn_leaky_slope(eh->score);
     }
-    return total;
+    return (float)total;
 }
 
 static void dst_grads_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
@@ -123,7 +96,7 @@ static void dst_grads_tile(const gnn_cpu_job *job, int64_t first, int64_t end, f
         take_dots(job, v, c->grad_out + v * c->out.width);
         for (int32_t h = 0; h < c->args.heads; h++)
             gnn_put_grad(c, DST_SCORES, v * c->args.heads + h, score_grads(c, v, h));
-        add_rows(job, v, true, partial);
+        over_rows(job, v, offsetof(gnn_edge_head, score_grad), (gnn_head_rows){.sums = partial, .add = true});
     }
 }
 

@@ -172,7 +172,8 @@ static void add_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *
     (void)partial;
     const gnn_call *c = job->call;
     int64_t at = first * c->out.width, n = end * c->out.width - at;
-    for (int k = 0; k < 2; k++) job->cpu->vector->axpy(c->out.data + at, 1, c->in[k].data + at, n, k > 0);
+    for (int k = c->out.data == c->in[0].data; k < 2; k++)
+        job->cpu->vector->axpy(c->out.data + at, 1, c->in[k].data + at, n, k > 0);
 }
 
 gnn_status gnn_cpu_add(gnn_device *d, const gnn_call *c, gnn_error *err)

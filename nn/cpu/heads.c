@@ -25,14 +25,14 @@ static void heads_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float
         int64_t narrow_at = first * d + h * k, wide_at = first * wide + h * width;
         const float *w = weights->data + h * k * width;
         dnnl_status_t rc = dnnl_success;
-        if (p->to && p->widens)
-            rc = dnnl_sgemm('N', 'N', n, width, k, 1, p->from + narrow_at, d, w, width, keep, p->to + wide_at, wide);
-        else if (p->to)
-            rc = dnnl_sgemm('N', 'N', n, k, width, 1, p->from + wide_at, wide, p->transposed + h * k, d, keep,
-                            p->to + narrow_at, d);
-        if (!rc && partial)
+        if (partial)
             rc = dnnl_sgemm('T', 'N', k, width, n, 1, (p->widens ? p->from : p->other) + narrow_at, d,
                             (p->widens ? p->other : p->from) + wide_at, wide, 1, partial + h * k * width, width);
+        if (!rc && p->to && p->widens)
+            rc = dnnl_sgemm('N', 'N', n, width, k, 1, p->from + narrow_at, d, w, width, keep, p->to + wide_at, wide);
+        else if (!rc && p->to)
+            rc = dnnl_sgemm('N', 'N', n, k, width, 1, p->from + wide_at, wide, p->transposed + h * k, d, keep,
+                            p->to + narrow_at, d);
         if (rc) p->failed = true;
     }
 }

@@ -330,6 +330,7 @@ const gnn_vector_kernels GNN_FOR_ISA(gnn_vector) = {
     .times = times,
     .adam = adam,
     .sparse_product = GNN_FOR_ISA(gnn_sparse_product),
+    .head_rows = GNN_FOR_ISA(gnn_take_head_rows),
     .encode = GNN_FOR_ISA(gnn_encode_rows),
     .encode_grads = GNN_FOR_ISA(gnn_encode_grad_rows),
     .gru = GNN_FOR_ISA(gnn_gru_rows),

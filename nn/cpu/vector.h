@@ -35,6 +35,17 @@ typedef struct gnn_product {
     bool add;
 } gnn_product;
 
+/* n rows, with a term for each of them and each head: terms[(row * heads + head) * term_stride]. */
+typedef struct gnn_head_rows {
+    const void *const *rows; /* (n_listed): those after the first n are only prefetched */
+    int32_t n, n_listed, width, heads, term_stride;
+    gnn_dtype dtype;
+    float *terms;
+    const float *with; /* (heads, width): the terms become the rows' dot products with these. Or NULL, and then: */
+    float *sums;       /* (heads, width) (+)= the sum of the rows times their terms */
+    bool add;
+} gnn_head_rows;
+
 typedef struct gnn_vector_kernels {
     const char *name;
     /* For output rows [first, end). */
@@ -57,6 +68,7 @@ typedef struct gnn_vector_kernels {
     void (*rescale_grads)(const gnn_call *c, const float *scales, float *sums, int64_t first, int64_t end);
     /* For an a that is mostly 0. It writes whole vectors, so c_stride is a multiple of GNN_WIDEST_VECTOR. */
     void (*sparse_product)(const gnn_product *p);
+    void (*head_rows)(const gnn_head_rows *p);
     float (*dot)(const float *a, const float *b, int32_t n);
     /* y = a x, or y += a x. */
     void (*axpy)(float *y, float a, const float *x, int64_t n, bool add);

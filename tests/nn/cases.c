@@ -225,7 +225,7 @@ static bool example_attend(const test_case *tc, int variant, example *x)
 static bool example_attend_rows(const test_case *tc, int variant, example *x)
 {
     bool is_small = x->call.args.block->n_edges < 100;
-    int32_t heads = x->call.args.heads = variant == 1 ? 1 : tc->heads;
+    int32_t heads = x->call.args.heads = variant == 1 ? 1 : variant == 3 && is_small ? 5 : tc->heads;
     int32_t width = !is_small ? tc->width / tc->heads : variant == 5 ? 600 : tc->width;
     example_dst_rows(tc, variant < 4 ? variant : 0, x);
     x->call.in[0].width = width;

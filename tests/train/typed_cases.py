@@ -1,4 +1,4 @@
-"""The graph and the models that record_typed_pyg.py gives to PyTorch Geometric, and test_typed_maths.py to gnn-train."""
+"""The graph and the models that record_typed_pyg.py gives to PyG, and test_typed_maths.py to gnn-train."""
 
 import zlib
 from pathlib import Path
@@ -8,7 +8,7 @@ import numpy as np
 RECORDING = Path(__file__).with_name("typed_pyg_values.json")
 COUNTS = {"author": 7, "paper": 10, "venue": 3, "tag": 4}
 WIDTHS = {"author": 5, "paper": 4, "venue": 4, "tag": 3}
-# All one-way. There are a hub, a loop, a repeated edge, an empty relation, a paper that no edge reaches (9), and a type.
+# All one-way. It has a hub, a loop, a repeated edge and an empty relation. Nothing reaches paper 9, or any tag.
 EDGES = {
     ("author", "writes", "paper"): [(0, 0), (1, 0), (2, 1), (2, 2), (3, 2), (3, 2), (4, 5), (5, 7), (6, 8), (1, 3)],
     ("paper", "cites", "paper"): [*((u, 0) for u in range(1, 10)), (3, 3), (4, 3), (0, 1), (8, 5), (6, 7), (9, 6)],
@@ -31,18 +31,20 @@ SMALL = {"hidden": 6, "fanout": "-1,-1"}
 HEADED = SMALL | {"heads": 2}
 WIDE = HEADED | {"hidden": 64}  # R-GAT then sums before it projects.
 APART = {"share-weights": "off", "input-layer": "on", "batch-norm": "off", "head": "linear", "activation": "relu"}
+FRAMED = {"input-layer": "on", "batch-norm": "on", "head": "mlp"}
+HEADLESS = {"head": "none", "batch-norm": "off", "layer-norm": True, "residual": True, "hidden": 4}
 CASES = {
     "rsage": SMALL | {"model": "rsage"},
-    "rsage_deep_framed": SMALL | {"model": "rsage", "fanout": "-1,-1,-1", "input-layer": "on", "batch-norm": "on", "head": "mlp"},
+    "rsage_deep_framed": SMALL | {"model": "rsage", "fanout": "-1,-1,-1"} | FRAMED,
     "rgat": HEADED | {"model": "rgat"},
     "rgat_wide": WIDE | {"model": "rgat"},
     "rgat_apart": HEADED | {"model": "rgat"} | APART,
     "rgat_wide_apart": WIDE | {"model": "rgat"} | APART,
-    "rgat_headless": HEADED | {"model": "rgat", "head": "none", "batch-norm": "off", "layer-norm": True, "residual": True, "hidden": 4},
-    "rgat_one_layer": WIDE | {"model": "rgat", "fanout": "-1"},  # No node is on two ranks, for batch norm to count twice.
+    "rgat_headless": HEADED | {"model": "rgat"} | HEADLESS,
+    "rgat_one_layer": WIDE | {"model": "rgat", "fanout": "-1"},  # Batch norm then meets no node on two ranks.
     "hgt": HEADED | {"model": "hgt"},
     "hgt_bare": HEADED | {"model": "hgt", "hidden": 4, "fanout": "-1,-1,-1", "input-layer": "off", "head": "none"},
-}  # fmt: skip
+}
 MAX_RECORDED = 24
 
 

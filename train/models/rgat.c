@@ -72,7 +72,7 @@ static gnn_var attend(gnn_tape *t, const gnn_relational_layer *l, gnn_relational
     gnn_var x = step->h[gnn_src_type(l, r)], *dense = step->kept[gnn_src_type(l, r)];
     if (sums_first(l)) {
         gnn_var sums = gnn_attend_rows(t, g, x, pulled_back(t, own[A_SRC], own[W_SRC], l->heads), dst_score, dropout);
-        return gnn_head_merge(t, sums, own[W_SRC], l->heads);
+        return gnn_head_merge(t, gnn_tape_grad_in_place(t, sums), own[W_SRC], l->heads);
     }
     if (!dense->id) *dense = gnn_load(t, x, false);
     gnn_var z = gnn_linear(t, *dense, own[W_SRC], (gnn_ending){0});

@@ -18,7 +18,7 @@ void gnn_tally_add_product(gnn_tape *t, gnn_tally *s, gnn_var x, gnn_var w)
 
 void gnn_tally_add_rows(gnn_tape *t, gnn_tally *s, gnn_var x)
 {
-    s->total = gnn_accumulate(t, s->total, x);
+    s->total = s->total.id ? gnn_tape_add_into(t, s->total, x) : x;
 }
 
 void gnn_tally_add_bias(gnn_tape *t, gnn_tally *s, const gnn_param *bias)

@@ -20,6 +20,7 @@ static inline gnn_var gnn_accumulate(gnn_tape *t, gnn_var x, gnn_var y)
 
 /* Adds x w'. */
 void gnn_tally_add_product(gnn_tape *t, gnn_tally *s, gnn_var x, gnn_var w);
+/* Takes x over, as gnn_tape_add_into does. */
 void gnn_tally_add_rows(gnn_tape *t, gnn_tally *s, gnn_var x);
 void gnn_tally_add_bias(gnn_tape *t, gnn_tally *s, const gnn_param *bias);
 /* There must have been a product. The ending's own bias is not used. */
