@@ -12,7 +12,7 @@ from pathlib import Path
 
 def evict(folder: Path) -> None:
     """Pages cached from outside the group would not be charged to it."""
-    for path in folder.iterdir():
+    for path in filter(Path.is_file, folder.rglob("*")):
         with path.open("rb") as file:
             os.fsync(file.fileno())
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

@@ -26,7 +26,7 @@ def race(title: str, runners: dict[str, Callable[[], Report]], rounds: int) -> N
     print(f"\n{title}: seeds/s, median (range) of {rounds}")
     for name, values in speeds.items():
         print(f"  {name:10} {medians[name]:9,.0f} ({min(values):,.0f} to {max(values):,.0f})")
-    best = max(TUNING, key=lambda peer: medians[peer])
+    best = max(medians.keys() - {"gnnstream"}, key=lambda peer: medians[peer])
     print(
         f"  gnnstream is {medians['gnnstream'] / medians[best]:.2f} times as fast as {best}, the faster peer",
         flush=True,
