@@ -20,7 +20,7 @@
 #define GNN_FOR_ISA(name) GNN_EXPAND_AND_JOIN(name, GNN_ISA)
 
 void GNN_FOR_ISA(gnn_sparse_product)(const gnn_product *p);
-void GNN_FOR_ISA(gnn_take_head_rows)(const gnn_head_rows *p);
+void GNN_FOR_ISA(gnn_take_head_rows)(const gnn_head_rows *shared);
 void GNN_FOR_ISA(gnn_encode_rows)(const gnn_call *c, int64_t first, int64_t end);
 void GNN_FOR_ISA(gnn_encode_grad_rows)(const gnn_call *c, float *sums, int64_t first, int64_t end);
 void GNN_FOR_ISA(gnn_gru_rows)(const gnn_call *c, int64_t first, int64_t end);
