@@ -7,7 +7,7 @@ from accuracy import percent
 from harness import Harness, make_parser
 
 PEER_FLAGS = (
-    "--input-layer on --head linear --batch-norm off --activation relu --hidden 64 --dropout 0.5 --fanout -1,-1"
+    "--input-layer on --head linear --norm none --activation relu --hidden 64 --dropout 0.5 --fanout -1,-1"
     " --lr 0.005 --weight-decay 0 --epochs 50 --batch-size 100000"
 )
 # Each of our models: the peer's name for it, and what else makes it the same.

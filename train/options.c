@@ -38,8 +38,8 @@ const gnn_option gnn_train_option_table[] = {
     {"residual", GNN_OPT_FLAG, AT(residual), "", "add a hidden layer's input to its output, if as wide", 0, 0},
     {"input-layer", GNN_OPT_CHOICE, AT(input_layer), "auto|on|off",
      "relational: first map each type to --hidden; auto is on for hgt", 0, 0},
-    {"batch-norm", GNN_OPT_CHOICE, AT(batch_norm), "auto|on|off",
-     "relational: before each activation; auto is on for rgat", 0, 0},
+    {"norm", GNN_OPT_CHOICE, AT(norm), "auto|none|batch|layer", "relational: auto is batch for rgat, layer for hgt", 0,
+     0},
     {"head", GNN_OPT_CHOICE, AT(head), "auto|none|linear|mlp",
      "relational: after the graph layers; auto is mlp for rgat, linear for hgt", 0, 0},
     {"share-weights", GNN_OPT_CHOICE, AT(share_weights), "auto|on|off",
@@ -150,10 +150,12 @@ static gnn_status resolve_frame(const gnn_train_options *o, gnn_model_config *m,
     if (!kind->relational) return gnn_refuse_options(o, GNN_RELATIONAL_OPTIONS, kind->name, err);
     m->frame = (gnn_frame){.head = o->head ? (gnn_head_kind)(o->head - 1) : kind->frame.head,
                            .input_layer = is_on(o->input_layer, kind->frame.input_layer),
-                           .batch_norm = is_on(o->batch_norm, kind->frame.batch_norm && !o->layer_norm),
+                           .norm = o->norm         ? (gnn_norm_kind)(o->norm - 1)
+                                   : o->layer_norm ? GNN_LAYER_NORM
+                                                   : kind->frame.norm,
                            .share_weights = is_on(o->share_weights, kind->frame.share_weights)};
-    if (m->frame.batch_norm && m->layer_norm)
-        return gnn_fail(err, GNN_EUSAGE, "choose one of --batch-norm on and --layer-norm");
+    m->layer_norm = m->frame.norm == GNN_LAYER_NORM;
+    if (o->layer_norm && !m->layer_norm) return gnn_fail(err, GNN_EUSAGE, "choose one of --norm and --layer-norm");
     if (o->self_loops == GNN_ON)
         return gnn_fail(err, GNN_EUSAGE,
                         "--self-loops does not apply to --model %s, which weighs a node's own row apart", kind->name);
@@ -291,7 +293,7 @@ void gnn_settings_record(const gnn_settings *s, gnn_train_options *o)
     if (!m->kind->relational) return;
     o->head = (int)m->frame.head + 1;
     o->input_layer = m->frame.input_layer ? GNN_ON : GNN_OFF;
-    o->batch_norm = m->frame.batch_norm ? GNN_ON : GNN_OFF;
+    o->norm = (int)m->frame.norm + 1;
     if (m->kind->frame.share_weights) o->share_weights = m->frame.share_weights ? GNN_ON : GNN_OFF;
 }
 

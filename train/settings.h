@@ -8,7 +8,7 @@
 #include "train/train.h"
 
 #define GNN_SAMPLING_OPTIONS " relation-fanout sampling labor-batches "
-#define GNN_RELATIONAL_OPTIONS " input-layer batch-norm head share-weights "
+#define GNN_RELATIONAL_OPTIONS " input-layer norm head share-weights "
 
 typedef struct gnn_settings {
     gnn_model_config model; /* without n_inputs and n_outputs */

@@ -35,7 +35,7 @@ typedef struct gnn_train_options {
     gnn_real target, time_limit, checkpoint_every;
     gnn_size memory, host_cache, gpu_cache;
     bool normalize, layer_norm, residual, no_eval, force, resume;
-    int head, input_layer, batch_norm, share_weights;
+    int head, input_layer, norm, share_weights;
     const char *relation_fanout;
     int sampling;
     int64_t labor_batches;

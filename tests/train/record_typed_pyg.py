@@ -65,8 +65,8 @@ class Network:
         return module
 
     def norm(self, name):
-        kind = nn.LayerNorm if "layer-norm" in self.options else nn.Identity
-        return self.add(name, (nn.BatchNorm1d if self.options["batch-norm"] == "on" else kind)(self.options["hidden"]))
+        kinds = {"none": nn.Identity, "batch": nn.BatchNorm1d, "layer": nn.LayerNorm}
+        return self.add(name, kinds[self.options["norm"]](self.options["hidden"]))
 
     def summed(self, prefix, convs):
         for relation, conv in convs.items():

@@ -78,7 +78,7 @@ def test_every_budget_is_kept_and_threads_change_nothing(large, flags):
 
 
 def test_ranks_agree_with_one_but_for_batch_norm(store, flags):
-    flags += ["--max-steps", 6, "--batch-norm", "off", "--no-eval"]
+    flags += ["--max-steps", 6, "--layer-norm", "--no-eval"]
     one, three = (losses(train_events(store, *flags, device=device)) for device in ("cpu", "cpu,cpu,cpu"))
     assert three == pytest.approx(one, abs=1e-4)
 
@@ -97,7 +97,7 @@ def test_gpus_agree_with_as_many_cpu_ranks(store, flags, n_ranks):
     [
         (["--model", "gat"], "use rsage, rgat or hgt"),
         (["--model", "hgt", "--share-weights", "on"], "--share-weights does not apply to --model hgt"),
-        (["--model", "rgat", "--batch-norm", "on", "--layer-norm"], "choose one of"),
+        (["--model", "rgat", "--norm", "batch", "--layer-norm"], "choose one of"),
         (["--model", "rgat", "--self-loops", "on"], "--self-loops does not apply"),
     ],
 )

@@ -23,16 +23,16 @@ LABELS = np.arange(COUNTS["paper"]) % N_CLASSES
 SEEDS = [0, 2, 3, 5, 7, 9]
 
 DEFAULTS = {
-    "rsage": {"activation": "relu", "input-layer": "off", "batch-norm": "off", "head": "none"},
-    "rgat": {"activation": "elu", "input-layer": "off", "batch-norm": "on", "head": "mlp", "share-weights": "on"},
-    "hgt": {"activation": "relu", "input-layer": "on", "batch-norm": "off", "head": "linear"},
+    "rsage": {"activation": "relu", "input-layer": "off", "norm": "none", "head": "none"},
+    "rgat": {"activation": "elu", "input-layer": "off", "norm": "batch", "head": "mlp", "share-weights": "on"},
+    "hgt": {"activation": "relu", "input-layer": "on", "norm": "layer", "head": "linear"},
 }
 SMALL = {"hidden": 6, "fanout": "-1,-1"}
 HEADED = SMALL | {"heads": 2}
 WIDE = HEADED | {"hidden": 64}  # R-GAT then sums before it projects.
-APART = {"share-weights": "off", "input-layer": "on", "batch-norm": "off", "head": "linear", "activation": "relu"}
-FRAMED = {"input-layer": "on", "batch-norm": "on", "head": "mlp"}
-HEADLESS = {"head": "none", "batch-norm": "off", "layer-norm": True, "residual": True, "hidden": 4}
+APART = {"share-weights": "off", "input-layer": "on", "norm": "none", "head": "linear", "activation": "relu"}
+FRAMED = {"input-layer": "on", "norm": "batch", "head": "mlp"}
+HEADLESS = {"head": "none", "norm": "layer", "residual": True, "hidden": 4}
 CASES = {
     "rsage": SMALL | {"model": "rsage"},
     "rsage_deep_framed": SMALL | {"model": "rsage", "fanout": "-1,-1,-1"} | FRAMED,
@@ -43,7 +43,8 @@ CASES = {
     "rgat_headless": HEADED | {"model": "rgat"} | HEADLESS,
     "rgat_one_layer": WIDE | {"model": "rgat", "fanout": "-1"},  # Batch norm then meets no node on two ranks.
     "hgt": HEADED | {"model": "hgt"},
-    "hgt_bare": HEADED | {"model": "hgt", "hidden": 4, "fanout": "-1,-1,-1", "input-layer": "off", "head": "none"},
+    "hgt_bare": HEADED
+    | {"model": "hgt", "hidden": 4, "fanout": "-1,-1,-1", "input-layer": "off", "norm": "none", "head": "none"},
 }
 MAX_RECORDED = 24
 

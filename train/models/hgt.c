@@ -93,8 +93,9 @@ static gnn_var forward(gnn_tape *t, const gnn_relational_layer *l, gnn_relationa
     return ending.activation ? gnn_activate(t, out, ending) : out;
 }
 
+/* Without a norm, the signal fades through so many maps, and learning is slow to start. */
 const gnn_model_kind gnn_hgt = {.name = "hgt",
                                 .activation = GNN_RELU,
                                 .has_attention = true,
-                                .frame = {.head = GNN_HEAD_LINEAR, .input_layer = true},
+                                .frame = {.head = GNN_HEAD_LINEAR, .norm = GNN_LAYER_NORM, .input_layer = true},
                                 .relational = &(const gnn_relational_kind){.declare = declare, .forward = forward}};

@@ -27,10 +27,14 @@ typedef struct gnn_layer_step {
 /* What follows the graph layers, in the order of --head. Without one, the last graph layer gives the outputs. */
 typedef enum gnn_head_kind { GNN_HEAD_NONE, GNN_HEAD_LINEAR, GNN_HEAD_MLP } gnn_head_kind;
 
+/* In the order of --norm. */
+typedef enum gnn_norm_kind { GNN_NO_NORM, GNN_BATCH_NORM, GNN_LAYER_NORM } gnn_norm_kind;
+
 /* The choices that only a relational kind has. */
 typedef struct gnn_frame {
     gnn_head_kind head;
-    bool input_layer, batch_norm, share_weights;
+    gnn_norm_kind norm;
+    bool input_layer, share_weights;
 } gnn_frame;
 
 typedef struct gnn_model_kind {

@@ -160,11 +160,6 @@ static affine declare_linear(gnn_params *p, int32_t n_inputs, int32_t n_outputs,
     return a;
 }
 
-static bool has_norm(const gnn_model_config *c)
-{
-    return c->frame.batch_norm || c->layer_norm;
-}
-
 static void declare_stage(stage *s, const gnn_model_config *c, gnn_params *p)
 {
     gnn_relational_layer *l = &s->layer;
@@ -175,7 +170,7 @@ static void declare_stage(stage *s, const gnn_model_config *c, gnn_params *p)
         snprintf(name.text, sizeof name.text, "lins.%d.%.127s", l->index, c->topology->type_names[type]);
         if (!l->receives[type]) s->alone[type] = declare_linear(p, l->n_inputs[type], l->n_outputs, name);
         affine *scale = &s->norms[norm_owner(c, type)].scale;
-        if (has_norm(c) && is_hidden(c, l->index) && !scale->weight)
+        if (c->frame.norm && is_hidden(c, l->index) && !scale->weight)
             *scale = declare_scale(p, c->hidden, norm_name(c, l->index, type));
     }
 }
@@ -185,7 +180,7 @@ static void declare_head(head *h, const gnn_model_config *c, int type, gnn_param
 {
     if (c->frame.head == GNN_HEAD_MLP) {
         h->hidden = declare_linear(p, c->hidden, c->hidden, head_name(c, type, 0));
-        if (has_norm(c)) h->norm.scale = declare_scale(p, c->hidden, head_name(c, type, 1));
+        if (c->frame.norm) h->norm.scale = declare_scale(p, c->hidden, head_name(c, type, 1));
     }
     h->output = declare_linear(p, c->hidden, c->n_outputs, head_name(c, type, 4));
 }
@@ -195,7 +190,7 @@ static void declare(gnn_model *m, gnn_params *p)
     gnn_network *n = m->network;
     const gnn_model_config *c = &m->config;
     const gnn_topology *g = c->topology;
-    if (c->frame.batch_norm) declare_statistics(n, c, p);
+    if (c->frame.norm == GNN_BATCH_NORM) declare_statistics(n, c, p);
     for (int type = 0; type < g->n_types && c->frame.input_layer; type++)
         if (n->reads[type])
             n->inputs[type] =

@@ -98,5 +98,5 @@ const gnn_model_kind gnn_rgat = {
     .name = "rgat",
     .activation = GNN_ELU,
     .has_attention = true,
-    .frame = {.head = GNN_HEAD_MLP, .batch_norm = true, .share_weights = true},
+    .frame = {.head = GNN_HEAD_MLP, .norm = GNN_BATCH_NORM, .share_weights = true},
     .relational = &(const gnn_relational_kind){.declare = declare, .forward = forward, .rereads_input = sums_first}};
