@@ -103,3 +103,9 @@ def test_gpus_agree_with_as_many_cpu_ranks(store, flags, n_ranks):
 )
 def test_options_that_do_not_fit_are_refused(store, tmp_path, options, message):
     assert message in failure("gnn-train", store, "--out", tmp_path, "--devices", "cpu", *options, status=2)
+
+
+def test_it_learns_links_between_two_types(flags, tmp_path):
+    held_out = make_store(tmp_path, "--holdout", "0.8,0.1,0.1", "--holdout-relation", "author:writes:paper")
+    last = train(held_out, *flags, "--relation", "writes", "--batch-size", 90, "--epochs", 12, "--dropout", 0)
+    assert last["test"]["auc"] > 0.65  # Classes alone allow 0.83.
