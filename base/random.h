@@ -20,6 +20,7 @@ typedef enum gnn_purpose {
     GNN_FOR_SPLIT,
     GNN_FOR_SYNTHETIC,
     GNN_FOR_NEGATIVES,
+    GNN_FOR_EMBEDDINGS,
 } gnn_purpose;
 
 /* A bijection in which every input bit affects every output bit; the constants are SplitMix64's. */

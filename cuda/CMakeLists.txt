@@ -4,7 +4,7 @@ endif()
 
 set(sources backend.cu exchange.cu gpu.cu link.cu)
 list(APPEND sources adam.cu attention.cu dense.cu events.cu gather.cu heads.cu loss.cu norm.cu temporal.cu)
-list(APPEND sources attend_rows.cu edges.cu gating.cu statistics.cu)
+list(APPEND sources attend_rows.cu edges.cu gating.cu join.cu statistics.cu)
 list(APPEND sources sample.cu sample_draw.cu sample_number.cu sample_room.cu sample_transpose.cu)
 list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 add_library(gnn-cuda MODULE ${sources})

@@ -1,6 +1,6 @@
 add_library(gnn_nn STATIC batch_norm.c collective.c device.c devices.c op.c params.c tape.c
   cpu/attention.c cpu/backend.c cpu/dense.c cpu/heads.c cpu/loss.c cpu/norm.c cpu/rows.c cpu/temporal.c cpu/tiles.c
-  cpu/attend_rows.c cpu/edges.c cpu/gating.c cpu/statistics.c)
+  cpu/attend_rows.c cpu/edges.c cpu/gating.c cpu/join.c cpu/statistics.c)
 target_link_libraries(gnn_nn PUBLIC gnn_base PRIVATE ${DNNL_LIBRARY} ${CMAKE_DL_LIBS})
 
 # The inner loops, compiled once for each instruction set.

@@ -17,7 +17,7 @@ extern "C" {
 #endif
 
 /* Raised whenever a struct that the plugin sees, or the op table, changes. */
-#define GNN_BACKEND_ABI 5
+#define GNN_BACKEND_ABI 7
 /* The plugin exports `const gnn_backend *gnn_plugin_backend(void)`. */
 #define GNN_PLUGIN_ENTRY "gnn_plugin_backend"
 #define GNN_MAX_DEVICES 16

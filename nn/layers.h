@@ -84,6 +84,11 @@ static inline gnn_var gnn_add(gnn_tape *t, gnn_var x, gnn_var y)
     return gnn_tape_apply(t, GNN_OP_add, (gnn_op_args){0}, GNN_INPUTS(x, y));
 }
 
+static inline gnn_var gnn_join(gnn_tape *t, gnn_var x, gnn_var y)
+{
+    return gnn_tape_apply(t, GNN_OP_join, (gnn_op_args){0}, GNN_INPUTS(x, y));
+}
+
 static inline gnn_var gnn_head_dot(gnn_tape *t, gnn_var z, const gnn_param *a, int32_t heads)
 {
     return gnn_tape_apply(t, GNN_OP_head_dot, (gnn_op_args){.heads = heads}, GNN_INPUTS(z, gnn_tape_param(t, a)));

@@ -135,6 +135,12 @@ static bool shape_gelu(gnn_call *c)
     return shape_load(c) && !c->in[0].rows;
 }
 
+static bool shape_join(gnn_call *c)
+{
+    c->out = shaped(c->in[0].n_rows, c->in[0].width + c->in[1].width);
+    return !c->in[0].rows && is_dense(&c->in[1], c->out.n_rows, c->in[1].width);
+}
+
 static bool shape_mix(gnn_call *c)
 {
     return shape_add(c) && is_dense(&c->in[2], 1, 1);

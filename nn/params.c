@@ -106,6 +106,7 @@ gnn_status gnn_params_update(gnn_params *p, double learning_rate, double weight_
 {
     gnn_adam_step step = {.n = p->n_floats - p->n_fixed,
                           .n_relative = p->n_relative,
+                          .is_adagrad = p->is_adagrad,
                           .weights = p->weights + p->n_fixed,
                           .mean = p->mean + p->n_fixed,
                           .square = p->square + p->n_fixed,

@@ -34,6 +34,7 @@ typedef struct gnn_params {
     int64_t n_fixed;    /* The first floats are statistics: they have no gradient, and Adam leaves them alone. */
     int64_t n_floats;   /* with the padding that aligns each, which stays 0 */
     int64_t n_relative; /* as in gnn_adam_step */
+    bool is_adagrad;
 
     gnn_device *device;
     gnn_buffer memory; /* the four arrays, then one float for clipping */
@@ -54,7 +55,7 @@ void gnn_params_release(gnn_params *p);
 
 /* Queues the scaling that brings the norm of all gradients together down to max_norm, if it is above. */
 gnn_status gnn_params_clip(gnn_params *p, double max_norm, gnn_error *err);
-/* Queues one step of Adam. */
+/* Queues one step of the optimizer. */
 gnn_status gnn_params_update(gnn_params *p, double learning_rate, double weight_decay, gnn_error *err);
 
 #endif

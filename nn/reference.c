@@ -160,6 +160,12 @@ static double ref_gelu(const gnn_call *c, double *const *in, int64_t i, int64_t 
     return x * (1 + erf(x / sqrt(2))) / 2;
 }
 
+static double ref_join(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+{
+    int64_t a = c->in[0].width;
+    return j < a ? in[0][i * a + j] : in[1][i * c->in[1].width + j - a];
+}
+
 static double ref_mix(const gnn_call *c, double *const *in, int64_t i, int64_t j)
 {
     double share = 1 / (1 + exp(-*in[2]));

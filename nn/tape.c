@@ -142,6 +142,11 @@ gnn_var gnn_tape_input(gnn_tape *t, gnn_tensor tensor)
     return push(t, &(var){.call.out = tensor});
 }
 
+gnn_var gnn_tape_variable(gnn_tape *t, gnn_tensor tensor, float *grad)
+{
+    return push(t, &(var){.call.out = tensor, .wants_grad = true, .grad = grad});
+}
+
 static bool index_params(gnn_tape *t, int n)
 {
     if (n <= t->n_params) return true;
@@ -184,6 +189,11 @@ void gnn_tape_join(gnn_tape *t, gnn_collective *collective, int rank)
 {
     t->collective = collective;
     t->rank = rank;
+}
+
+int gnn_tape_rank(const gnn_tape *t)
+{
+    return t->rank;
 }
 
 static void sum_over_ranks(gnn_tape *t, float *array, const gnn_tensor *shape)
@@ -272,7 +282,7 @@ static void run_backward(gnn_tape *t, var *result)
         if (!input->wants_grad) continue;
         if (result->adds_into) input->grad = result->grad;
         else if (input->grad_in_place) input->grad = input->call.out.data;
-        else if (!input->param && !input->has_grad) input->grad = take_buffer(t, &input->call.out);
+        else if (input->is_result && !input->has_grad) input->grad = take_buffer(t, &input->call.out);
         c->grad_in[i] = input->grad;
         c->add[i] = input->has_grad;
         input->has_grad = true;
@@ -290,7 +300,8 @@ void gnn_tape_backward_to(gnn_tape *t, gnn_var loss, int64_t offset)
         t->next_backward = loss.id;
     }
     int first = 1; /* A parameter goes on the tape before any op that uses it. */
-    while (first < loss.id && !(var_at(t, first)->param && var_at(t, first)->param->offset >= offset)) first++;
+    while (offset && first < loss.id && !(var_at(t, first)->param && var_at(t, first)->param->offset >= offset))
+        first++;
     for (; t->next_backward > first && !t->status; t->next_backward--) {
         var *v = var_at(t, t->next_backward);
         if (v->is_result && v->has_grad) run_backward(t, v);

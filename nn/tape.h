@@ -25,6 +25,8 @@ gnn_status gnn_tape_status(const gnn_tape *t, gnn_error *err);
 
 /* A tensor that needs no gradient. */
 gnn_var gnn_tape_input(gnn_tape *t, gnn_tensor tensor);
+/* A dense tensor whose gradient the backward pass leaves in `grad`, if the loss depends on it. */
+gnn_var gnn_tape_variable(gnn_tape *t, gnn_tensor tensor, float *grad);
 gnn_var gnn_tape_param(gnn_tape *t, const gnn_param *param);
 const gnn_tensor *gnn_tape_value(const gnn_tape *t, gnn_var v);
 /* The values of a dense tensor as this many rows. It costs nothing, and shares the tensor's gradient. */
@@ -42,6 +44,7 @@ gnn_var gnn_tape_grad_in_place(gnn_tape *t, gnn_var v);
 /* Makes the tape one of several ranks that run the same ops. It borrows the collective, which may be NULL. */
 struct gnn_collective;
 void gnn_tape_join(gnn_tape *t, struct gnn_collective *collective, int rank);
+int gnn_tape_rank(const gnn_tape *t);
 /* Replaces an op's result, which nothing has used yet, by its sum over the ranks. The backward pass does the same to
  * its gradient. Every rank must call. */
 gnn_var gnn_tape_sum_over_ranks(gnn_tape *t, gnn_var v);
@@ -58,7 +61,8 @@ void gnn_tape_divert(gnn_tape *t, gnn_divert_fn *divert, void *context);
 /* Overwrites the gradient of every parameter that the (1, 1) tensor `loss` depends on, also through ops without rows.
  * Those of the others stay 0, so which parameters a model uses must not depend on the batch. */
 void gnn_tape_backward(gnn_tape *t, gnn_var loss);
-/* Goes only as far as the parameters from this offset on need. A later call goes on from there. */
+/* Goes only as far as the parameters from this offset on need, or with 0 all the way. A later call goes on from there.
+ */
 void gnn_tape_backward_to(gnn_tape *t, gnn_var loss, int64_t offset);
 
 /* Sizes a step without running it. Between these calls ops only check and record their shapes, of which the blocks need

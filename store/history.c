@@ -191,9 +191,17 @@ gnn_status gnn_history_keep(gnn_history *h, gnn_error *err)
 {
     if (h->spec->is_scratch) return GNN_OK;
     if (h->sealed) h->sealed->kept_bytes = gnn_journal_end(h->sealed, h->sealed_run);
-    const uint64_t spared[] = {h->kept_id, id_of(h->sealed), id_of(h->present)};
+    const uint64_t spared[] = {h->kept_id, id_of(h->sealed), id_of(h->present), h->held_id, h->held_before_id};
+    h->held_before_id = h->held_id;
     h->kept_id = id_of(h->sealed);
     return gnn_journal_sweep(h->spec->folder, h->spec->name, false, spared, GNN_COUNT_OF(spared), err);
+}
+
+void gnn_history_hold(gnn_history *h, const json_t *version)
+{
+    const char *file = json_string_value(json_object_get(version, "file"));
+    if (!file || !from_hex(file, &h->held_id)) h->held_id = 0;
+    if (!h->held_before_id) h->held_before_id = h->held_id; /* A restored checkpoint's needs no keep to count. */
 }
 
 gnn_status gnn_history_adopt(gnn_history *h, const json_t *version, gnn_error *err)

@@ -14,10 +14,11 @@ typedef struct gnn_history {
     int64_t n_live;                /* rows that have a record */
     gnn_journal *present, *sealed; /* often the same; NULL if no row has a record */
     gnn_journal_run sealed_run;
-    bool has_changed;           /* since the last seal */
-    bool has_swept;             /* the drafts of killed processes */
-    uint64_t kept_id;           /* the journal of the last version kept */
-    _Atomic gnn_status failure; /* after which the rows are unknown, until a clear or a revert */
+    bool has_changed;                 /* since the last seal */
+    bool has_swept;                   /* the drafts of killed processes */
+    uint64_t kept_id;                 /* the journal of the last version kept */
+    uint64_t held_id, held_before_id; /* those of the version held, and of the one held at that keep */
+    _Atomic gnn_status failure;       /* after which the rows are unknown, until a clear or a revert */
     gnn_error cause;
     gnn_journal_reader reader;
     gnn_journal_list list;
@@ -55,6 +56,7 @@ gnn_status gnn_history_scan(gnn_history *h, gnn_row_fn *visit, void *context, gn
 /* As in ledger.h. */
 gnn_status gnn_history_seal(gnn_history *h, json_t **version, gnn_error *err);
 gnn_status gnn_history_keep(gnn_history *h, gnn_error *err);
+void gnn_history_hold(gnn_history *h, const json_t *version);
 void gnn_history_clear(gnn_history *h);
 /* Once cleared, returns to the last seal. */
 gnn_status gnn_history_revert(gnn_history *h, gnn_error *err);

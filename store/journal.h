@@ -84,7 +84,6 @@ gnn_status gnn_journal_read_list(gnn_journal *j, gnn_journal_reader *r, gnn_jour
 
 /* Each of `wanted`, which ascend, is a record's number * GNN_RUN_RECORDS + the place in `rows` of the row that it
  * holds. They are read together, checked, and passed to `visit`. */
-typedef gnn_status gnn_row_fn(void *context, int64_t row, const void *data, gnn_error *err);
 gnn_status gnn_journal_read(gnn_journal *j, gnn_journal_reader *r, const int64_t *wanted, int64_t n,
                             const int64_t *rows, gnn_row_fn *visit, void *context, gnn_error *err);
 

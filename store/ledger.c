@@ -40,6 +40,19 @@ size_t gnn_ledger_bytes(const gnn_ledger_spec *spec)
            marks_bytes(n_slots) + 4 * GNN_BLOCK_BYTES + gnn_history_bytes(spec);
 }
 
+int64_t gnn_ledger_fit(const gnn_ledger_spec *spec, int64_t least, size_t bytes)
+{
+    gnn_ledger_spec trial = *spec;
+    trial.n_cached = spec->n_rows;
+    if (!spec->n_rows || gnn_ledger_bytes(&trial) <= bytes) return spec->n_rows;
+    for (int64_t most = spec->n_rows; least + 1 < most;) {
+        trial.n_cached = least + (most - least) / 2;
+        if (gnn_ledger_bytes(&trial) <= bytes) least = trial.n_cached;
+        else most = trial.n_cached;
+    }
+    return gnn_min(least, spec->n_rows);
+}
+
 gnn_status gnn_ledger_open(const gnn_ledger_spec *spec, gnn_ledger **out, gnn_error *err)
 {
     *out = NULL;
@@ -240,6 +253,20 @@ gnn_status gnn_ledger_keep(gnn_ledger *l, gnn_error *err)
     pthread_mutex_lock(&l->mutex);
     gnn_status rc = gnn_history_keep(&l->history, err);
     pthread_mutex_unlock(&l->mutex);
+    return rc;
+}
+
+void gnn_ledger_hold(gnn_ledger *l, const json_t *version)
+{
+    gnn_history_hold(&l->history, version);
+}
+
+gnn_status gnn_ledger_scan(gnn_ledger *l, gnn_row_fn *visit, void *context, gnn_error *err)
+{
+    gnn_status rc = gnn_history_check(&l->history, err);
+    if (!rc && !l->is_whole) return gnn_history_scan(&l->history, visit, context, err);
+    for (int64_t row = 0; row < l->spec.n_rows && !rc; row++)
+        if (gnn_history_has(&l->history, row)) rc = visit(context, row, address(l, row), err);
     return rc;
 }
 

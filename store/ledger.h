@@ -26,6 +26,9 @@ typedef struct gnn_ledger_spec {
 /* All the memory that it can hold, page cache included. */
 size_t gnn_ledger_bytes(const gnn_ledger_spec *spec);
 
+/* The most rows, from `least` up, that a cache can have within that many bytes. */
+int64_t gnn_ledger_fit(const gnn_ledger_spec *spec, int64_t least, size_t bytes);
+
 /* Starts as zeros. It changes no file that is there already. */
 gnn_status gnn_ledger_open(const gnn_ledger_spec *spec, gnn_ledger **out, gnn_error *err);
 /* Removes what it wrote that no kept version needs: also a version that was sealed and never kept. */
@@ -48,6 +51,14 @@ gnn_status gnn_ledger_seal(gnn_ledger *l, json_t **version, gnn_error *err);
 /* Says that a checkpoint now records the last version sealed. That one and the one kept before it stay; the space of
  * all others is reused, and the files of any other ledger of this name in the folder are removed. */
 gnn_status gnn_ledger_keep(gnn_ledger *l, gnn_error *err);
+
+/* Makes later keeps spare this version too, which was kept or is about to be, and the one held at the keep before.
+ * NULL holds none. */
+void gnn_ledger_hold(gnn_ledger *l, const json_t *version);
+
+/* Visits each row that was ever sealed, in any order. None may have changed since the last seal. */
+typedef gnn_status gnn_row_fn(void *context, int64_t row, const void *data, gnn_error *err);
+gnn_status gnn_ledger_scan(gnn_ledger *l, gnn_row_fn *visit, void *context, gnn_error *err);
 
 /* For these no row may be pinned. The first makes all rows zeros, and the second as they were at the last seal, or
  * zeros if there was none. If that cannot be read back, pins and seals fail with the cause. */

@@ -5,6 +5,7 @@ add_library(gnn_train STATIC
   page.c page_advice.c page_charts.c page_costs.c page_log.c
   link_edges.c link_objective.c link_pass.c link_scorer.c link_scores.c
   metrics.c node_objective.c node_report.c node_task.c ranking.c split.c static_workload.c
+  embeddings.c tables/lookup.c tables/rows.c tables/step.c tables/tables.c
   models/gat.c models/gcn.c models/model.c models/sage.c
   models/hgt.c models/network.c models/rgat.c models/rsage.c models/tally.c
   temporal/answer.c temporal/blocks.c temporal/builder.c temporal/config.c temporal/edgebank.c temporal/evaluation.c
@@ -12,6 +13,7 @@ add_library(gnn_train STATIC
   temporal/report.c temporal/stages.c temporal/state.c temporal/tgl_config.c temporal/workload.c
   temporal/classifier.c temporal/classify.c temporal/classify_plan.c temporal/classify_stages.c temporal/frozen.c
   temporal/label_rows.c)
+set_source_files_properties(tables/rows.c tables/step.c PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno")
 target_link_libraries(gnn_train PUBLIC gnn_sampler gnn_nn PRIVATE PkgConfig::xxhash)
 
 gnn_add_program(gnn-train SOURCES main.c LIBRARIES gnn_train)

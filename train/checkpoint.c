@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#define BEST_TABLES "best_tables"
 enum { N_SETS = 4, N_ON_DEVICE = 3 };
 
 typedef struct weight_sets {
@@ -74,7 +75,8 @@ static gnn_status encode(const gnn_trainer *t, const gnn_weight_set *sets, int n
 gnn_status gnn_snapshot_export(const gnn_snapshot *s, const gnn_trainer *t, const gnn_history *h, json_t *about,
                                gnn_buffer *file, gnn_error *err)
 {
-    json_t *more = json_pack("{sI sO?}", "step", (json_int_t)kept_step(h), "valid", h->best_score);
+    json_t *more = json_pack("{sI sO? sO*}", "step", (json_int_t)kept_step(h), "valid", h->best_score, GNN_TABLES_NAME,
+                             gnn_tables_kept(&t->tables));
     return encode(t, &(gnn_weight_set){"", gnn_snapshot_kept(s, h)}, 1, about, more, file, err);
 }
 
@@ -85,15 +87,19 @@ gnn_status gnn_checkpoint_save(gnn_snapshot *s, gnn_trainer *t, gnn_history *h, 
     h->metrics_bytes = t->run->metrics_bytes;
     gnn_status rc = gnn_snapshot_take(s, t, err);
     if (!rc) rc = gnn_trainer_seal(t, err);
+    if (!rc) rc = gnn_tables_seal(&t->tables, false, err);
     if (!rc)
         rc = encode(t, sets_of(s).of, N_SETS, about,
-                    json_pack("{so sO*}", "history", gnn_history_json(h), "ledger", t->ledger_version), &checkpoint,
-                    err);
+                    json_pack("{so sO* sO* sO*}", "history", gnn_history_json(h), "ledger", t->ledger_version,
+                              GNN_TABLES_NAME, t->tables.last, BEST_TABLES, t->tables.best),
+                    &checkpoint, err);
     if (!rc && s->exported_step != kept_step(h)) rc = gnn_snapshot_export(s, t, h, about, &weights, err);
     if (!rc) rc = gnn_run_save_checkpoint(t->run, &checkpoint, &weights, err);
     if (!rc) s->exported_step = kept_step(h);
     if (!rc && t->ledger) rc = gnn_ledger_keep(t->ledger, err);
     else if (!rc && replaces) rc = gnn_ledger_remove(t->run->folder, GNN_LEDGER_NAME, err);
+    if (!rc && t->tables.ledger) rc = gnn_tables_keep(&t->tables, err);
+    else if (!rc && replaces) rc = gnn_ledger_remove(t->run->folder, GNN_TABLES_NAME, err);
     gnn_buffer_free(&checkpoint);
     gnn_buffer_free(&weights);
     return rc;
@@ -107,6 +113,9 @@ gnn_status gnn_checkpoint_restore(const gnn_weights_file *f, gnn_snapshot *s, gn
     *h = gnn_history_from_json(history);
     t->n_steps = h->n_steps;
     gnn_status rc = t->ledger ? gnn_ledger_restore(t->ledger, json_object_get(f->about, "ledger"), err) : GNN_OK;
+    if (!rc)
+        rc = gnn_tables_restore(&t->tables, json_object_get(f->about, GNN_TABLES_NAME),
+                                json_object_get(f->about, BEST_TABLES), err);
     for (int k = 0; k < N_SETS && !rc; k++) rc = gnn_weights_read(f, &t->ranks[0].params, sets_of(s).of[k], err);
     for (int r = 0; r < t->devices.n; r++) {
         gnn_params *p = &t->ranks[r].params;

@@ -1,5 +1,6 @@
 /* Saves and restores a run's state. A checkpoint is one file, so it is always one consistent state: the latest weights
- * under their own names, Adam's two arrays, the best weights so far, and the history. */
+ * under their own names, Adam's two arrays, the best weights so far, and the history.
+ * It names the versions of node memory and of the embeddings that belong to those. */
 #ifndef GNN_TRAIN_CHECKPOINT_H
 #define GNN_TRAIN_CHECKPOINT_H
 

@@ -40,7 +40,8 @@ static gnn_status measure_disk(gnn_data *d, gnn_error *err)
                 ? f->is_fetched
                 : (size_t)f->n_rows * f->row_bytes >= (size_t)largest->n_rows * largest->row_bytes && f->array)
             largest = f;
-    return gnn_reader_measure(d->reader, largest->array, &d->costs, err);
+    return gnn_reader_measure(d->reader, largest->array ? largest->array : d->graph.relations->source_array, &d->costs,
+                              err);
 }
 
 static bool any_relation_has(const gnn_data *d, const char *name)
@@ -72,12 +73,17 @@ static type_list list_types(const gnn_data *d, bool only_labelled)
     return list;
 }
 
-gnn_status gnn_data_find_type(const gnn_data *d, const char *name, int *type, gnn_error *err)
+gnn_status gnn_data_find_type_for(const gnn_data *d, const char *option, const char *name, int *type, gnn_error *err)
 {
     for (int k = 0; k < d->n_types; k++)
         if (!strcmp(name, d->graph.topology.type_names[k])) return *type = k, GNN_OK;
-    return gnn_fail(err, GNN_EUSAGE, "--type: expected one of %s, the types of %s, not '%s'", list_types(d, false).text,
-                    d->graph.path, name);
+    return gnn_fail(err, GNN_EUSAGE, "--%s: expected one of %s, the types of %s, not '%s'", option,
+                    list_types(d, false).text, d->graph.path, name);
+}
+
+gnn_status gnn_data_find_type(const gnn_data *d, const char *name, int *type, gnn_error *err)
+{
+    return gnn_data_find_type_for(d, "type", name, type, err);
 }
 
 static gnn_status choose_type(gnn_data *d, const char *name, gnn_error *err)
@@ -165,11 +171,6 @@ gnn_status gnn_data_open_unlabelled(gnn_data *d, const char *path, gnn_engine en
     if (rc) return rc;
     d->n_types = d->graph.topology.n_types;
     for (int type = 0; type < d->n_types; type++) find_features(d, type);
-    if (!gnn_data_widest_row(d))
-        return gnn_fail(err, GNN_EINPUT,
-                        "%s: the store has no features, which these models need; ingest it with --features FILE, or "
-                        "--random-features 64 to learn from the edges alone",
-                        path);
     if (any_relation_has(d, GNN_TIMES))
         gnn_note(observer, "%s: these models ignore the edges' times, so a node sees later events too", path);
     rc = measure_disk(d, err);
@@ -179,6 +180,7 @@ gnn_status gnn_data_open_unlabelled(gnn_data *d, const char *path, gnn_engine en
 gnn_status gnn_data_open(gnn_data *d, const char *path, gnn_engine engine, const gnn_observer *observer, gnn_error *err)
 {
     gnn_status rc = gnn_data_open_unlabelled(d, path, engine, observer, err);
+    if (!rc && !gnn_data_widest_row(d)) return gnn_fail(err, GNN_EINPUT, "%s: the store has no features", path);
     return rc ? rc : gnn_data_read_labels(d, NULL, err);
 }
 
@@ -188,6 +190,13 @@ static void close_tables(gnn_data *d)
         gnn_table_close(f->table);
         f->table = NULL;
     }
+}
+
+void gnn_data_forget_features(gnn_data *d)
+{
+    close_tables(d);
+    for (gnn_features *f = d->features; f < d->features + d->n_types; f++)
+        *f = (gnn_features){.first = f->first, .n_rows = f->n_rows};
 }
 
 gnn_status gnn_data_place(gnn_data *d, gnn_placement placement, const gnn_observer *observer, gnn_error *err)

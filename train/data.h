@@ -25,6 +25,8 @@ typedef struct gnn_features {
     size_t row_bytes;
     int64_t first, n_rows; /* its nodes, in the shared numbering */
     bool is_fetched;       /* it has rows, and the reader does not map them */
+    bool is_embedded;      /* it has learned rows too, from first_embedding on in their table */
+    int64_t first_embedding;
 } gnn_features;
 
 typedef struct gnn_data {
@@ -42,18 +44,21 @@ typedef struct gnn_data {
     gnn_read_costs costs;
 } gnn_data;
 
-/* Reads the schema, measures the disk, and caches nothing yet. Close `d` after a failure too. Fails with GNN_EINPUT if
- * no type has features. */
+/* Reads the schema, measures the disk, and caches nothing yet. Close `d` after a failure too. */
 gnn_status gnn_data_open_unlabelled(gnn_data *d, const char *path, gnn_engine engine, const gnn_observer *observer,
                                     gnn_error *err);
 /* Reads the splits and labels of the type of this name, or for NULL of the only one that has them. Fails with
  * GNN_EUSAGE if that names no single type, and with GNN_EINPUT if the store lacks what training needs. */
 gnn_status gnn_data_read_labels(gnn_data *d, const char *type_name, gnn_error *err);
-/* Both of those, for the only labelled type. */
+/* Both of those, for the only labelled type. Fails with GNN_EINPUT if no type has features. */
 gnn_status gnn_data_open(gnn_data *d, const char *path, gnn_engine engine, const gnn_observer *observer,
                          gnn_error *err);
 /* For the value of --type. Fails with GNN_EUSAGE, listing the store's types. */
 gnn_status gnn_data_find_type(const gnn_data *d, const char *name, int *type, gnn_error *err);
+/* Likewise for another option's. */
+gnn_status gnn_data_find_type_for(const gnn_data *d, const char *option, const char *name, int *type, gnn_error *err);
+/* Goes on as if no type had features. */
+void gnn_data_forget_features(gnn_data *d);
 /* Fills the host's caches. No sampler may be running. */
 gnn_status gnn_data_place(gnn_data *d, gnn_placement placement, const gnn_observer *observer, gnn_error *err);
 void gnn_data_close(gnn_data *d);

@@ -222,6 +222,7 @@ gnn_status gnn_demand_measure(gnn_trainer *t, size_t room_bytes, gnn_demand *d, 
     if (rc) return rc;
     make_shape(&t->data, d);
     t->objective->size(t, d);
+    d->n_lookups = gnn_embeddings_count(&t->data, &d->shape);
     d->step_bytes = rehearse_step(t, 0, d->shape, false);
     d->batch_bytes = gnn_batch_bytes(graph, how, d->shape.blocks, d->shape.typed);
     d->sampler_bytes = gnn_sampler_bytes(graph, how, d->shape.blocks, d->shape.typed);

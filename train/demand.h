@@ -12,6 +12,7 @@ typedef struct gnn_demand {
     gnn_batch counts; /* holds those of the typed layers */
     gnn_cache_order order;
     double relation_uses[2 * GNN_MAX_RELATIONS]; /* its dst nodes in each, over all layers */
+    int64_t n_lookups;                           /* of embeddings */
     size_t step_bytes, batch_bytes, sampler_bytes;
     size_t output_bytes, target_bytes; /* of its seeds or pairs; classes have no targets */
     size_t score_bytes;                /* all that scoring an evaluation takes */

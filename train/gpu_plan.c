@@ -67,7 +67,7 @@ static int64_t fixed_bytes(const gnn_trainer *t, const gnn_demand *demand, const
     const gnn_block *blocks = demand->shape.blocks;
     size_t bytes = gnn_with_headroom(demand->step_bytes + GNN_MAX_IN_FLIGHT * stage_bytes(t, demand, plan) +
                                      (size_t)blocks[0].n_src * sizeof(void *)) +
-                   gnn_params_bytes(&t->ranks[0].params);
+                   gnn_params_bytes(&t->ranks[0].params) + gnn_table_stage_bytes(&t->tables, demand->n_lookups);
     if (plan->sampler == GNN_SAMPLER_GPU) bytes += gnn_gpu_graph_bytes(&t->data);
     if (plan->sampler != GNN_SAMPLER_CPU)
         bytes += sampling->sampler_bytes(t->data.graph.n_nodes, &t->settings.sampling, blocks) +

@@ -71,8 +71,10 @@ static gnn_status review(loop *l, bool closing, gnn_error *err)
     if (rc || (!ends_epoch && !validates)) return rc;
     json_t *event = gnn_report_review(t, h, ends_epoch, &valid);
     rc = gnn_run_log(&l->run, event, err);
-    if (!rc && validates && gnn_schedule_judge(s, h, json_object_get(event, "valid")))
+    if (!rc && validates && gnn_schedule_judge(s, h, json_object_get(event, "valid"))) {
         rc = gnn_trainer_get_weights(t, l->snapshot.best, err);
+        if (!rc) rc = gnn_tables_seal(&t->tables, true, err);
+    }
     h->reviewed_at = h->n_steps;
     if (ends_epoch) h->epoch = (gnn_pass_result){0};
     if (!rc && !closing) rc = save(l, err);
@@ -131,7 +133,9 @@ static gnn_status finish(loop *l, gnn_outcome *outcome, json_t *summary, gnn_err
     if (rc) return rc;
     outcome->weights_hash = XXH3_64bits(s->last, (size_t)t->ranks[0].params.n_floats * sizeof(float));
     gnn_buffer weights = {0};
-    rc = gnn_trainer_set_weights(t, gnn_snapshot_kept(s, &l->history), err);
+    rc = gnn_tables_hash(&t->tables, &outcome->weights_hash, err);
+    if (!rc) rc = gnn_trainer_set_weights(t, gnn_snapshot_kept(s, &l->history), err);
+    if (!rc) rc = gnn_tables_restore(&t->tables, gnn_tables_kept(&t->tables), t->tables.best, err);
     if (!rc) rc = evaluate(t, GNN_PART_TEST, &outcome->test, err);
     if (!rc) rc = gnn_report_summary(t, &l->history, outcome, summary, err);
     if (!rc) rc = gnn_snapshot_export(s, t, &l->history, l->about, &weights, err);
@@ -163,6 +167,7 @@ static gnn_status prepare(loop *l, const char *store_path, const gnn_observer *o
     if (rc) return rc;
     gnn_settings_record_common(&l->trainer->settings, o);
     l->trainer->workload->record_options(l->trainer, o);
+    gnn_tables_record_options(&l->trainer->tables, o);
     l->about = gnn_about_make(l->trainer, o);
     if (!l->about) return gnn_fail(err, GNN_ENOMEM, "out of memory");
     if (l->resumed.about) rc = gnn_checkpoint_restore(&l->resumed, &l->snapshot, l->trainer, &l->history, err);

@@ -44,6 +44,7 @@ static json_t *plan_json(const gnn_trainer *t)
     gnn_json_put(plan, "scratch_bytes", GNN_JSON_INTEGER(t->plan.scratch_bytes));
     gnn_json_put(plan, "max_gap_bytes", GNN_JSON_INTEGER(t->data.costs.max_gap_bytes));
     gnn_json_put(plan, "feature_bytes", GNN_JSON_INTEGER(gnn_data_feature_bytes(&t->data, NULL)));
+    gnn_json_put(plan, "embeddings", gnn_tables_json(&t->tables));
     gnn_json_put(plan, "types", caches_json(t));
     return plan;
 }

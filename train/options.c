@@ -3,6 +3,7 @@
 #include "base/budget.h"
 #include "base/parallel.h"
 #include "train/settings.h"
+#include "train/tables/tables.h"
 
 #define AT(field) offsetof(gnn_train_options, field)
 #define MAX_DROPOUT 0.999
@@ -48,6 +49,18 @@ const gnn_option gnn_train_option_table[] = {
     {"input-dropout", GNN_OPT_REAL, AT(input_dropout), "P", "on the features (default 0)", 0, MAX_DROPOUT},
     {"attention-dropout", GNN_OPT_REAL, AT(attention_dropout), "P", "on attention (default 0; temporal 0.1)", 0,
      MAX_DROPOUT},
+    {"embedding-dim", GNN_OPT_WHOLE, AT(embedding_dim), "N",
+     "learn a row for each node (default 64 for types without features)", 0, GNN_MAX_TABLE_WIDTH},
+    {"embedding-types", GNN_OPT_TEXT, AT(embedding_types), "NAME,...",
+     "types that get one beside their features (default: all, if none lacks features)", 0, 0},
+    {"no-features", GNN_OPT_FLAG, AT(no_features), "", "ignore the nodes' features, and learn embeddings instead", 0,
+     0},
+    {"embedding-optimizer", GNN_OPT_CHOICE, AT(embedding_optimizer), "auto|adagrad|row-adagrad|adam",
+     "updates only a batch's rows; auto is adagrad", 0, 0},
+    {"embedding-lr", GNN_OPT_REAL, AT(embedding_lr), "X", "its learning rate (default: --lr if given, else 0.01)", 0,
+     3e38},
+    {"embedding-l2", GNN_OPT_REAL, AT(embedding_l2), "X", "penalty on the squares of a batch's rows (default 0)", 0,
+     1e30},
     {"strategy", GNN_OPT_CHOICE, AT(temporal.strategy), "auto|recent|uniform", "temporal: which events are sampled", 0,
      0},
     {"prop-time", GNN_OPT_CHOICE, AT(temporal.prop_time), "auto|on|off", "temporal: neighbours keep the query's time",
@@ -94,7 +107,9 @@ const gnn_option gnn_train_option_table[] = {
      0, 0},
     {"eval-negatives", GNN_OPT_INT, AT(eval_negatives), "K", "links: negatives for each test edge (default 1)", 1,
      1 << 16},
-    {"lr", GNN_OPT_REAL, AT(lr), "X", "Adam's learning rate (default 0.003; temporal 0.001)", 0, 3e38},
+    {"optimizer", GNN_OPT_CHOICE, AT(optimizer), "auto|adam|adagrad", "of all weights but embeddings; auto is adam", 0,
+     0},
+    {"lr", GNN_OPT_REAL, AT(lr), "X", "the learning rate (default 0.003; temporal 0.001)", 0, 3e38},
     {"lr-schedule", GNN_OPT_CHOICE, AT(lr_schedule), "auto|constant|step|plateau",
      "when the rate is cut; auto is constant", 0, 0},
     {"lr-every", GNN_OPT_INT, AT(lr_every), "N", "epochs (step; default 10), or validations without gain (plateau; 3)",
@@ -131,7 +146,8 @@ const gnn_option gnn_train_option_table[] = {
     {"precision", GNN_OPT_CHOICE, AT(precision), "fp32|tf32|bf16", "of matrix products on GPUs (default fp32)", 0, 0},
     {"threads", GNN_OPT_INT, AT(threads), "N", "default: every CPU", 1, GNN_MAX_THREADS},
     {"memory", GNN_OPT_SIZE, AT(memory), "SIZE", "all host memory (default: what is available)", 0, 0},
-    {"host-cache", GNN_OPT_CACHE, AT(host_cache), "SIZE|N%", "features kept in RAM (default: what fits)", 0, 0},
+    {"host-cache", GNN_OPT_CACHE, AT(host_cache), "SIZE|N%", "features and embeddings kept in RAM (default: what fits)",
+     0, 0},
     {"gpu-cache", GNN_OPT_CACHE, AT(gpu_cache), "SIZE|N%", "features kept on each GPU (default: what fits)", 0, 0},
     {"scratch", GNN_OPT_TEXT, AT(scratch), "FOLDER|none", "for rows read ahead that memory cannot hold (default: RUN)",
      0, 0},
@@ -225,6 +241,7 @@ gnn_status gnn_settings_resolve_common(const gnn_train_options *o, gnn_settings 
         .n_threads = o->threads ? (int)o->threads : gnn_available_threads(),
         .device = o->devices ? o->devices : "auto",
         .engine = (gnn_engine)o->io,
+        .is_adagrad = o->optimizer == GNN_OPTIMIZER_ADAGRAD,
     };
     if (o->lr_schedule <= GNN_LR_CONSTANT && (o->lr_every || o->lr_factor.set))
         return gnn_fail(err, GNN_EUSAGE, "--lr-every and --lr-factor need --lr-schedule step or plateau");

@@ -42,7 +42,8 @@ static int n_available(const gnn_pipeline *p, gnn_pipeline_stage s)
     int64_t end = gnn_min(p->n_begun[s] + stages->span[s], p->pass.n_batches);
     bool has_input = s == GNN_SAMPLE ? end <= p->n_released + stages->n_slots : end <= p->n_done[s - 1];
     bool has_packs = s != stages->takes_packs || end <= p->n_rows_released + stages->n_packs;
-    return has_input && has_packs ? (int)(end - p->n_begun[s]) : 0;
+    bool is_near = (int)s + 1 < stages->n_stages || !stages->max_ready || end <= p->n_released + stages->max_ready;
+    return has_input && has_packs && is_near ? (int)(end - p->n_begun[s]) : 0;
 }
 
 /* Samplers finish in any order; their batches go on in order. */

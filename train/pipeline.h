@@ -33,6 +33,7 @@ typedef struct gnn_stages {
     int n_stages, n_samplers, n_slots, n_packs, n_shares;
     int span[GNN_MAX_STAGES]; /* how many batches a stage takes at once */
     gnn_pipeline_stage takes_packs;
+    int max_ready; /* batches that the last stage has begun and the trainer not released; 0 for no limit */
     /* Gives a sampler its reader. NULL if samplers read nothing. */
     gnn_status (*equip)(void *context, int sampler, gnn_reader *reader, gnn_error *err);
     gnn_status (*run)(void *context, gnn_stage_job *job, gnn_error *err);

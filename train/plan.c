@@ -15,6 +15,7 @@
 #define THREAD_BYTES (2 * GNN_MIB)
 #define ADVICE_MARGIN_BYTES (8 * GNN_MIB) /* the size of the process differs a little between runs */
 enum { MAX_SAMPLERS = 16, ADJACENCY_STEPS = 8, CACHE_STEPS = 256 };
+#define TABLES_SHARE 0.75        /* of spare memory: a row that they miss is read, written and moved again */
 enum { PAGE_TABLE_SHARE = 256 }; /* a cap counts page tables too */
 
 /* Rough, and only for ranking plans. A spooled byte is copied, written and read again. */
@@ -34,6 +35,7 @@ typedef struct problem {
     const char *scratch;
     size_t scratch_capacity;
     int max_files;
+    gnn_size host_cache; /* the features' part of what was asked for */
 } problem;
 
 /* What a plan is free to choose; the feature cache takes what is left. */
@@ -129,7 +131,7 @@ static size_t total_bytes(const problem *p, const gnn_plan *plan)
  * the total need not grow with it, and the search comes down from above. */
 static gnn_plan fill_cache(const problem *p, choice c)
 {
-    gnn_size asked = p->trainer->options->host_cache;
+    gnn_size asked = p->host_cache;
     if (asked.set) return lay_out(p, c, (int64_t)gnn_size_bytes(asked, (size_t)p->demand->order.bytes));
     gnn_plan least = lay_out(p, c, 0);
     for (int step = CACHE_STEPS; step >= 0; step--) {
@@ -228,6 +230,38 @@ static void consider_with_gpus(problem *p, search *s)
     consider_all(p, s);
 }
 
+static void solve(problem *p, search *s)
+{
+    if (p->is_host) consider_all(p, s);
+    else consider_with_gpus(p, s);
+}
+
+/* Sizes the embeddings' cache before the rest is divided. They share a --host-cache with the features, by size. */
+static void provide_for_tables(problem *p, gnn_tables *tables)
+{
+    if (!tables->width) return;
+    size_t whole_bytes = gnn_tables_whole_bytes(tables), feature_bytes = (size_t)p->demand->order.bytes;
+    size_t asked_bytes = p->host_cache.set ? gnn_size_bytes(p->host_cache, whole_bytes + feature_bytes) : 0;
+    size_t own_bytes = (size_t)ceil((double)asked_bytes * (double)whole_bytes /
+                                    (double)gnn_max(1, (int64_t)(whole_bytes + feature_bytes)));
+    gnn_tables_size_cache(tables, own_bytes);
+    p->base_bytes += (size_t)p->n_ranks * gnn_table_stage_bytes(tables, p->demand->n_lookups) +
+                     GNN_N_LOOKUPS * gnn_lookup_bytes(p->n_ranks * p->demand->n_lookups);
+    if (p->host_cache.set)
+        p->host_cache = (gnn_size){.set = true, .value = fmax(0, (double)asked_bytes - (double)own_bytes)};
+    else {
+        problem trial = *p;
+        search s;
+        trial.base_bytes += gnn_tables_bytes(tables);
+        solve(&trial, &s);
+        double spare = (double)gnn_plan_usable_bytes(p->budget_bytes) - (double)s.least_bytes;
+        double others = (double)(feature_bytes + gnn_gpu_graph_bytes(p->data) + 4 * p->demand->batch_bytes);
+        gnn_tables_fit_cache(tables,
+                             gnn_tables_bytes(tables) + (size_t)fmax(0, fmax(TABLES_SHARE * spare, spare - others)));
+    }
+    p->base_bytes += gnn_tables_bytes(tables);
+}
+
 static gnn_status find_scratch(const gnn_train_options *o, problem *p, gnn_error *err)
 {
     if (o->scratch && !strcmp(o->scratch, "none")) return GNN_OK;
@@ -271,6 +305,7 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
                    .data = &t->data,
                    .is_host = t->devices.backend->is_host,
                    .n_ranks = t->devices.n,
+                   .host_cache = o->host_cache,
                    .demand = &t->demand,
                    .edges_mapped = gnn_reader_maps(t->data.reader, t->data.graph.relations->source_array),
                    .budget_bytes = gnn_budget_bytes(o->memory, t->observer),
@@ -308,9 +343,9 @@ gnn_status gnn_plan_make(gnn_trainer *t, gnn_plan *plan, gnn_error *err)
     problem p;
     gnn_status rc = pose(t, &p, err);
     if (rc) return rc;
+    provide_for_tables(&p, &t->tables);
     search s;
-    if (p.is_host) consider_all(&p, &s);
-    else consider_with_gpus(&p, &s);
+    solve(&p, &s);
     *plan = s.best;
     t->gpu_plan = p.gpu;
     if (isinf(s.best_seconds)) return gnn_plan_refuse(t, p.budget_bytes, s.least_bytes, err);

@@ -8,12 +8,15 @@
 #include "train/train.h"
 
 #define GNN_SAMPLING_OPTIONS " relation-fanout sampling labor-batches "
+#define GNN_TABLE_OPTIONS " embedding-dim embedding-optimizer embedding-lr embedding-l2 "
+#define GNN_NODE_EMBEDDING_OPTIONS " embedding-types no-features "
 #define GNN_RELATIONAL_OPTIONS " input-layer norm head share-weights "
 
 typedef struct gnn_settings {
     gnn_model_config model; /* without n_inputs and n_outputs */
     gnn_sampling sampling;
     int32_t batch_size;
+    bool is_adagrad;
     double learning_rate;
     double weight_decay; /* set once the store is open */
     uint64_t seed;

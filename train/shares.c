@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "sampler/node_set.h"
 #include "store/spool.h"
+#include "train/embeddings.h"
 
 enum { PIECE_ROWS = 1024 };
 
@@ -35,6 +36,7 @@ typedef struct gnn_ring {
     gnn_pack *packs;
     gnn_node_set missed; /* the fetch stage's */
     gnn_spool *spool;
+    gnn_lookup lookups[GNN_N_LOOKUPS];
 } gnn_ring;
 
 static gnn_ring_slot *slot_of(const gnn_ring *ring, int64_t batch)
@@ -78,6 +80,7 @@ static void destroy_ring(void *context)
         gnn_buffer_free(&ring->packs[i].rows);
         for (int k = 0; k < shape->n_shares; k++) gnn_buffer_free(&ring->packs[i].where[k]);
     }
+    for (int i = 0; i < GNN_N_LOOKUPS; i++) gnn_lookup_free(&ring->lookups[i], shape->tables);
     gnn_node_set_destroy(&ring->missed);
     gnn_spool_destroy(ring->spool);
     gnn_free(ring->slots);
@@ -306,7 +309,11 @@ static gnn_status load(gnn_ring *ring, const gnn_stage_job *job, gnn_error *err)
     if (ring->spool)
         rc = gnn_spool_load(ring->spool, (int)(batch % ring->shape.n_slots), slot_of(ring, batch)->pack_bytes,
                             &pack_of(ring, batch)->rows, err);
-    return rc ? rc : for_each_share(&(share_job){.run = list_addresses, .ring = ring, .stage = job}, err);
+    if (!rc) rc = for_each_share(&(share_job){.run = list_addresses, .ring = ring, .stage = job}, err);
+    if (rc || !ring->shape.tables) return rc;
+    gnn_share *shares = slot_of(ring, batch)->shares;
+    shares->lookup = &ring->lookups[batch % GNN_N_LOOKUPS];
+    return gnn_embeddings_look_up(ring->data, ring->shape.tables, shares, ring->shape.n_shares, shares->lookup, err);
 }
 
 static gnn_status run_stage(void *context, gnn_stage_job *job, gnn_error *err)
@@ -344,6 +351,7 @@ gnn_status gnn_pipeline_create(const gnn_data *d, const gnn_sampling *how, gnn_p
                          .n_shares = shape.n_shares,
                          .span = {reads_edges ? shape.window : 1, shape.window, 1},
                          .takes_packs = ring->spool ? GNN_LOAD : GNN_FETCH,
+                         .max_ready = shape.tables ? GNN_N_LOOKUPS : 0,
                          .equip = shape.gpu_graph ? NULL : equip,
                          .run = run_stage,
                          .batch = shares_of,

@@ -3,7 +3,8 @@
  *     sample   makes the blocks: a batch a thread, or a window at a time when edges must be read from the disk;
  *              or has the GPUs make them
  *     fetch    reads a window's uncached feature rows in one pass, into packs in memory or into the spool
- *     load     brings one batch's pack back from the spool, if need be, and lists the address of each of its rows
+ *     load     brings one batch's pack back from the spool, if need be, and lists the address of each of its rows;
+ *              pins its embeddings
  *
  * A batch has a share for each device, and one pack for all of them. In a pack, the rows of each type follow
  * those of the type before. */
@@ -12,6 +13,9 @@
 
 #include "train/gpu_graph.h"
 #include "train/pipeline.h"
+#include "train/tables/lookup.h"
+
+#define GNN_N_LOOKUPS 2 /* the step's and the next one's */
 
 typedef struct gnn_pipeline_shape {
     int n_samplers;
@@ -23,6 +27,7 @@ typedef struct gnn_pipeline_shape {
     bool sample_only;               /* read no features */
     int n_shares;                   /* 0 means 1 */
     const gnn_gpu_graph *gpu_graph; /* samples, for one sampler thread; or NULL */
+    gnn_tables *tables;             /* with the embedded types' rows; or NULL */
 } gnn_pipeline_shape;
 
 /* Where the rows of one type's run of a share's input nodes are. */
@@ -40,6 +45,7 @@ typedef struct gnn_share {
     const gnn_block *blocks;     /* of either */
     const gnn_node *input_nodes; /* the first block's src nodes, on the host */
     gnn_tiers tiers[GNN_MAX_TYPES];
+    gnn_lookup *lookup; /* in the first share, for the whole batch; NULL without embeddings */
 } gnn_share;
 
 /* Borrows the data, whose placement must stay as it is. */

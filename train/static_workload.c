@@ -25,16 +25,16 @@ static gnn_status open_workload(gnn_trainer *t, const char *store_path, gnn_erro
     if (!rc) rc = gnn_settings_fit_sampling(o, &t->data.graph, t->data.reader, &s->sampling, t->observer, err);
     if (!rc && o->sampler > GNN_SAMPLER_CPU && gnn_gpu_sampling_obstacle(t))
         rc = gnn_fail(err, GNN_EUSAGE, "--sampler: GPUs cannot sample %s; use cpu", gnn_gpu_sampling_obstacle(t));
+    if (!rc) rc = gnn_embeddings_choose(t, err);
     if (rc) return rc;
     s->model.topology = &t->data.graph.topology;
-    for (int type = 0; type < t->data.n_types; type++) s->model.input_widths[type] = t->data.features[type].width;
     s->model.wanted[t->data.type] = true;
     s->model.n_outputs = t->task.n_outputs;
     rc = gnn_model_open(&t->model, &s->model, &t->ranks[0].params, err);
     if (rc) return rc;
     if (t->objective->declare) t->objective->declare(t, &t->ranks[0].params);
     t->traits.n_late_floats = t->model.layers[0].end;
-    return GNN_OK;
+    return gnn_embeddings_declare(t, err);
 }
 
 static void prepare_feed(gnn_trainer *t, int r)
@@ -54,6 +54,8 @@ static gnn_status prepare_gpus(gnn_trainer *t, gnn_error *err)
     gnn_status rc = GNN_OK;
     for (int r = 0; r < t->devices.n && !rc; r++) {
         rc = gnn_demand_reserve(t, r, &t->demand, err);
+        if (!rc && t->tables.width)
+            rc = gnn_table_stage_reserve(&t->table_stages[r], &t->tables, t->demand.n_lookups, !t->inference, err);
         if (!rc) rc = gnn_feed_reserve(&t->ranks[r].feed, plan->stage_bytes, t->demand.shape.blocks[0].n_src, err);
     }
     if (!rc)
@@ -68,6 +70,7 @@ static gnn_status prepare_gpus(gnn_trainer *t, gnn_error *err)
 static gnn_status prepare(gnn_trainer *t, gnn_error *err)
 {
     gnn_status rc = gnn_plan_make(t, &t->plan, err);
+    t->plan.pipeline.tables = t->tables.width ? &t->tables : NULL;
     if (!rc) rc = gnn_trainer_place(t, err);
     for (int r = 0; r < t->devices.n && !rc; r++) prepare_feed(t, r);
     if (!rc) rc = t->objective->place(t, err);
@@ -102,6 +105,7 @@ static gnn_status admit(gnn_trainer *t, gnn_step *step, gnn_error *err)
 {
     (void)err;
     const gnn_share *shares = step->batch;
+    step->lookup = shares->lookup;
     step->n_seeds = gnn_pass_seeds(&t->pass, step->index);
     for (int r = 0; r < t->devices.n && t->pass.training; r++)
         step->weight += t->objective->weigh(t, &shares[r].sample);
@@ -111,8 +115,7 @@ static gnn_status admit(gnn_trainer *t, gnn_step *step, gnn_error *err)
 gnn_var gnn_static_outputs(const gnn_trainer *t, gnn_tape *tape, const gnn_input *input, const gnn_key *dropout_key)
 {
     gnn_var h[GNN_MAX_TYPES] = {0};
-    for (int type = 0; type < t->data.n_types; type++)
-        if (input->features[type].width) h[type] = gnn_tape_input(tape, input->features[type]);
+    gnn_embeddings_input(t, tape, input, h);
     gnn_model_apply(&t->model, tape, input->typed, h, dropout_key);
     return t->objective->head ? t->objective->head(t, tape, h, input) : h[t->data.type];
 }

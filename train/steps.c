@@ -47,11 +47,13 @@ static gnn_status queue_step(const stepping *s, int r, gnn_error *err)
     const gnn_step *step = &s->steps[s->n_queued % s->depth];
     gnn_var result = {0};
     gnn_tape_reset(rank->tape);
-    gnn_status rc = t->workload->forward(t, r, step, &result, err);
+    gnn_status rc = step->lookup ? gnn_table_stage_upload(&t->table_stages[r], &t->tables, err) : GNN_OK;
+    if (!rc) rc = t->workload->forward(t, r, step, &result, err);
     if (!rc) rc = gnn_tape_status(rank->tape, err);
     if (!rc && s->pass->training) {
         gnn_rank_phase(rank, "backward");
         rc = backward(t, r, result, err);
+        if (!rc && step->lookup) rc = gnn_table_stage_download(&t->table_stages[r], &t->tables, err);
         if (!rc && t->options->clip.set) rc = gnn_params_clip(&rank->params, t->options->clip.value, err);
         if (!rc) rc = gnn_params_update(&rank->params, t->learning_rate, t->settings.weight_decay, err);
     }
@@ -78,6 +80,23 @@ static void raise_alarm(void *context, const gnn_error *cause)
     gnn_trainer_abandon(((stepping *)context)->trainer, cause);
 }
 
+static gnn_table_step table_step(gnn_trainer *t, const gnn_step *step)
+{
+    return (gnn_table_step){&t->tables, step->lookup, t->table_stages, t->devices.n, t->settings.n_threads};
+}
+
+/* The tables' rate follows the schedule of the other weights'. */
+static gnn_status finish_tables(gnn_trainer *t, const gnn_step *step, bool *is_finite, gnn_error *err)
+{
+    double cut = t->settings.learning_rate > 0 ? t->learning_rate / t->settings.learning_rate : 1;
+    gnn_table_step job = table_step(t, step);
+    gnn_status rc = GNN_OK;
+    if (t->pass.training)
+        rc = gnn_tables_update(&job, cut * t->tables.spec.learning_rate, t->n_steps + 1, is_finite, err);
+    gnn_lookup_unpin(step->lookup, &t->tables);
+    return rc;
+}
+
 static gnn_status record_step(stepping *s, gnn_error *err)
 {
     gnn_trainer *t = s->trainer;
@@ -90,6 +109,7 @@ static gnn_status record_step(stepping *s, gnn_error *err)
         r->last_loss += *(const float *)t->ranks[k].results[step->flight].data;
     bool is_finite = true;
     gnn_status rc = t->workload->record(t, step, &is_finite, err);
+    if (!rc && step->lookup) rc = finish_tables(t, step, &is_finite, err);
     r->loss_sum += r->last_loss * step->n_seeds;
     t->n_steps += s->pass->training;
     gnn_pipeline_release(t->pipeline);
@@ -111,6 +131,8 @@ static gnn_status run_round(stepping *s, gnn_error *err)
     s->queues = s->n_queued < s->end;
     s->finishes = s->queues ? s->n_queued + 1 - s->n_finished == s->depth : s->n_finished < s->n_queued;
     if (!rc && s->queues) rc = t->workload->admit(t, step, err);
+    gnn_table_step job = table_step(t, step);
+    if (!rc && step->lookup) rc = gnn_tables_gather(&job, s->pass->training, err);
     if (!rc) rc = gnn_team_run(t->team, play_round, raise_alarm, s, err);
     s->n_queued += s->queues;
     return rc || !s->finishes ? rc : record_step(s, err);

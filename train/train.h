@@ -14,6 +14,7 @@ enum { GNN_LR_AUTO, GNN_LR_CONSTANT, GNN_LR_STEP, GNN_LR_PLATEAU };
 enum { GNN_TASK_AUTO, GNN_TASK_NODE, GNN_TASK_LINK };
 enum { GNN_NEGATIVES_BINARY = 3, GNN_NEGATIVES_TRIPLET }; /* after the temporal models' two */
 enum { GNN_SCORER_DOT = 1, GNN_SCORER_MLP };
+enum { GNN_OPTIMIZER_ADAM = 1, GNN_OPTIMIZER_ADAGRAD };
 enum { GNN_AUTO, GNN_ON, GNN_OFF };
 
 /* The parts of a temporal model. Each choice is 0 for the preset's. */
@@ -47,6 +48,11 @@ typedef struct gnn_train_options {
     int scorer;
     int64_t train_negatives;
     bool check_negatives, keep_targets, ignore_times;
+    int optimizer, embedding_optimizer;
+    gnn_whole embedding_dim;
+    const char *embedding_types;
+    gnn_real embedding_lr, embedding_l2;
+    bool no_features;
     gnn_temporal_options temporal;
     const struct gnn_weights_file *resumed; /* no option: gnn_train sets it to the checkpoint that it goes on from */
 } gnn_train_options;

@@ -59,7 +59,8 @@ static gnn_status open_ranks(gnn_trainer *t, gnn_error *err)
     for (int r = 0; r < t->devices.n && !rc; r++) {
         gnn_rank *rank = &t->ranks[r];
         rank->params = t->ranks[0].params;
-        rank->params.device = rank->feed.device = rank->device = t->devices.list[r];
+        rank->params.device = rank->feed.device = t->table_stages[r].device = rank->device = t->devices.list[r];
+        rank->params.is_adagrad = t->settings.is_adagrad;
         rank->device->precision = (gnn_precision)t->options->precision;
         rc = gnn_tape_create(&rank->params, &rank->tape, err);
     }
@@ -70,7 +71,9 @@ gnn_status gnn_trainer_place(gnn_trainer *t, gnn_error *err)
 {
     gnn_status rc = GNN_OK;
     for (int r = 0; r < t->devices.n && !rc; r++) rc = gnn_params_place(&t->ranks[r].params, t->settings.seed, err);
-    return rc;
+    return rc ? rc
+              : gnn_tables_open(&t->tables, t->inference ? t->inference->run_folder : t->options->out, t->inference,
+                                err);
 }
 
 gnn_status gnn_trainer_prepare(gnn_trainer *t, gnn_error *err)
@@ -151,7 +154,11 @@ void gnn_trainer_close(gnn_trainer *t)
     if (t->workload) t->workload->close(t);
     gnn_ledger_close(t->ledger);
     json_decref(t->ledger_version);
-    for (int r = 0; r < t->devices.n && t->ranks[r].device; r++) close_rank(&t->ranks[r]);
+    for (int r = 0; r < t->devices.n && t->ranks[r].device; r++) {
+        gnn_table_stage_close(&t->table_stages[r]);
+        close_rank(&t->ranks[r]);
+    }
+    gnn_tables_close(&t->tables);
     gnn_model_close(&t->model);
     gnn_team_destroy(t->team);
     gnn_devices_close(&t->devices);

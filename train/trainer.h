@@ -7,6 +7,7 @@
 
 #include "nn/collective.h"
 #include "store/ledger.h"
+#include "train/embeddings.h"
 #include "train/objective.h"
 #include "train/plan.h"
 #include "train/run.h"
@@ -39,7 +40,8 @@ typedef struct gnn_inference {
     /* Gets a row of outputs for each seed of every share, in order, on the thread that runs the pass. */
     gnn_status (*sink)(void *context, const gnn_sample *sample, const float *outputs, gnn_error *err);
     void *context;
-    size_t pending_bytes; /* that its owner will hold, and that are not resident when the plan is made */
+    const char *run_folder; /* which has the tables */
+    size_t pending_bytes;   /* that its owner will hold, and that are not resident when the plan is made */
 } gnn_inference;
 
 typedef struct gnn_trainer {
@@ -63,6 +65,9 @@ typedef struct gnn_trainer {
     gnn_ledger *ledger;
     json_t *ledger_version; /* of the last seal */
     bool ledger_is_lent;
+
+    gnn_tables tables; /* which a workload declares, sizes and looks up */
+    gnn_table_stage table_stages[GNN_MAX_DEVICES];
 
     gnn_weight_group frozen; /* weights that are never trained, but go into each of the run's files; or zero */
 
@@ -101,7 +106,7 @@ gnn_status gnn_trainer_open_model(const char *store_path, const gnn_train_option
                                   const gnn_inference *inference, const gnn_observer *observer, gnn_trainer **out,
                                   gnn_error *err);
 gnn_status gnn_trainer_prepare(gnn_trainer *t, gnn_error *err);
-/* For a workload, once its plan fits: allocates every rank's parameters. */
+/* For a workload, once its plan fits: allocates every rank's parameters, and opens the tables. */
 gnn_status gnn_trainer_place(gnn_trainer *t, gnn_error *err);
 /* Call before closing a trainer that has failed. It frees the threads that wait for a GPU, which may itself be waiting
  * for one that failed, and warns the observer. */
@@ -119,7 +124,7 @@ gnn_status gnn_trainer_set_weights(gnn_trainer *t, const float *weights, gnn_err
  * the GPU computes a third. */
 static inline int gnn_trainer_depth(const gnn_trainer *t)
 {
-    return t->devices.backend->is_host || t->traits.steps_depend ? 1 : GNN_MAX_IN_FLIGHT;
+    return t->devices.backend->is_host || t->traits.steps_depend || t->tables.width ? 1 : GNN_MAX_IN_FLIGHT;
 }
 
 typedef struct gnn_epoch {

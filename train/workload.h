@@ -13,8 +13,9 @@ struct gnn_pass_result;
 /* A batch from when the pipeline hands it over until its results are in. */
 typedef struct gnn_step {
     void *batch;
-    int64_t index; /* in the pass */
-    int flight;    /* which of the ranks' stages and results it uses */
+    int64_t index;             /* in the pass */
+    int flight;                /* which of the ranks' stages and results it uses */
+    struct gnn_lookup *lookup; /* of a model with tables; the trainer unpins it */
     int32_t n_seeds;
     double weight; /* what its summed loss is divided by */
 } gnn_step;

@@ -268,6 +268,13 @@ static bool example_gelu(const test_case *tc, int variant, example *x)
     return variant < 2;
 }
 
+static bool example_join(const test_case *tc, int variant, example *x)
+{
+    set_input(x, 0, tc->n_src, tc->width);
+    set_input(x, 1, tc->n_src, variant ? 3 : tc->width);
+    return variant < 2;
+}
+
 static bool example_mix(const test_case *tc, int variant, example *x)
 {
     example_add(tc, variant, x);

@@ -64,7 +64,8 @@ gnn_dropout gnn_dropout_at(const gnn_key *step_key, int layer, gnn_dropout_site 
 gnn_var gnn_treat_input(const gnn_model_config *c, gnn_tape *t, const gnn_block *block, gnn_var x,
                         const gnn_key *dropout_key)
 {
-    if (c->normalize || c->input_dropout > 0) x = gnn_load(t, x, c->normalize);
+    bool normalize = c->normalize && !c->input_is_normalized;
+    if (normalize || c->input_dropout > 0) x = gnn_load(t, x, normalize);
     if (c->input_dropout == 0) return x;
     /* Also in evaluation, whose tensors then reuse training's buffers in the same order. */
     gnn_dropout dropout = gnn_dropout_at(dropout_key, 0, GNN_AT_INPUT, c->input_dropout);

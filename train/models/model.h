@@ -59,6 +59,7 @@ typedef struct gnn_model_config {
     gnn_activation activation;
     double dropout, input_dropout, attention_dropout;
     bool normalize, layer_norm, residual;
+    bool input_is_normalized; /* by the caller, where `normalize` asks: only it can tell features from embeddings */
     gnn_frame frame;
 
     /* For gnn_model_open, which takes n_inputs from them. */
@@ -87,6 +88,8 @@ void gnn_model_close(gnn_model *m);
  * for evaluation. Every rank must run a training step, also one without seeds. */
 void gnn_model_apply(const gnn_model *m, gnn_tape *t, const gnn_typed_layer *typed, gnn_var h[GNN_MAX_TYPES],
                      const gnn_key *dropout_key);
+/* Whether the type's input can reach a wanted type. */
+bool gnn_model_reads(const gnn_model *m, int type);
 /* Whether the backward pass reads the input's scattered rows again, so that they must stay until it is over. */
 bool gnn_model_rereads_input(const gnn_model *m);
 

@@ -327,6 +327,11 @@ void gnn_network_head(const gnn_model *m, gnn_tape *t, const gnn_typed_layer *la
     }
 }
 
+bool gnn_model_reads(const gnn_model *m, int type)
+{
+    return !m->network || m->network->reads[type];
+}
+
 bool gnn_network_rereads_input(const gnn_model *m)
 {
     const gnn_relational_kind *kind = m->config.kind->relational;

@@ -224,7 +224,7 @@ static gnn_status summarize(const gnn_prediction *p, bool exact, const destinati
 gnn_status gnn_predict(const char *run_folder, const gnn_predict_options *options, const gnn_observer *observer,
                        json_t *summary, gnn_error *err)
 {
-    gnn_prediction p = {.observer = observer};
+    gnn_prediction p = {.observer = observer, .inference.run_folder = run_folder};
     destination to = {0};
     gnn_status rc = prepare(&p, run_folder, options, &to, err);
     if (!rc) rc = compute(&p, options, err);

@@ -128,6 +128,7 @@ gnn_status gnn_saved_load(const gnn_saved *s, gnn_trainer *t, gnn_error *err)
     gnn_status rc = gnn_buffer_alloc(&weights, (size_t)params->n_floats, sizeof(float), err);
     if (!rc) rc = gnn_weights_read(&s->file, params, (gnn_weight_set){gnn_frozen_prefix(&s->file), weights.data}, err);
     if (!rc) rc = gnn_trainer_set_weights(t, weights.data, err);
+    if (!rc) rc = gnn_tables_restore(&t->tables, json_object_get(s->file.about, GNN_TABLES_NAME), NULL, err);
     gnn_buffer_free(&weights);
     return rc;
 }

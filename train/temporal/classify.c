@@ -8,9 +8,10 @@
 #include "train/node_report.h"
 
 #define OTHER_OPTIONS                                                                                                  \
-    GNN_RELATIONAL_OPTIONS GNN_SAMPLING_OPTIONS " type model fanout heads activation self-loops normalize layer-norm " \
-                                                "residual input-dropout attention-dropout "                            \
-                                                "eval-fanout" GNN_TEMPORAL_OPTIONS GNN_LINK_OPTIONS
+    GNN_RELATIONAL_OPTIONS GNN_SAMPLING_OPTIONS GNN_TABLE_OPTIONS GNN_NODE_EMBEDDING_OPTIONS                           \
+        " type model fanout heads activation self-loops normalize layer-norm "                                         \
+        "residual input-dropout attention-dropout "                                                                    \
+        "eval-fanout" GNN_TEMPORAL_OPTIONS GNN_LINK_OPTIONS
 #define DEFAULT_RATE 1e-3
 #define RARE_SHARE 0.1 /* of the training rows */
 enum { DEFAULT_HIDDEN = 100, DEFAULT_BATCH = 1024 };

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #define STATIC_OPTIONS                                                                                                 \
-    GNN_RELATIONAL_OPTIONS GNN_SAMPLING_OPTIONS                                                                        \
+    GNN_RELATIONAL_OPTIONS GNN_SAMPLING_OPTIONS GNN_TABLE_OPTIONS GNN_NODE_EMBEDDING_OPTIONS                           \
         " activation self-loops normalize layer-norm residual input-dropout class-weights eval-fanout "
 #define DEFAULT_RATE 1e-3
 #define MAX_BATCH_EDGES (1 << 28)

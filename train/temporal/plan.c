@@ -46,18 +46,6 @@ static size_t ledger_bytes(gnn_ledger_spec spec, int64_t n_cached)
     return spec.n_rows ? gnn_ledger_bytes(&spec) : 0;
 }
 
-/* The most rows within `bytes`, from `least` up. */
-static int64_t ledger_rows(gnn_ledger_spec spec, int64_t least, size_t bytes)
-{
-    if (ledger_bytes(spec, spec.n_rows) <= bytes) return spec.n_rows;
-    for (int64_t most = spec.n_rows; least + 1 < most;) {
-        int64_t middle = least + (most - least) / 2;
-        if (ledger_bytes(spec, middle) <= bytes) least = middle;
-        else most = middle;
-    }
-    return gnn_min(least, spec.n_rows);
-}
-
 /* All that does not depend on how far the pipeline looks ahead. */
 static size_t working_bytes(gnn_trainer *t)
 {
@@ -111,7 +99,7 @@ static size_t lay_out(const gnn_trainer *t, gnn_temporal_plan *plan, int n_sampl
     for (int k = 0; k < N_CACHES; k++) least_bytes += claims[k].bytes;
     size_t spare_bytes = share_out(claims, usable_bytes > least_bytes ? usable_bytes - least_bytes : 0);
     plan->cached = (gnn_timeline_sizes){claims[ADJACENCY].bytes, claims[FEATURES].bytes};
-    plan->ledger.n_cached = ledger_rows(plan->ledger, n_pinned, claims[STATE].bytes + spare_bytes);
+    plan->ledger.n_cached = gnn_ledger_fit(&plan->ledger, n_pinned, claims[STATE].bytes + spare_bytes);
     return least_bytes;
 }
 
