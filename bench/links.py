@@ -16,7 +16,9 @@ def describe(values: list[float]) -> str:
 
 def main() -> None:
     parser = make_parser(__doc__)
-    parser.add_argument("data", type=Path, help="a graph with features, in OGB's layout")
+    parser.add_argument(
+        "data", type=Path, help="a graph in OGB's layout, or an edge list, whose nodes then get embeddings"
+    )
     parser.add_argument("--seeds", type=int, default=3, help="each has its own split")
     parser.add_argument("--peer", action="store_true", help="run PyG too")
     args = parser.parse_args()
@@ -27,6 +29,8 @@ def main() -> None:
         split = ["--undirected", "--holdout", "0.85,0.05,0.10", "--seed", seed]
         n_pairs = h.ours("gnn-ingest", args.data, store, "--force", *split)["edges"] // 2
         alike = [*PEER_FLAGS, "--batch-size", str(-(-n_pairs // PEER_BATCHES))]
+        if args.data.is_file():
+            alike += ["--embedding-dim", "64", "--embedding-optimizer", "adam"]
         ways = {"PyG's settings, targets kept": [*alike, "--keep-targets"], "PyG's settings": alike, "no flags": []}
         for name, flags in ways.items():
             last = h.ours("gnn-train", store, "--out", h.work / "run", "--force", "--seed", seed, *flags)

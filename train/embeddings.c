@@ -72,6 +72,8 @@ gnn_status gnn_embeddings_declare(gnn_trainer *t, gnn_error *err)
         return gnn_fail(
             err, GNN_EUSAGE,
             "--embedding-optimizer, --embedding-lr and --embedding-l2 need embeddings; give --embedding-dim");
+    if (!any && o->embedding_dim.value)
+        gnn_note(t->observer, "the model reads none of the types that would be embedded; see --embedding-types");
     if (!any) return GNN_OK;
     t->settings.sampling.input_gradient = true;
     return gnn_tables_declare(&t->tables, spec, o, err);

@@ -30,7 +30,7 @@ gnn_add_pytest(typed_data)
 gnn_add_pytest(typed_maths)
 gnn_add_pytest(typed_models)
 foreach(name budget training training_errors training_on_gpu several_devices real_data real_data_on_gpu
-             score_budget)
+             score_budget embeddings)
   gnn_add_pytest(${name})
 endforeach()
 

@@ -217,8 +217,8 @@ gnn_status gnn_network_open(gnn_model *m, gnn_params *params, gnn_error *err)
     for (int type = 0; type < g->n_types; type++)
         if (n->reads[type] && !c->input_widths[type])
             return gnn_fail(err, GNN_EUSAGE,
-                            "--model %s needs features of the node type '%s', and the store has none; ingest it with "
-                            "--fill-features mean, which takes its neighbours'",
+                            "--model %s needs features of the node type '%s', and the store has none; give an "
+                            "--embedding-dim above 0, or ingest it with --fill-features mean",
                             c->kind->name, g->type_names[type]);
     gnn_params_house(params, n->params, capacity);
     declare(m, params);
