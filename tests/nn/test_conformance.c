@@ -269,12 +269,11 @@ static void op_matches_its_reference(void **state)
         }
 }
 
-static void adam_matches_its_paper(void **state)
+static void check_optimizer(bool is_adagrad)
 {
-    (void)state;
     enum { N = 25003, N_RELATIVE = 131 };
     const double rate = 0.01, decay = 0.1;
-    snprintf(context, sizeof context, "adam");
+    snprintf(context, sizeof context, is_adagrad ? "adagrad" : "adam");
     restart_draws();
     double *weights = random_values(N, 1), *mean = case_memory(N, sizeof(double)),
            *square = case_memory(N, sizeof(double));
@@ -286,7 +285,8 @@ static void adam_matches_its_paper(void **state)
                           (float)decay,
                           0,
                           0,
-                          N_RELATIVE};
+                          N_RELATIVE,
+                          is_adagrad};
     for (int t = 1; t <= 3; t++) {
         const double *grads = random_values(N, 1);
         step.grads = place_guarded(grads, N);
@@ -295,12 +295,22 @@ static void adam_matches_its_paper(void **state)
         for (size_t i = 0; i < N; i++) {
             double g = grads[i] + decay * weights[i];
             mean[i] = 0.9 * mean[i] + 0.1 * g;
-            square[i] = 0.999 * square[i] + 0.001 * g * g;
+            square[i] = is_adagrad ? square[i] + g * g : 0.999 * square[i] + 0.001 * g * g;
             double size = i < N_RELATIVE ? fabs(weights[i]) : 1;
-            weights[i] -= size * rate * mean[i] / (1 - pow(0.9, t)) / (sqrt(square[i] / (1 - pow(0.999, t))) + 1e-8);
+            if (is_adagrad) weights[i] -= size * rate * g / (sqrt(square[i]) + 1e-10);
+            else
+                weights[i] -=
+                    size * rate * mean[i] / (1 - pow(0.9, t)) / (sqrt(square[i] / (1 - pow(0.999, t))) + 1e-8);
         }
         expect_close("weights", fetch_guarded(step.weights, N), weights, N, 1e-6);
     }
+}
+
+static void optimizers_match_their_papers(void **state)
+{
+    (void)state;
+    check_optimizer(false);
+    check_optimizer(true);
 }
 
 static int clean_up(void **state)
@@ -322,8 +332,8 @@ int main(int argc, char **argv)
     int status = 77;
     if (!isa || !device->backend->is_host || strstr(device->name, isa)) {
         gnn_op ops[GNN_OP_COUNT];
-        struct CMUnitTest tests[GNN_OP_COUNT + 1] = {[GNN_OP_COUNT] =
-                                                         cmocka_unit_test_teardown(adam_matches_its_paper, clean_up)};
+        struct CMUnitTest tests[GNN_OP_COUNT + 1] = {
+            [GNN_OP_COUNT] = cmocka_unit_test_teardown(optimizers_match_their_papers, clean_up)};
         for (gnn_op op = 0; op < GNN_OP_COUNT; op++) {
             ops[op] = op;
             tests[op] = (struct CMUnitTest){gnn_op_name(op), op_matches_its_reference, NULL, clean_up, &ops[op]};
