@@ -108,6 +108,7 @@ def test_the_hash_covers_the_table(store):
 
 def test_kills_change_nothing(store, tmp_path):
     flags = [*FLAGS, "--epochs", 8, "--eval-every", 13, "--lr", 0.05, "--log-every", 1]
+    flags += ["--no-features", "--metric", "logloss"]  # It overfits, so the best rows are not the last.
     whole = summary("gnn-train", store, "--out", tmp_path / "whole", *flags)
     assert whole["best_step"] < whole["steps"] - 30
     run = tmp_path / "run"
