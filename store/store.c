@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/random.h"
 #include "store/lmdb_file.h"
 
 static gnn_status explain_missing(const char *path, gnn_error *err)
@@ -102,6 +103,19 @@ const char *gnn_store_path(const gnn_store *s)
 uint64_t gnn_store_fingerprint(const gnn_store *s)
 {
     return s->fingerprint;
+}
+
+uint64_t gnn_store_nodes_fingerprint(const gnn_store *s)
+{
+    static const char *const names[] = {GNN_IDS, GNN_ID_TEXT, GNN_ID_ENDS};
+    uint64_t hash = 0;
+    for (int type = 0; type < s->catalog.n_types; type++)
+        for (size_t k = 0; k < GNN_COUNT_OF(names); k++) {
+            const gnn_array *a = gnn_store_array(s, GNN_OF_TYPE, type, names[k]);
+            hash = gnn_key_fold(hash, a ? (uint64_t)a->spec.n_rows : 0);
+            for (int64_t i = 0; a && i < a->n_chunks; i++) hash = gnn_key_fold(hash, a->chunks[i].checksum);
+        }
+    return hash;
 }
 
 int gnn_store_n_types(const gnn_store *s)

@@ -16,6 +16,8 @@ void gnn_store_close(gnn_store *s);
 const char *gnn_store_path(const gnn_store *s);
 /* A hash of the schema and of every chunk's checksum: equal for stores of equal contents. */
 uint64_t gnn_store_fingerprint(const gnn_store *s);
+/* Equal for stores that give the same ids the same numbers, in every type. */
+uint64_t gnn_store_nodes_fingerprint(const gnn_store *s);
 
 int gnn_store_n_types(const gnn_store *s);
 int gnn_store_n_relations(const gnn_store *s);

@@ -57,6 +57,17 @@ gnn_status gnn_embeddings_choose(gnn_trainer *t, gnn_error *err)
     return rc;
 }
 
+/* A link run learns what either end reads, but predicts for one end at a time. */
+static bool has_rows(const gnn_trainer *t, int type)
+{
+    const json_t *names = t->inference ? t->inference->embedded_types : NULL;
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+        if (name && !strcmp(name, t->data.graph.topology.type_names[type])) return true;
+    }
+    return !names && gnn_model_reads(&t->model, type);
+}
+
 gnn_status gnn_embeddings_declare(gnn_trainer *t, gnn_error *err)
 {
     const gnn_train_options *o = t->options;
@@ -64,7 +75,7 @@ gnn_status gnn_embeddings_declare(gnn_trainer *t, gnn_error *err)
     bool any = false;
     for (int type = 0; type < t->data.n_types; type++) {
         gnn_features *f = &t->data.features[type];
-        any |= f->is_embedded &= gnn_model_reads(&t->model, type);
+        any |= f->is_embedded &= has_rows(t, type);
         f->first_embedding = spec.n_rows;
         if (f->is_embedded) spec.n_rows += f->n_rows;
     }

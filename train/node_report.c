@@ -1,5 +1,7 @@
 #include "train/node_report.h"
 
+#include "train/recall.h"
+
 json_t *gnn_node_model_json(const gnn_trainer *t)
 {
     const gnn_model_config *m = &t->model.config;
@@ -69,6 +71,7 @@ void gnn_node_describe_run(const gnn_trainer *t, json_t *about)
 {
     gnn_json_put(about, "features", GNN_JSON_INTEGER(t->data.features[t->data.type].width));
     if (!gnn_graph_is_plain(&t->data.graph)) gnn_json_put(about, "schema", gnn_node_schema_json(t->data.store));
+    gnn_about_add_nodes(t, about);
     t->objective->describe_run(t, about);
 }
 

@@ -56,6 +56,8 @@ gnn_status gnn_recall_options(const gnn_weights_file *f, gnn_train_options *opti
     for (const gnn_option *o = gnn_train_option_table; o->name && !rc; o++)
         rc = recall(f, o, given, has_limits, options, err);
     json_decref(given);
+    /* A typed run that records no embeddings has none, even for its types without features. */
+    if (json_object_get(f->about, "schema") && !options->embedding_dim.set) options->embedding_dim.set = true;
     return rc;
 }
 
@@ -72,4 +74,33 @@ gnn_status gnn_recall_check_store(const gnn_weights_file *f, const char *store_p
     json_decref(now);
     gnn_store_close(store);
     return rc;
+}
+
+static json_t *nodes_json(const gnn_store *store)
+{
+    return json_sprintf("%016" PRIx64, gnn_store_nodes_fingerprint(store));
+}
+
+void gnn_about_add_nodes(const gnn_trainer *t, json_t *about)
+{
+    if (!t->tables.width) return;
+    json_t *names = json_array();
+    for (int type = 0; type < gnn_store_n_types(t->data.store); type++)
+        if (t->workload != &gnn_static_workload || t->data.features[type].is_embedded)
+            json_array_append_new(names, json_string(gnn_store_type(t->data.store, type)->name));
+    gnn_json_put(about, GNN_NODES_KEY, nodes_json(t->data.store));
+    gnn_json_put(about, GNN_EMBEDDED_KEY, names);
+}
+
+gnn_status gnn_recall_check_nodes(const json_t *about, const char *path, const gnn_store *store, gnn_error *err)
+{
+    json_t *then = json_object_get(about, GNN_NODES_KEY), *now = nodes_json(store);
+    bool fits = !then || json_equal(now, then);
+    json_decref(now);
+    if (fits) return GNN_OK;
+    return gnn_fail(
+        err, GNN_EINPUT,
+        "%s: its nodes are not those that %s learned embeddings for, or other edges or splits have put them "
+        "in another order; use the run's store, or train on this one",
+        gnn_store_path(store), path);
 }

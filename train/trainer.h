@@ -40,8 +40,9 @@ typedef struct gnn_inference {
     /* Gets a row of outputs for each seed of every share, in order, on the thread that runs the pass. */
     gnn_status (*sink)(void *context, const gnn_sample *sample, const float *outputs, gnn_error *err);
     void *context;
-    const char *run_folder; /* which has the tables */
-    size_t pending_bytes;   /* that its owner will hold, and that are not resident when the plan is made */
+    const char *run_folder;       /* which has the tables */
+    const json_t *embedded_types; /* the names of those that the tables have rows for, or NULL */
+    size_t pending_bytes;         /* that its owner will hold, and that are not resident when the plan is made */
 } gnn_inference;
 
 typedef struct gnn_trainer {

@@ -29,14 +29,15 @@ def gat(w, x, src, dst):
     return add_up(z[src] * weight[:, :, None], dst, len(x)).reshape(len(x), -1) + w["bias"]
 
 
-def forward(path, graph):
-    """Every layer's output, the last being the logits."""
+def forward(path, graph, learned=None):
+    """Every layer's output, the last being the logits. `learned` has each node's row of the run's table."""
     tensors, options = read_weights(path)
     x, (src, dst) = graph["features"].astype(float), graph["edges"]
     if options["self-loops"] == "on":
         src, dst = (np.append(end[src != dst], np.arange(len(x))) for end in (src, dst))
     if "normalize" in options:
         x /= np.abs(x).sum(1, keepdims=True)
+    x = x if learned is None else np.hstack([x, learned])
     convolve, outputs = {"sage": sage, "gcn": gcn, "gat": gat}[options["model"]], []
     n_layers = options["fanout"].count(",") + 1
     for i in range(n_layers):

@@ -25,6 +25,15 @@ static gnn_status choose_top(gnn_columns *c, const char *text, gnn_error *err)
 gnn_status gnn_columns_choose(gnn_columns *c, const gnn_saved *saved, const gnn_predict_options *o, int32_t hidden,
                               gnn_row_format format, gnn_error *err)
 {
+    if (o->table) { /* Its width is the open model's to tell. */
+        *c = (gnn_columns){.saved = saved,
+                           .key_names = "id",
+                           .raw = true,
+                           .lists_all = true,
+                           .prefix = "e_",
+                           .name_bytes = NUMBER_BYTES};
+        return GNN_OK;
+    }
     bool is_regression = saved->kind == GNN_LABELS_REGRESSION;
     bool is_score = saved->scores_pairs && !o->embeddings;
     *c = (gnn_columns){.saved = saved,

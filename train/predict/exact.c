@@ -44,7 +44,7 @@ static size_t sheets_least_bytes(const gnn_cut *cut)
 static gnn_status plan(exact *x, gnn_error *err)
 {
     gnn_trainer *t = x->trainer;
-    int64_t n_nodes = t->data.graph.n_nodes, least = 0;
+    int64_t n_nodes = t->data.graph.n_nodes, least = (int64_t)gnn_learned_least_bytes(&t->tables);
     for (int l = 0; l < x->n_layers; l++) {
         gnn_cut *cut = &x->cuts[l];
         gnn_status rc = gnn_cut_find(t, l, cut, err);
@@ -172,6 +172,20 @@ static gnn_status run_layer(exact *x, const gnn_cut *cut, gnn_error *err)
     return rc;
 }
 
+/* Learned rows lie on the disk in the order of their updates, and so cannot be swept. They join the features in a
+ * sheet.
+ */
+static gnn_status make_input(exact *x, gnn_error *err)
+{
+    layer l = {0};
+    gnn_status rc = begin_rows(x, &l, x->needed[0], x->cuts[0].n_inputs, &x->input, err);
+    if (!rc)
+        rc = gnn_learned_inputs(x->prediction, l.nodes.data, l.n_nodes, x->spare_bytes - x->spare_bytes / SHEET_SHARE,
+                                x->input.sheet, err);
+    gnn_buffer_free(&l.nodes);
+    return rc;
+}
+
 gnn_status gnn_predict_exact(gnn_prediction *p, gnn_error *err)
 {
     gnn_trainer *t = p->trainer;
@@ -186,7 +200,8 @@ gnn_status gnn_predict_exact(gnn_prediction *p, gnn_error *err)
     if (!rc) rc = gnn_saved_load(&p->saved, t, err);
     if (!rc) gnn_prediction_announce(p, "exact");
     /* Features that are summed as they are can be read for any node. */
-    for (int l = x.n_layers - 1; l >= x.cuts[0].sends_input && !rc; l--) rc = trace(&x, l, err);
+    for (int l = x.n_layers - 1; l >= (x.cuts[0].sends_input && !t->tables.width) && !rc; l--) rc = trace(&x, l, err);
+    if (!rc && t->tables.width) rc = make_input(&x, err);
     for (int l = 0; l < x.n_layers && !rc; l++) rc = run_layer(&x, &x.cuts[l], err);
     p->results = x.input.sheet;
     for (int l = 0; l < x.n_layers; l++) gnn_node_set_destroy(&x.sets[l]);

@@ -37,10 +37,14 @@ void gnn_prediction_announce(const gnn_prediction *p, const char *mode);
 
 /* For the file of --nodes or --pairs, once the model is open: of the first type, and without times. */
 gnn_roster_request gnn_prediction_request(const gnn_prediction *p, const gnn_predict_options *o);
+/* Of a static run: the nodes of the data's type that --nodes or --split chooses. */
+gnn_status gnn_prediction_select(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err);
 
 /* For a temporal run: settles the options, and once the model is open checks the store and reads the rows. */
 gnn_status gnn_temporal_settle(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err);
 gnn_status gnn_temporal_select(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err);
+/* The type of --type, or the run's default. */
+gnn_status gnn_temporal_choose_type(const gnn_prediction *p, const gnn_predict_options *o, int *type, gnn_error *err);
 
 /* Opens the trainer as far as its model. The other gives its memory away, and keeps its store and reader. */
 gnn_status gnn_prediction_open_model(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err);
@@ -53,6 +57,14 @@ gnn_status gnn_predict_nodes(gnn_prediction *p, const gnn_predict_options *o, gn
 gnn_status gnn_predict_temporal(gnn_prediction *p, gnn_error *err);
 /* For --pairs or --top with a static run. It reads the rows too, and retires the trainer. */
 gnn_status gnn_predict_links(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err);
+/* For --table. It selects the rows too. */
+gnn_status gnn_predict_table(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err);
+
+/* Appends the first layer's input for these ascending nodes of a plain graph: any features, then the learned row. It
+ * opens and closes the tables, and holds the least bytes and up to `spare_bytes` more. */
+size_t gnn_learned_least_bytes(const gnn_tables *tables);
+gnn_status gnn_learned_inputs(gnn_prediction *p, const gnn_node *nodes, int64_t n, size_t spare_bytes, gnn_sheet *out,
+                              gnn_error *err);
 
 /* Writes each selected row to every file, in that file's format. */
 gnn_status gnn_export(gnn_prediction *p, gnn_outfile *files, const gnn_row_format *formats, int n_files,

@@ -20,6 +20,7 @@ const gnn_option gnn_predict_option_table[] = {
      0},
     {"embeddings", GNN_OPT_FLAG, AT(embeddings), "", "write the last hidden layer's output, or a link run's embedding",
      0, 0},
+    {"table", GNN_OPT_FLAG, AT(table), "", "write the rows that the run learned as its nodes' inputs", 0, 0},
     {"logits", GNN_OPT_FLAG, AT(logits), "", "write the model's raw outputs", 0, 0},
     {"top", GNN_OPT_TEXT, AT(top), "K|all",
      "labels in a CSV row (default: all, or the best 5 of over 256); links: destinations for each source", 0, 0},
@@ -54,10 +55,26 @@ static const char *first_for_sampling(const gnn_predict_options *o)
                                        : NULL;
 }
 
+static const char *first_for_model(const gnn_predict_options *o)
+{
+    return o->embeddings ? "embeddings"
+           : o->logits   ? "logits"
+           : o->pairs    ? "pairs"
+           : o->top      ? "top"
+           : o->new_only ? "new-only"
+           : o->time     ? "time"
+           : o->exact    ? "exact"
+           : o->mode     ? "mode"
+                         : first_for_sampling(o);
+}
+
 gnn_status gnn_predict_check_options(const gnn_predict_options *o, gnn_error *err)
 {
     if (!o->out) return gnn_fail(err, GNN_EUSAGE, "--out is required: it names a .csv or .npy file for the result");
     if (o->nodes && o->split) return gnn_fail(err, GNN_EUSAGE, "--nodes and --split both choose the nodes; give one");
+    if (o->table && first_for_model(o))
+        return gnn_fail(err, GNN_EUSAGE, "--table writes learned rows and runs no model, so --%s does not apply",
+                        first_for_model(o));
     if (o->pairs && (o->nodes || o->embeddings || o->type))
         return gnn_fail(err, GNN_EUSAGE, "--pairs scores pairs, and --%s is about single nodes; give one",
                         o->nodes  ? "nodes"
@@ -104,6 +121,11 @@ static gnn_status check_link_options(const gnn_saved *s, const gnn_predict_optio
 
 gnn_status gnn_saved_check_options(const gnn_saved *s, const gnn_predict_options *o, gnn_error *err)
 {
+    if (o->table && !gnn_saved_tables(s))
+        return gnn_fail(err, GNN_EUSAGE,
+                        "--table: %s learned no rows for its nodes; --embeddings writes what its model computes",
+                        s->file.path);
+    if (o->table && !s->is_temporal) return GNN_OK;
     if (o->new_only && (!o->top || !gnn_saved_is_static_links(s)))
         return gnn_fail(err, GNN_EUSAGE, "--new-only applies only to --top, with a static run that predicts links");
     if (gnn_saved_is_static_links(s)) return check_link_options(s, o, err);
@@ -111,7 +133,7 @@ gnn_status gnn_saved_check_options(const gnn_saved *s, const gnn_predict_options
     if (conflict) return gnn_fail(err, GNN_EUSAGE, "%s", conflict);
     if (o->pairs && !s->scores_pairs)
         return gnn_fail(err, GNN_EUSAGE, "--pairs: %s predicts the labels of nodes, not links", s->file.path);
-    if (s->scores_pairs && !o->pairs && !o->embeddings)
+    if (s->scores_pairs && !o->pairs && !o->embeddings && !o->table)
         return gnn_fail(err, GNN_EUSAGE, "%s predicts links: give --pairs to score, or --embeddings for nodes",
                         s->file.path);
     const char *timed = o->time ? "time" : o->columns ? "columns" : NULL;

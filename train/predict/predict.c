@@ -106,7 +106,7 @@ static gnn_status settle_static(gnn_prediction *p, const gnn_predict_options *o,
     run->eval_fanout = NULL;
     if (o->batch_size) run->batch_size = o->batch_size;
     run->input_dropout = (gnn_real){0}; /* It would cost a copy of the features. */
-    if (p->saved.scores_pairs && p->saved.schema) run->type = o->type ? o->type : p->saved.end_types[0];
+    if (p->saved.scores_pairs && p->saved.schema) run->type = o->type && !o->table ? o->type : p->saved.end_types[0];
     run->no_eval = false;
     run->hidden = settings.model.hidden;
     return GNN_OK;
@@ -128,17 +128,20 @@ gnn_status gnn_prediction_open_model(gnn_prediction *p, const gnn_predict_option
     gnn_status rc = path ? GNN_OK : gnn_saved_store(&p->saved, &path, err);
     if (!rc && o->store) rc = gnn_saved_check_schema(&p->saved, path, err);
     p->inference.n_outputs = p->saved.n_outputs;
+    p->inference.embedded_types = json_object_get(p->saved.file.about, GNN_EMBEDDED_KEY);
     if (!rc) rc = gnn_trainer_open_model(path, &p->options, &p->inference, p->observer, &p->trainer, err);
     if (rc) return rc;
     p->n_threads = p->trainer->settings.n_threads;
     if (p->saved.is_temporal) return GNN_OK;
     p->trainer->model.headless = o->embeddings && !p->saved.scores_pairs;
     const gnn_data *d = &p->trainer->data;
+    rc = gnn_recall_check_nodes(p->saved.file.about, p->saved.file.path, d->store, err);
+    if (rc) return rc;
     if (!gnn_graph_is_plain(&d->graph) && !p->saved.schema)
         return gnn_fail(err, GNN_EINPUT, "%s: it has several types or relations, but %s was trained on one of each",
                         path, p->saved.file.path);
     if (p->saved.schema || d->features->width == p->saved.n_features)
-        return o->type ? choose_type(p, o->type, err) : GNN_OK;
+        return o->type && !o->table ? choose_type(p, o->type, err) : GNN_OK;
     return gnn_fail(err, GNN_EINPUT, "%s: its nodes have %d features, but %s was trained on %d", path,
                     d->features->width, p->saved.file.path, p->saved.n_features);
 }
@@ -152,7 +155,7 @@ static gnn_status settle_machine(gnn_prediction *p, const destination *to, gnn_e
     return gnn_make_folders(run->scratch, err);
 }
 
-static gnn_status select_nodes(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err)
+gnn_status gnn_prediction_select(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err)
 {
     static const char *const splits[] = {NULL, GNN_TRAIN, GNN_VALID, GNN_TEST};
     const gnn_data *d = &p->trainer->data;
@@ -190,8 +193,9 @@ gnn_status gnn_predict_nodes(gnn_prediction *p, const gnn_predict_options *o, gn
 
 static gnn_status compute(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err)
 {
+    if (o->table) return gnn_predict_table(p, o, err);
     if (gnn_saved_is_static_links(&p->saved) && !o->embeddings) return gnn_predict_links(p, o, err);
-    gnn_status rc = (p->saved.is_temporal ? gnn_temporal_select : select_nodes)(p, o, err);
+    gnn_status rc = (p->saved.is_temporal ? gnn_temporal_select : gnn_prediction_select)(p, o, err);
     return rc ? rc : p->saved.is_temporal ? gnn_predict_temporal(p, err) : gnn_predict_nodes(p, o, err);
 }
 
@@ -204,14 +208,17 @@ void gnn_prediction_retire(gnn_prediction *p)
     p->trainer = NULL;
 }
 
-static gnn_status summarize(const gnn_prediction *p, bool exact, const destination *to, json_t *summary, gnn_error *err)
+static gnn_status summarize(const gnn_prediction *p, const gnn_predict_options *o, const destination *to,
+                            json_t *summary, gnn_error *err)
 {
     const gnn_saved *s = &p->saved;
+    bool exact = is_exact(o);
     json_t *facts = json_pack("{ss ss? ss so sI si so? so? sI}", "mode",
-                              s->is_temporal ? "temporal"
-                              : exact        ? "exact"
-                                             : "sampled",
-                              "fanout", exact ? NULL : p->options.fanout, "task",
+                              o->table         ? "table"
+                              : s->is_temporal ? "temporal"
+                              : exact          ? "exact"
+                                               : "sampled",
+                              "fanout", exact || o->table ? NULL : p->options.fanout, "task",
                               gnn_saved_is_static_links(s) ? GNN_LINKS_TASK
                               : s->scores_pairs            ? GNN_EVENTS_TASK
                                                            : gnn_label_kind_name(s->kind),
@@ -231,7 +238,7 @@ gnn_status gnn_predict(const char *run_folder, const gnn_predict_options *option
     if (rc && rc != GNN_ESTOPPED) gnn_trainer_abandon(p.trainer, err);
     if (!rc && p.trainer) gnn_prediction_retire(&p);
     if (!rc) rc = gnn_export(&p, to.files, to.formats, to.n_files, err);
-    if (!rc) rc = summarize(&p, is_exact(options), &to, summary, err);
+    if (!rc) rc = summarize(&p, options, &to, summary, err);
     if (!rc) rc = gnn_outfiles_publish(to.files, to.n_files, err);
 
     gnn_trainer_close(p.trainer);

@@ -17,7 +17,7 @@ typedef struct gnn_predict_options {
     const char *out, *store, *nodes, *pairs, *columns, *time, *type, *fanout, *top;
     int header, split, mode; /* positions among the table's choices */
     int64_t batch_size;
-    bool exact, embeddings, logits, last, force, new_only;
+    bool exact, embeddings, table, logits, last, force, new_only;
     gnn_train_options machine; /* only those about devices, memory and reading */
 } gnn_predict_options;
 

@@ -80,7 +80,9 @@ gnn_status gnn_saved_store(const gnn_saved *s, const char **path, gnn_error *err
     if (!*path) return gnn_fail(err, GNN_EINPUT, "%s: the run's store is not recorded; give --store", s->file.path);
     gnn_error cause;
     gnn_status rc = gnn_recall_check_store(&s->file, *path, &cause);
-    return rc ? gnn_fail(err, rc, "%s; --store can name any store with the same features", cause.message) : GNN_OK;
+    if (!rc) return GNN_OK;
+    return gnn_fail(err, rc, "%s; --store can name any store with the same %sfeatures", cause.message,
+                    gnn_saved_tables(s) ? "nodes and " : "");
 }
 
 typedef struct phrase {
@@ -121,6 +123,13 @@ gnn_status gnn_saved_check_schema(const gnn_saved *s, const char *store_path, gn
     return rc;
 }
 
+gnn_status gnn_saved_load_tables(const gnn_saved *s, gnn_tables *tables, gnn_error *err)
+{
+    gnn_error cause;
+    gnn_status rc = gnn_tables_restore(tables, gnn_saved_tables(s), NULL, &cause);
+    return rc ? gnn_fail(err, rc, "%s; %s needs the embeddings that it learned", cause.message, s->file.path) : GNN_OK;
+}
+
 gnn_status gnn_saved_load(const gnn_saved *s, gnn_trainer *t, gnn_error *err)
 {
     const gnn_params *params = &t->ranks[0].params;
@@ -128,7 +137,7 @@ gnn_status gnn_saved_load(const gnn_saved *s, gnn_trainer *t, gnn_error *err)
     gnn_status rc = gnn_buffer_alloc(&weights, (size_t)params->n_floats, sizeof(float), err);
     if (!rc) rc = gnn_weights_read(&s->file, params, (gnn_weight_set){gnn_frozen_prefix(&s->file), weights.data}, err);
     if (!rc) rc = gnn_trainer_set_weights(t, weights.data, err);
-    if (!rc) rc = gnn_tables_restore(&t->tables, json_object_get(s->file.about, GNN_TABLES_NAME), NULL, err);
+    if (!rc) rc = gnn_saved_load_tables(s, &t->tables, err);
     gnn_buffer_free(&weights);
     return rc;
 }

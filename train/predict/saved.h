@@ -27,6 +27,12 @@ static inline bool gnn_saved_is_static_links(const gnn_saved *s)
     return s->scores_pairs && !s->is_temporal;
 }
 
+/* The version of its learned rows, or NULL. */
+static inline json_t *gnn_saved_tables(const gnn_saved *s)
+{
+    return json_object_get(s->file.about, GNN_TABLES_NAME);
+}
+
 /* Opens the run's best weights, or with `last` its latest checkpoint. Close `s` after a failure too. */
 gnn_status gnn_saved_open(gnn_saved *s, const char *run_folder, bool last, gnn_error *err);
 void gnn_saved_close(gnn_saved *s);
@@ -40,5 +46,7 @@ gnn_status gnn_saved_store(const gnn_saved *s, const char **path, gnn_error *err
 gnn_status gnn_saved_check_schema(const gnn_saved *s, const char *store_path, gnn_error *err);
 /* For a trainer whose parameters are placed. Of a classifier over time, it loads the temporal model. */
 gnn_status gnn_saved_load(const gnn_saved *s, gnn_trainer *t, gnn_error *err);
+/* The part of that for tables, if they are open. */
+gnn_status gnn_saved_load_tables(const gnn_saved *s, gnn_tables *tables, gnn_error *err);
 
 #endif

@@ -18,8 +18,12 @@ gnn_status gnn_temporal_settle(gnn_prediction *p, const gnn_predict_options *o, 
     return rc;
 }
 
-static gnn_status find_type(const gnn_timeline *l, const char *name, int *type, gnn_error *err)
+gnn_status gnn_temporal_choose_type(const gnn_prediction *p, const gnn_predict_options *o, int *type, gnn_error *err)
 {
+    const gnn_timeline *l = gnn_temporal_timeline(p->trainer);
+    const char *name = o->type;
+    *type = p->saved.labels_destinations ? l->dst_type : l->src_type;
+    if (!name) return GNN_OK;
     for (*type = 0; *type < l->n_types; ++*type)
         if (!strcmp(gnn_store_type(l->store, *type)->name, name)) return GNN_OK;
     return gnn_fail(err, GNN_EUSAGE, "--type: %s has no type '%s', only %s%s%s", l->path, name,
@@ -58,14 +62,13 @@ gnn_status gnn_temporal_select(gnn_prediction *p, const gnn_predict_options *o, 
     const gnn_timeline *l = gnn_temporal_timeline(p->trainer);
     gnn_roster_clock clock = {gnn_store_relation(l->store, l->relation)->time_digits, l->last_time, o->time};
     gnn_roster_request request = gnn_prediction_request(p, o);
-    request.types[0] = p->saved.labels_destinations ? l->dst_type : l->src_type;
     request.types[1] = l->dst_type;
     request.clock = &clock;
     request.admit = admit_rows, request.context = p;
     gnn_status rc = gnn_frozen_check(&p->saved.file, p->trainer, err);
     if (!rc && !p->saved.scores_pairs && !o->embeddings)
         rc = gnn_head_create(&p->saved, gnn_temporal_config_of(p->trainer)->width, p->n_threads, &p->head, err);
-    if (!rc && o->type) rc = find_type(l, o->type, &request.types[0], err);
+    if (!rc) rc = gnn_temporal_choose_type(p, o, &request.types[0], err);
     if (!rc) rc = gnn_roster_read(&p->selection.roster, &request, err);
     if (!rc) doubt_unit(p, l);
     p->selection.n_rows = p->selection.roster.n_rows;
