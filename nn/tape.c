@@ -9,7 +9,8 @@ typedef struct var {
     gnn_call call; /* call.out is the value; the rest is set only for an op's result */
     gnn_var inputs[GNN_MAX_INPUTS];
     const gnn_param *param;
-    gnn_var whole; /* of a reshaping: the var that holds its gradient */
+    gnn_var whole;            /* of a reshaping: the var that holds its gradient */
+    gnn_var sides[2], joined; /* of two tensors side by side, and their copy once an op needs one */
     bool is_result, wants_grad, has_grad, is_summed;
     bool adds_into, grad_in_place;
     float *grad;
@@ -256,9 +257,33 @@ static gnn_var apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var in[
     return t->status ? (gnn_var){0} : push(t, &result);
 }
 
+gnn_var gnn_tape_beside(gnn_tape *t, gnn_var x, gnn_var y)
+{
+    const gnn_tensor *left = gnn_tape_value(t, x), *right = gnn_tape_value(t, y);
+    return push(t, &(var){.call.out = {.n_rows = left->n_rows, .width = left->width + right->width}, .sides = {x, y}});
+}
+
+/* Joins what an op of one input makes of each side. A load leaves a dense side as it is. */
+static gnn_var join_sides(gnn_tape *t, gnn_op op, gnn_op_args args, const var *both)
+{
+    gnn_var in[GNN_MAX_INPUTS] = {both->sides[0], both->sides[1]};
+    for (int k = 0; k < 2; k++)
+        if (op != GNN_OP_load || gnn_tape_value(t, in[k])->rows)
+            in[k] = apply(t, op, args, (gnn_var[GNN_MAX_INPUTS]){in[k]}, false);
+    return apply(t, GNN_OP_join, (gnn_op_args){0}, in, false);
+}
+
 gnn_var gnn_tape_apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var in[GNN_MAX_INPUTS])
 {
-    return apply(t, op, args, in, false);
+    bool by_column = op == GNN_OP_dst_rows || op == GNN_OP_neighbor_mean || op == GNN_OP_neighbor_sum;
+    gnn_var inputs[GNN_MAX_INPUTS];
+    for (int i = 0; i < GNN_MAX_INPUTS; i++) {
+        var *v = var_at(t, in[i].id);
+        if (v->sides[0].id && by_column && !t->divert) return join_sides(t, op, args, v);
+        if (v->sides[0].id && !v->joined.id) v->joined = join_sides(t, GNN_OP_load, (gnn_op_args){0}, v);
+        inputs[i] = v->sides[0].id ? v->joined : in[i];
+    }
+    return apply(t, op, args, inputs, false);
 }
 
 gnn_var gnn_tape_add_into(gnn_tape *t, gnn_var x, gnn_var y)

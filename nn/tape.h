@@ -32,6 +32,10 @@ const gnn_tensor *gnn_tape_value(const gnn_tape *t, gnn_var v);
 /* The values of a dense tensor as this many rows. It costs nothing, and shares the tensor's gradient. */
 gnn_var gnn_tape_reshape(gnn_tape *t, gnn_var v, int32_t n_rows);
 
+/* The columns of x, then those of y, as an input of ops. Those that aggregate rows take each side by itself, so only
+ * other ops cost a copy of both. */
+gnn_var gnn_tape_beside(gnn_tape *t, gnn_var x, gnn_var y);
+
 /* Runs an op of ops.def on up to GNN_MAX_INPUTS inputs. Models use the wrappers of layers.h. */
 gnn_var gnn_tape_apply(gnn_tape *t, gnn_op op, gnn_op_args args, const gnn_var in[GNN_MAX_INPUTS]);
 

@@ -128,7 +128,7 @@ void gnn_embeddings_input(const gnn_trainer *t, gnn_tape *tape, const gnn_input 
         if (!t->data.features[type].is_embedded) continue;
         gnn_var learned =
             gnn_table_input(tape, &t->table_stages[gnn_tape_rank(tape)], &t->tables, 0, place, features.n_rows, 1);
-        h[type] = features.width ? gnn_join(tape, gnn_load(tape, h[type], false), learned) : learned;
+        h[type] = features.width ? gnn_tape_beside(tape, h[type], learned) : learned;
         place += features.n_rows;
     }
 }

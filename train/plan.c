@@ -15,8 +15,9 @@
 #define THREAD_BYTES (2 * GNN_MIB)
 #define ADVICE_MARGIN_BYTES (8 * GNN_MIB) /* the size of the process differs a little between runs */
 enum { MAX_SAMPLERS = 16, ADJACENCY_STEPS = 8, CACHE_STEPS = 256 };
-#define TABLES_SHARE 0.75        /* of spare memory: a row that they miss is read, written and moved again */
-enum { PAGE_TABLE_SHARE = 256 }; /* a cap counts page tables too */
+#define TABLES_SHARE 0.75                /* of spare memory: a row that they miss is read, written and moved again */
+#define LEAST_TABLES_BYTES (8 * GNN_MIB) /* of cache: pieces of fewer rows would leave the disk idle */
+enum { PAGE_TABLE_SHARE = 256 };         /* a cap counts page tables too */
 
 /* Rough, and only for ranking plans. A spooled byte is copied, written and read again. */
 #define SPOOL_COST 2.5
@@ -244,7 +245,7 @@ static void provide_for_tables(problem *p, gnn_tables *tables)
     size_t asked_bytes = p->host_cache.set ? gnn_size_bytes(p->host_cache, whole_bytes + feature_bytes) : 0;
     size_t own_bytes = (size_t)ceil((double)asked_bytes * (double)whole_bytes /
                                     (double)gnn_max(1, (int64_t)(whole_bytes + feature_bytes)));
-    gnn_tables_size_cache(tables, own_bytes);
+    gnn_tables_size_cache(tables, p->host_cache.set ? own_bytes : LEAST_TABLES_BYTES);
     p->base_bytes += (size_t)p->n_ranks * gnn_table_stage_bytes(tables, p->demand->n_lookups) +
                      GNN_N_LOOKUPS * gnn_lookup_bytes(p->n_ranks * p->demand->n_lookups);
     if (p->host_cache.set)
