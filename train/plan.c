@@ -254,6 +254,7 @@ static void provide_for_tables(problem *p, gnn_tables *tables)
         problem trial = *p;
         search s;
         trial.base_bytes += gnn_tables_bytes(tables);
+        trial.budget_bytes = 0; /* So that no cache fills it. */
         solve(&trial, &s);
         double spare = (double)gnn_plan_usable_bytes(p->budget_bytes) - (double)s.least_bytes;
         double others = (double)(feature_bytes + gnn_gpu_graph_bytes(p->data) + 4 * p->demand->batch_bytes);

@@ -137,7 +137,9 @@ def test_a_table_beyond_the_budget(tmp_path):
     budget = least_budget(large, *flags)
     start, *_, tight = train_events(large, *flags, "--memory", budget)
     assert tight["peak_rss_bytes"] <= budget < start["plan"]["embeddings"]["bytes"]
-    assert tight["weights_hash"] == train(large, *flags)["weights_hash"]
+    start, *_, roomier = train_events(large, *flags, "--memory", budget + (100 << 20))
+    assert start["plan"]["embeddings"]["cache_bytes"] > 75 << 20
+    assert tight["weights_hash"] == roomier["weights_hash"] == train(large, *flags)["weights_hash"]
 
 
 def test_a_bare_edge_list_learns_links(tmp_path):
