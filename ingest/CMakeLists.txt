@@ -11,12 +11,14 @@ add_library(gnn_ingest STATIC
   pipes.c shards.c communities.c glance.c dry_run.c
   flags.c links.c padded.c follower.c times.c
   build_summary.c csr.c events_read.c events_write.c held_out.c holdout.c withheld.c records.c timed_labels.c
+  clicks.c clicks_source.c clicks_columns.c clicks_read.c clicks_numeric.c clicks_categories.c clicks_ids.c
+  clicks_write.c
   spill.c reel.c merge.c sort.c)
 target_link_libraries(gnn_ingest PUBLIC gnn_store gnn_base
   PRIVATE PkgConfig::zlib PkgConfig::zstd PkgConfig::xxhash PkgConfig::yaml)
 
 # Apart from the library, because it prints.
 add_library(gnn_ingest_report STATIC report.c dry_run_print.c)
-target_link_libraries(gnn_ingest_report PUBLIC gnn_cli)
+target_link_libraries(gnn_ingest_report PUBLIC gnn_cli gnn_store)
 
 gnn_add_program(gnn-ingest SOURCES main.c LIBRARIES gnn_ingest gnn_ingest_report)

@@ -1,6 +1,7 @@
 /* From a source and the user's options to a data set: which layout, which files, which split, how many nodes. */
 #include <string.h>
 
+#include "ingest/clicks.h"
 #include "ingest/dry_run.h"
 #include "ingest/layout_list.h"
 #include "ingest/padded.h"
@@ -155,6 +156,8 @@ static void close_source(gnn_source *s)
 gnn_status gnn_ingest(const char *source_path, const char *path, const gnn_ingest_options *options,
                       const gnn_observer *observer, json_t *summary, gnn_error *err)
 {
+    if (gnn_source_has_clicks(source_path, options))
+        return gnn_ingest_clicks(source_path, path, options, observer, summary, err);
     gnn_source s = {
         .path = source_path, .store = path, .options = options, .job.observer = observer, .build = options->build};
     s.build.memory = (gnn_size){.set = true, .value = (double)gnn_budget_bytes(s.build.memory, observer)};

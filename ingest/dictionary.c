@@ -113,12 +113,17 @@ static gnn_status make_room(gnn_dictionary *d, gnn_error *err)
     return d->arena_bytes < d->part_bytes ? grow_arena(d, err) : end_run(d, err);
 }
 
-gnn_status gnn_dictionary_add(gnn_dictionary *d, const char *text, bool defines, gnn_error *err)
+static uint64_t hash_of(const char *text, size_t length)
+{
+    return XXH3_64bits(text, length) >> 32;
+}
+
+static inline gnn_status add(gnn_dictionary *d, const char *text, size_t length, uint64_t hash, bool defines,
+                             gnn_error *err)
 {
     gnn_status rc = make_room(d, err);
     if (rc) return rc;
-    size_t length = strlen(text);
-    uint64_t *slots = d->slots.data, hash = XXH3_64bits(text, length) >> 32, mask = d->n_slots - 1, at = hash & mask;
+    uint64_t *slots = d->slots.data, mask = d->n_slots - 1, at = hash & mask;
     while (slots[at] && (slots[at] >> 32 != hash || strcmp(entry_of(d, slots[at])->text, text) != 0))
         at = (at + 1) & mask;
     if (!slots[at]) {
@@ -132,6 +137,34 @@ gnn_status gnn_dictionary_add(gnn_dictionary *d, const char *text, bool defines,
     e->defined |= defines;
     d->n_occurrences++;
     return gnn_append(&d->numbers, &e->number, sizeof e->number, err);
+}
+
+gnn_status gnn_dictionary_add(gnn_dictionary *d, const char *text, bool defines, gnn_error *err)
+{
+    const size_t length = strlen(text);
+    return add(d, text, length, hash_of(text, length), defines, err);
+}
+
+/* A look-up misses the cache twice, at the slot and at the entry. Those of a group overlap. */
+gnn_status gnn_dictionary_add_all(gnn_dictionary *d, const char *texts, const uint16_t *lengths, int64_t n,
+                                  gnn_error *err)
+{
+    enum { GROUP = 64 };
+    gnn_status rc = GNN_OK;
+    for (; n > 0 && !rc; n -= GROUP, lengths += GROUP) {
+        const int64_t size = gnn_min(n, GROUP);
+        const uint64_t *slots = d->slots.data, mask = d->n_slots - 1;
+        uint64_t hashes[GROUP];
+        const char *text = texts;
+        for (int64_t i = 0; i < size; text += lengths[i++] + 1) {
+            hashes[i] = hash_of(text, lengths[i]);
+            __builtin_prefetch(slots + (hashes[i] & mask));
+        }
+        for (int64_t i = 0; i < size; i++) __builtin_prefetch(entry_of(d, slots[hashes[i] & mask]));
+        for (int64_t i = 0; i < size && !rc; texts += lengths[i++] + 1)
+            rc = add(d, texts, lengths[i], hashes[i], true, err);
+    }
+    return rc;
 }
 
 /* Makes r->next a whole entry, unless the run has ended. */

@@ -22,6 +22,10 @@ void gnn_dictionary_destroy(gnn_dictionary *d);
 
 /* A text that no occurrence `defines` is left out of the list, and gets GNN_NO_RANK. */
 gnn_status gnn_dictionary_add(gnn_dictionary *d, const char *text, bool defines, gnn_error *err);
+/* Adds n texts that all define, which lie one after another with their terminators. Several times faster once the table
+ * has outgrown the CPU's caches. */
+gnn_status gnn_dictionary_add_all(gnn_dictionary *d, const char *texts, const uint16_t *lengths, int64_t n,
+                                  gnn_error *err);
 /* Completes the ranks. The caller destroys list->spill, after a failure too. Ranks past 32 bits are meaningless. */
 gnn_status gnn_dictionary_finish(gnn_dictionary *d, gnn_text_list *list, gnn_error *err);
 

@@ -8,8 +8,7 @@
 #include "ingest/layout_list.h"
 #include "ingest/source.h"
 
-/* Returns their sum, or 0 if they are not three shares. */
-static double parse_shares(const char *text, double shares[GNN_N_SPLITS])
+double gnn_parse_shares(const char *text, double shares[GNN_N_SPLITS])
 {
     const char *p = text;
     bool valid = true;
@@ -30,7 +29,7 @@ static gnn_status choose_split(gnn_source *s, double shares[GNN_N_SPLITS], gnn_e
     int n_given = !!given[0] + !!given[1] + !!given[2];
     if (split && strchr(split, ',')) {
         if (n_given) return gnn_fail(err, GNN_EUSAGE, "--split %s excludes --train, --valid and --test", split);
-        if (parse_shares(split, shares) > 0) return GNN_OK;
+        if (gnn_parse_shares(split, shares) > 0) return GNN_OK;
         return gnn_fail(err, GNN_EUSAGE,
                         "--split: expected three shares that add up to at most 1, like 0.6,0.2,0.2, not '%s'", split);
     }
@@ -103,7 +102,7 @@ static gnn_status choose_relation(const gnn_source *s, gnn_relation_files **out,
 static gnn_status apply_holdout(const gnn_source *s, gnn_relation_files *r, gnn_error *err)
 {
     const char *text = s->options->holdout;
-    if (parse_shares(text, r->holdout) < 1 - 1e-6 || r->holdout[1] + r->holdout[2] <= 0)
+    if (gnn_parse_shares(text, r->holdout) < 1 - 1e-6 || r->holdout[1] + r->holdout[2] <= 0)
         return gnn_fail(err, GNN_EUSAGE,
                         "--holdout: expected three shares that add up to 1 and hold something out, like "
                         "0.85,0.05,0.10, not '%s'",

@@ -117,6 +117,21 @@ gnn_status gnn_dataset_build(const gnn_dataset *data, const char *path, const gn
 typedef enum gnn_id_kind { GNN_IDS_AUTO, GNN_IDS_INTEGER, GNN_IDS_TEXT } gnn_id_kind;
 #define GNN_SEPARATOR_CHOICES "\0,\t;| "
 
+/* In the order of --scaling. */
+typedef enum gnn_scaling { GNN_SCALING_AUTO, GNN_SCALING_STANDARD, GNN_SCALING_LOG, GNN_SCALING_NONE } gnn_scaling;
+
+/* For rows of clicks. */
+typedef struct gnn_clicks_options {
+    const char *label, *id;            /* a column's name */
+    const char *numeric, *categorical; /* lists of names */
+    gnn_scaling scaling;
+    int64_t min_count;
+    const char *like; /* a store, which then settles all of the above */
+} gnn_clicks_options;
+
+/* Reads three shares, as --split takes them. Returns their sum, or 0 if they are not valid. */
+double gnn_parse_shares(const char *text, double shares[GNN_N_SPLITS]);
+
 typedef struct gnn_ingest_options {
     int format; /* an index of GNN_LAYOUT_NAMES */
     bool bipartite;
@@ -135,10 +150,11 @@ typedef struct gnn_ingest_options {
     const char *communities; /* SNAP's, as the labels */
     int64_t top_communities;
     bool dry_run;
+    gnn_clicks_options clicks;
     gnn_build_options build;
 } gnn_ingest_options;
 
-/* Builds a store from `source_path`: a data set's folder or .npz, or an edge file. */
+/* Builds a store from `source_path`: a data set's folder or .npz, an edge file, or rows of clicks (clicks.h). */
 gnn_status gnn_ingest(const char *source_path, const char *path, const gnn_ingest_options *options,
                       const gnn_observer *observer, json_t *summary, gnn_error *err);
 

@@ -22,6 +22,8 @@ static const gnn_layout *const layouts[] = {
     &gnn_layout_edges, /* any file, so only where no other fits */
 };
 
+_Static_assert(GNN_COUNT_OF(layouts) == GNN_FORMAT_CRITEO, "it follows the layouts");
+
 static gnn_short_text name_of(size_t format)
 {
     const char *name = GNN_LAYOUT_NAMES;

@@ -4,8 +4,9 @@
 
 #include "ingest/listing.h"
 
-/* The choices of --format, in the order of the list in layout_list.c. */
-#define GNN_LAYOUT_NAMES "auto|ogb|npy|mag240m|igb|graphbolt|tgl|jodie|dyglib|tgb|spara|mtx|schema|edges"
+/* The choices of --format, in the order of the list in layout_list.c. The last is no graph: see clicks.h. */
+#define GNN_LAYOUT_NAMES "auto|ogb|npy|mag240m|igb|graphbolt|tgl|jodie|dyglib|tgb|spara|mtx|schema|edges|criteo"
+enum { GNN_FORMAT_CRITEO = 14 };
 
 extern const gnn_layout gnn_layout_ogb, gnn_layout_npy, gnn_layout_mag240m, gnn_layout_igb, gnn_layout_graphbolt,
     gnn_layout_tgl, gnn_layout_jodie, gnn_layout_dyglib, gnn_layout_tgb, gnn_layout_spara, gnn_layout_mtx,

@@ -1,4 +1,5 @@
 /* gnn-ingest: builds a store from a data set's files. */
+#include "ingest/clicks.h"
 #include "ingest/dry_run.h"
 #include "ingest/layout_list.h"
 #include "ingest/report.h"
@@ -51,19 +52,44 @@ static const gnn_option table[] = {
     {"random-features", GNN_OPT_INT, AT(random_dim), "DIM", "make up features, for benchmarking", 1, GNN_BATCH_CELLS},
     {"random-labels", GNN_OPT_INT, AT(random_classes), "CLASSES", "make up labels, for benchmarking", 2,
      GNN_MAX_CLASSES},
+    {"label", GNN_OPT_TEXT, AT(clicks.label), "NAME", "clicks: the column of 0 or 1", 0, 0},
+    {"numeric", GNN_OPT_TEXT, AT(clicks.numeric), "A,B,C..F", "clicks: the columns of numbers", 0, 0},
+    {"categorical", GNN_OPT_TEXT, AT(clicks.categorical), "A,B,C..F", "clicks: the columns of categories", 0, 0},
+    {"id", GNN_OPT_TEXT, AT(clicks.id), "NAME", "clicks: the column that names a row (its number from 0)", 0, 0},
+    {"scaling", GNN_OPT_CHOICE, AT(clicks.scaling), "auto|standard|log|none", "clicks: of the numbers (auto)", 0, 0},
+    {"min-count", GNN_OPT_INT, AT(clicks.min_count), "N", "clicks: values rarer in training are unknown (1)", 1,
+     GNN_MAX_NODES},
+    {"like", GNN_OPT_TEXT, AT(clicks.like), "STORE", "clicks: use this store's columns, scaling and categories", 0, 0},
     GNN_BUILD_OPTIONS(gnn_ingest_options),
     {0},
 };
 
+static gnn_status refuse_graph_flags(const char *source, const gnn_ingest_options *options, gnn_error *err)
+{
+    static const char *const for_clicks = "label|numeric|categorical|id|scaling|min-count|like|format|split|separator|"
+                                          "comments|dry-run|seed|dtype|memory|threads|force";
+    json_t *given = gnn_options_json(table, options);
+    gnn_status rc = given ? GNN_OK : gnn_fail(err, GNN_ENOMEM, "out of memory");
+    for (void *at = json_object_iter(given); at && !rc; at = json_object_iter_next(given, at))
+        if (!gnn_is_one_of(json_object_iter_key(at), for_clicks))
+            rc = gnn_fail(err, GNN_EUSAGE, "--%s is for graphs, but %s is read as rows of clicks",
+                          json_object_iter_key(at), source);
+    json_decref(given);
+    return rc;
+}
+
 static gnn_status run(const char *const *operands, const void *options, const gnn_observer *observer, json_t *summary,
                       gnn_error *err)
 {
-    return gnn_ingest(operands[0], operands[1], options, observer, summary, err);
+    gnn_status rc =
+        gnn_source_has_clicks(operands[0], options) ? refuse_graph_flags(operands[0], options, err) : GNN_OK;
+    return rc ? rc : gnn_ingest(operands[0], operands[1], options, observer, summary, err);
 }
 
 static void print(const json_t *summary)
 {
-    (json_object_get(summary, "dry_run") ? gnn_dry_run_print : gnn_build_print)(summary);
+    (json_object_get(summary, "dry_run") && !json_object_get(summary, "clicks") ? gnn_dry_run_print
+                                                                                : gnn_build_print)(summary);
 }
 
 int main(int argc, char **argv)
@@ -77,6 +103,7 @@ int main(int argc, char **argv)
             "  a folder of .npy files, a .npz or a .pt, with usual names such as edge_index, x, y and train_mask\n"
             "  a schema .yml, which lists the files of each node type and relation\n"
             "  a FILE of edges, whose ids may be any integers or texts, unless a table without ids makes row i node i\n"
+            "  rows of clicks: Criteo's text or .npy files, or any table with --label, --numeric and --categorical\n"
             "A FILE replaces the source's own. It is text (plain, .gz or .zst) or an array: x.npy, x.npz:KEY,\n"
             "x.pt, x.pt:KEY or, with no header, x.bin:float32x128. An index, as in x.npy[:,0], picks a part.\n"
             "It may be shards, as a quoted pattern or a folder of part files, or text from a pipe, with - for stdin.",

@@ -4,6 +4,7 @@
 
 #include "base/budget.h"
 #include "base/memory.h"
+#include "store/clicks.h"
 
 #define COUNT(key) gnn_event_number(entry, key)
 
@@ -56,8 +57,27 @@ static void print_edges(const json_t *entry)
            COUNT("test_edges"), COUNT("withheld_edges"));
 }
 
+static void print_cost(const json_t *entry)
+{
+    printf("built in %.1f s with %s of memory and %s of disk\n", COUNT("wall_seconds"),
+           gnn_size_text((size_t)COUNT("peak_rss_bytes")).text, gnn_size_text((size_t)COUNT("peak_disk_bytes")).text);
+}
+
+static void print_clicks(const json_t *summary)
+{
+    gnn_text text = {0};
+    gnn_clicks_describe(json_object_get(summary, "clicks"), &text);
+    if (text.data) fputs(text.data, stdout);
+    gnn_free(text.data);
+    if (!json_object_get(summary, "dry_run")) print_cost(summary);
+}
+
 void gnn_build_print(const json_t *summary)
 {
+    if (json_object_get(summary, "clicks")) {
+        print_clicks(summary);
+        return;
+    }
     const json_t *types = json_object_get(summary, "types"), *relations = json_object_get(summary, "relations");
     const bool plain = json_array_size(types) == 1 && json_array_size(relations) == 1;
     for (size_t i = 0; i < json_array_size(types); i++) {
@@ -73,7 +93,6 @@ void gnn_build_print(const json_t *summary)
                gnn_event_text(entry, "dst_type"));
         print_edges(entry);
     }
-    const json_t *entry = summary;
-    printf("%sbuilt in %.1f s with %s of memory and %s of disk\n", plain ? "" : "\n", COUNT("wall_seconds"),
-           gnn_size_text((size_t)COUNT("peak_rss_bytes")).text, gnn_size_text((size_t)COUNT("peak_disk_bytes")).text);
+    if (!plain) putchar('\n');
+    print_cost(summary);
 }

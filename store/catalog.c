@@ -47,6 +47,8 @@ static const rule rules[] = {
     {GNN_TIMED_TIMES, GNN_OF_TYPE, GNN_I64, ROW_PER_TIMED_NODE, false, 1},
     {GNN_TIMED_LABELS, GNN_OF_TYPE, GNN_I32, ROW_PER_TIMED_NODE, false, 1},
     {GNN_TIMED_SPLITS, GNN_OF_TYPE, GNN_U8, ROW_PER_TIMED_NODE, false, 1},
+    {GNN_CATEGORIES, GNN_OF_TYPE, GNN_U32, ROW_PER_NODE, false, ANY_WIDTH},
+    {GNN_COLUMNS, GNN_OF_TYPE, GNN_U8, ANY_ROWS, false, 1},
     {GNN_OFFSETS, GNN_OF_RELATION, GNN_I64, ROW_PER_NODE_AND_ONE, true, 1},
     {GNN_SOURCES, GNN_OF_RELATION, GNN_U32, ROW_PER_EDGE, true, 1},
     {GNN_TIMES, GNN_OF_RELATION, GNN_I64, ROW_PER_EDGE, false, 1},
@@ -228,6 +230,10 @@ static gnn_status check_companions(const gnn_catalog *c, int type, gnn_error *er
     bool timed = type_has(c, type, GNN_TIMED_NODES);
     if (type_has(c, type, GNN_TIMED_TIMES) != timed || type_has(c, type, GNN_TIMED_LABELS) != timed)
         return gnn_fail(err, GNN_EINPUT, "the timed labels of type %d lack their nodes, times or classes", type);
+    const gnn_array *categories = gnn_catalog_find(c, GNN_OF_TYPE, type, GNN_CATEGORIES);
+    if (categories && (type != GNN_EXAMPLE_TYPE || c->n_types != 2 || c->n_relations ||
+                       !type_has(c, type, GNN_COLUMNS) || c->types[GNN_CATEGORY_TYPE].n_nodes < categories->spec.width))
+        return gnn_fail(err, GNN_EINPUT, "type %d has categories, but this is not a store of clicks", type);
     return GNN_OK;
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/budget.h"
 #include "base/cli.h"
+#include "store/clicks.h"
 #include "store/names.h"
 #include "store/node.h"
 
@@ -135,6 +136,10 @@ static void print_store(const json_t *summary)
     printf("%lld nodes, %lld edges, %s, format %lld, fingerprint %s\n", integer(summary, "nodes"),
            integer(summary, "edges"), gnn_size_text((size_t)integer(summary, "store_bytes")).text,
            integer(summary, "format_version"), gnn_event_text(summary, "fingerprint"));
+    gnn_text clicks = {0};
+    if (json_object_get(summary, "clicks")) gnn_clicks_describe(json_object_get(summary, "clicks"), &clicks);
+    if (clicks.data) fputs(clicks.data, stdout);
+    gnn_free(clicks.data);
     for (size_t i = 0; i < json_array_size(types); i++) {
         const json_t *t = json_array_get(types, i);
         printf("type %s: %lld nodes", gnn_event_text(t, "name"), integer(t, "nodes"));
@@ -174,6 +179,7 @@ static void print_node(const json_t *node)
     }
     print_list(node, "splits", 0);
     print_list(node, "features", 6);
+    print_list(node, "categories", 0);
     const json_t *neighbors = json_object_get(node, "neighbors");
     for (size_t i = 0; i < json_array_size(neighbors); i++) {
         const json_t *entry = json_array_get(neighbors, i);

@@ -122,6 +122,21 @@ static gnn_status add_features(gnn_reader *r, const gnn_array *features, int64_t
     return rc;
 }
 
+static gnn_status add_categories(gnn_reader *r, const gnn_array *categories, gnn_node node, json_t *json,
+                                 gnn_error *err)
+{
+    gnn_buffer row = {0};
+    gnn_texts ids = {0};
+    gnn_status rc = gnn_buffer_alloc(&row, 1, categories->row_bytes, err);
+    if (!rc) rc = gnn_array_load(r, categories, node, 1, row.data, err);
+    if (!rc) rc = gnn_ids_of_nodes(r, GNN_CATEGORY_TYPE, row.data, categories->spec.width, &ids, err);
+    for (int i = 0; i < categories->spec.width && !rc; i++)
+        rc = append(json, "categories", id_to_json(r->store, GNN_CATEGORY_TYPE, gnn_text_at(&ids, i)), err);
+    gnn_buffer_free(&row);
+    gnn_texts_free(&ids);
+    return rc;
+}
+
 static gnn_status read_edges(gnn_reader *r, int relation, int64_t first, int64_t n, edge *edges, gnn_error *err)
 {
     const gnn_array *times = of_relation(r, relation, GNN_TIMES), *weights = of_relation(r, relation, GNN_WEIGHTS);
@@ -219,6 +234,8 @@ gnn_status gnn_node_describe(gnn_reader *r, int type, const char *id, json_t **o
     if (!json) return gnn_no_memory(err, s->path);
     rc = add_label_and_splits(r, type, node, json, err);
     if (!rc && features) rc = add_features(r, features, node, json, err);
+    const gnn_array *categories = of_type(r, type, GNN_CATEGORIES);
+    if (!rc && categories) rc = add_categories(r, categories, node, json, err);
     for (int i = 0; i < gnn_store_n_relations(s) && !rc; i++)
         if (gnn_store_relation(s, i)->dst_type == type) rc = add_neighbors(r, i, node, json, err);
     if (rc) json_decref(json);

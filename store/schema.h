@@ -83,6 +83,11 @@ typedef struct gnn_array_spec {
 #define GNN_TIMED_TIMES "timed_times"   /* i64 (n, 1), ascending, in the units of the relation's times */
 #define GNN_TIMED_LABELS "timed_labels" /* i32 (n, 1): any class from 0 */
 #define GNN_TIMED_SPLITS "timed_splits" /* u8 (n, 1): 0 for training, 1 for validation, 2 for the test */
+/* A store of clicks (store/clicks.h) has no relation, and these two types. */
+enum { GNN_EXAMPLE_TYPE, GNN_CATEGORY_TYPE };
+/* Of the examples, and together: */
+#define GNN_CATEGORIES "categories" /* u32 (n_nodes, n_fields): a node of GNN_CATEGORY_TYPE for each field */
+#define GNN_COLUMNS "columns"       /* u8 (bytes, 1): JSON of the columns' names and scaling */
 /* Of a relation: */
 #define GNN_OFFSETS "offsets"   /* required; i64 (n_dst + 1, 1): v's edges are [offsets[v], offsets[v + 1]) */
 #define GNN_SOURCES "sources"   /* required; u32 (n_edges, 1): ascending for each dst, or in time order if timed */

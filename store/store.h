@@ -31,6 +31,9 @@ const gnn_array *gnn_store_edge_table(const gnn_store *s, int relation, const ch
 const gnn_array_spec *gnn_array_describe(const gnn_array *a);
 size_t gnn_array_row_bytes(const gnn_array *a);
 
+/* Whether it holds rows for click prediction, as store/clicks.h describes them, rather than a graph. */
+bool gnn_store_has_clicks(const gnn_store *s);
+
 /* Adds nodes, edges, format_version, store_bytes, fingerprint and schema to a JSON object. */
 gnn_status gnn_store_summarize(const gnn_store *s, json_t *summary, gnn_error *err);
 

@@ -1,6 +1,7 @@
 /* Describes a store as JSON, for the summaries of gnn-ingest and gnn-info. */
 #include <inttypes.h>
 
+#include "store/clicks.h"
 #include "store/manifest.h"
 #include "store/open_store.h"
 
@@ -13,5 +14,6 @@ gnn_status gnn_store_summarize(const gnn_store *s, json_t *summary, gnn_error *e
     json_t *members = json_pack("{sI sI si sI so so}", "nodes", n_nodes, "edges", n_edges, "format_version",
                                 GNN_FORMAT_VERSION, "store_bytes", (json_int_t)s->file_bytes, "fingerprint",
                                 json_sprintf("%016" PRIx64, s->fingerprint), "schema", gnn_catalog_to_json(c, false));
-    return json_object_update_new(summary, members) ? gnn_no_memory(err, s->path) : GNN_OK;
+    if (json_object_update_new(summary, members)) return gnn_no_memory(err, s->path);
+    return gnn_store_has_clicks(s) ? gnn_clicks_summarize(s, summary, err) : GNN_OK;
 }

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "base/random.h"
+#include "store/clicks.h"
 #include "store/names.h"
 
 typedef struct audit audit;
@@ -168,6 +169,24 @@ static const char *check_held_out(audit *v, int64_t row, const void *data)
     return NULL;
 }
 
+/* The nodes below the width are the fields' unknowns. */
+static const char *check_categories(audit *v, int64_t row, const void *data)
+{
+    (void)row;
+    const uint32_t *nodes = data, n_fields = (uint32_t)v->array->spec.width;
+    for (uint32_t field = 0; field < n_fields; field++) {
+        if (nodes[field] >= v->limit) return "is out of range";
+        if (nodes[field] < n_fields && nodes[field] != field) return "has another field's unknown";
+    }
+    return NULL;
+}
+
+static const char *check_click(audit *v, int64_t row, const void *data)
+{
+    (void)row;
+    return integer(v, data) == 0 || integer(v, data) == 1 ? NULL : "is not 0 or 1";
+}
+
 static gnn_status visit(void *context, int64_t first, int64_t n, const void *rows, gnn_error *err)
 {
     audit *v = context;
@@ -221,7 +240,9 @@ static gnn_status verify_texts(audit *v, const gnn_array *ends, gnn_error *err)
 
 static gnn_status verify_of_type(audit *v, const gnn_node_type *t, gnn_error *err)
 {
-    if (is(v, GNN_LABELS)) return scan(v, check_label, t->n_classes, err);
+    if (is(v, GNN_CATEGORIES))
+        return scan(v, check_categories, v->store->catalog.types[GNN_CATEGORY_TYPE].n_nodes, err);
+    if (is(v, GNN_LABELS)) return scan(v, sibling(v, GNN_CATEGORIES) ? check_click : check_label, t->n_classes, err);
     if (is(v, GNN_TARGETS)) return scan(v, check_targets, 0, err);
     if (is(v, GNN_TIMED_NODES)) return scan(v, check_range, t->n_nodes, err);
     if (is(v, GNN_TIMED_TIMES)) return scan(v, check_event_time, 0, err);
@@ -297,6 +318,9 @@ gnn_status gnn_store_verify(const gnn_store *s, const gnn_observer *observer, gn
     gnn_buffer_free(&v.key);
     gnn_buffer_free(&v.loops);
     for (int i = 0; i < c->n_relations && !rc; i++) rc = gnn_store_verify_events(s, v.reader, i, err);
+    json_t *columns = NULL;
+    if (!rc && gnn_store_has_clicks(s)) rc = gnn_clicks_columns(s, &columns, err);
+    json_decref(columns);
     gnn_reader_close(v.reader);
     return rc;
 }
