@@ -1,6 +1,8 @@
-/* gnn-bench generate: builds the store of a synthetic graph or stream of events, with no input file. */
+/* gnn-bench generate: builds the store of a synthetic graph, stream of events or table of clicks, with no input file.
+ */
 #include "bench/commands.h"
 #include "bench/synthetic.h"
+#include "bench/synthetic_clicks.h"
 #include "bench/synthetic_events.h"
 #include "ingest/report.h"
 #include "store/schema.h"
@@ -18,9 +20,10 @@ static const gnn_graph_shape presets[] = {
     {65608366, 1806067135, 128, 16, {0.01, 0.0003, 0.0003}},
 };
 
-/* The last of --preset. */
+/* The last two of --preset. */
 static const gnn_events_shape events_preset = {100000, 20000000, 0, 64};
-enum { EVENTS_PRESET = GNN_COUNT_OF(presets), MIN_EVENT_NODES = 100 };
+static const gnn_clicks_shape clicks_preset = {4000000, 33762579};
+enum { EVENTS_PRESET = GNN_COUNT_OF(presets), CLICKS_PRESET, MIN_EVENT_NODES = 100 };
 
 typedef struct generate_options {
     const char *store;
@@ -28,6 +31,7 @@ typedef struct generate_options {
     gnn_graph_shape shape; /* a count that is 0 comes from the preset */
     int64_t n_events;
     gnn_whole edge_dim;
+    gnn_clicks_shape clicks;
     gnn_build_options build;
 } generate_options;
 
@@ -35,14 +39,17 @@ typedef struct generate_options {
 
 static const gnn_option table[] = {
     {"store", GNN_OPT_TEXT, AT(store), "STORE", "where to build it (required)", 0, 0},
-    {"preset", GNN_OPT_CHOICE, AT(preset), "demo|small|medium|large|products|papers100M|friendster|events",
-     "50k, 170k, 1M, 8M, 2.4M, 111M or 66M nodes, or 20M events (demo)", 0, 0},
+    {"preset", GNN_OPT_CHOICE, AT(preset), "demo|small|medium|large|products|papers100M|friendster|events|clicks",
+     "50k, 170k, 1M, 8M, 2.4M, 111M or 66M nodes, 20M events, or 4M clicks (demo)", 0, 0},
     {"nodes", GNN_OPT_INT, AT(shape.n_nodes), "N", "nodes, instead of the preset's", 2, GNN_MAX_NODES},
     {"edges", GNN_OPT_INT, AT(shape.n_edges), "N", "undirected edges drawn (the preset's for each node)", 1, 1e12},
     {"dims", GNN_OPT_INT, AT(shape.dim), "N", "features of a node", 1, MAX_DIM},
     {"classes", GNN_OPT_INT, AT(shape.n_classes), "N", "classes", 2, MAX_CLASSES},
     {"events", GNN_OPT_INT, AT(n_events), "N", "timed events, in place of a graph with classes", 1, 1e12},
     {"edge-dims", GNN_OPT_WHOLE, AT(edge_dim), "N", "features of an event (64)", 0, MAX_DIM},
+    {"rows", GNN_OPT_INT, AT(clicks.n_rows), "N", "rows of clicks, in place of a graph", 10, GNN_MAX_NODES},
+    {"categories", GNN_OPT_INT, AT(clicks.n_categories), "N", "categories of the clicks' 26 fields (33762579)",
+     2 * GNN_CRITEO_FIELDS, GNN_MAX_NODES},
     GNN_BUILD_OPTIONS(generate_options),
     {0},
 };
@@ -78,6 +85,18 @@ static gnn_status shape_events(const generate_options *o, gnn_events_shape *shap
     return GNN_OK;
 }
 
+static gnn_status shape_clicks(const generate_options *o, gnn_clicks_shape *shape, gnn_error *err)
+{
+    if (o->shape.n_nodes || o->shape.n_edges || o->shape.dim || o->shape.n_classes || o->n_events || o->edge_dim.set ||
+        (o->preset && o->preset != CLICKS_PRESET))
+        return gnn_fail(err, GNN_EUSAGE,
+                        "only --rows and --categories shape clicks, and they go with no other --preset");
+    *shape = clicks_preset;
+    if (o->clicks.n_rows) shape->n_rows = o->clicks.n_rows;
+    if (o->clicks.n_categories) shape->n_categories = o->clicks.n_categories;
+    return GNN_OK;
+}
+
 static gnn_status run(const char *const *operands, const void *options, const gnn_observer *observer, json_t *summary,
                       gnn_error *err)
 {
@@ -86,6 +105,11 @@ static gnn_status run(const char *const *operands, const void *options, const gn
     if (!o->store || !*o->store) return gnn_fail(err, GNN_EUSAGE, "--store is required; see --help");
     gnn_build_options build = o->build;
     build.undirected = true;
+    if (o->clicks.n_rows || o->clicks.n_categories || o->preset == CLICKS_PRESET) {
+        gnn_clicks_shape shape;
+        gnn_status rc = shape_clicks(o, &shape, err);
+        return rc ? rc : gnn_synthetic_clicks_build(&shape, o->store, &build, observer, summary, err);
+    }
     if (o->n_events || o->preset == EVENTS_PRESET) {
         gnn_events_shape shape;
         gnn_status rc = shape_events(o, &shape, err);
@@ -103,7 +127,8 @@ int gnn_bench_generate(int argc, char **argv)
         .operands = "",
         .about = "Builds the store of a seeded, undirected power-law graph with features, labels and a split.\n"
                  "Its classes are learnt far better with neighbours than from features alone.\n"
-                 "With --events it builds a stream of timed events, in which partners tend to meet again.",
+                 "With --events it builds a stream of timed events, in which partners tend to meet again.\n"
+                 "With --preset clicks it builds rows of Criteo's shape, whose categories follow a Zipf law.",
         .table = table,
         .run = run,
         .print = gnn_build_print,
