@@ -15,6 +15,8 @@ gnn_status gnn_write_at(int fd, const char *path, const void *data, size_t bytes
 gnn_status gnn_sync_path(const char *path, gnn_error *err);
 /* Creates a folder and any missing parents, and makes sure that it can be written. */
 gnn_status gnn_make_folders(const char *path, gnn_error *err);
+/* Removes as much as it can of a folder and its contents, and follows no link. */
+void gnn_remove_tree(const char *path);
 
 typedef struct gnn_new_file {
     const char *name;

@@ -5,7 +5,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
@@ -106,20 +105,9 @@ static gnn_status try_to_lock(gnn_draft *d, gnn_error *err)
     return rc;
 }
 
-static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place)
-{
-    (void)info, (void)kind, (void)place;
-    return remove(path);
-}
-
-static void remove_tree(const char *path)
-{
-    nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-}
-
 static gnn_status make_empty(const char *path, gnn_error *err)
 {
-    remove_tree(path);
+    gnn_remove_tree(path);
     return mkdir(path, 0777) ? gnn_fail_errno(err, "%s: cannot create an empty folder", path) : GNN_OK;
 }
 
@@ -159,8 +147,8 @@ gnn_status gnn_draft_publish(gnn_draft *d, gnn_error *err)
 void gnn_draft_discard(gnn_draft *d)
 {
     if (d->locked) {
-        remove_tree(d->store);
-        remove_tree(d->scratch);
+        gnn_remove_tree(d->store);
+        gnn_remove_tree(d->scratch);
         unlink(d->lock);
         rmdir(d->root);
         close(d->lock_fd);

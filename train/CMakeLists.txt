@@ -6,6 +6,7 @@ add_library(gnn_train STATIC
   link_edges.c link_objective.c link_pass.c link_scorer.c link_scores.c
   metrics.c node_objective.c node_report.c node_task.c ranking.c split.c static_workload.c
   embeddings.c tables/lookup.c tables/rows.c tables/step.c tables/tables.c
+  clicks/examples.c clicks/model.c clicks/plan.c clicks/stages.c clicks/workload.c
   models/gat.c models/gcn.c models/model.c models/sage.c
   models/hgt.c models/network.c models/rgat.c models/rsage.c models/tally.c
   temporal/answer.c temporal/blocks.c temporal/builder.c temporal/config.c temporal/edgebank.c temporal/evaluation.c

@@ -20,24 +20,36 @@ static double score(const json_t *event, const char *split)
     return gnn_event_number(json_object_get(event, split), metric);
 }
 
+static void print_data(const json_t *e)
+{
+    const char *seeds = json_object_get(e, "train_nodes")      ? "train_nodes"
+                        : json_object_get(e, "train_labels")   ? "train_labels"
+                        : json_object_get(e, "train_examples") ? "train_examples"
+                                                               : "train_edges";
+    bool has_graph = json_object_get(e, "edges");
+    const char *first = has_graph ? "nodes" : "examples", *second = has_graph ? "edges" : "categories";
+    printf("Training %s on %s: %.0f %s, %.0f %s, %.0f training %s\n",
+           gnn_event_text(json_object_get(e, "model"), "name"), gnn_event_text(e, "device"), gnn_event_number(e, first),
+           first, gnn_event_number(e, second), second, gnn_event_number(e, seeds), seeds + strlen("train_"));
+}
+
+static void print_share(const char *name, const json_t *plan, const char *held, const char *whole)
+{
+    if (gnn_event_number(plan, whole) > 0)
+        printf(", %s %s of %s", name, size_of(plan, held).text, size_of(plan, whole).text);
+}
+
 static void print_start(const json_t *e)
 {
     const json_t *plan = json_object_get(e, "plan");
-    const char *seeds = json_object_get(e, "train_nodes")    ? "train_nodes"
-                        : json_object_get(e, "train_labels") ? "train_labels"
-                                                             : "train_edges";
-    printf("Training %s on %s: %.0f nodes, %.0f edges, %.0f training %s\n",
-           gnn_event_text(json_object_get(e, "model"), "name"), gnn_event_text(e, "device"),
-           gnn_event_number(e, "nodes"), gnn_event_number(e, "edges"), gnn_event_number(e, seeds),
-           seeds + strlen("train_"));
+    print_data(e);
     snprintf(metric, sizeof metric, "%s", gnn_event_text(e, "metric"));
     if (gnn_event_number(e, "steps") > 0) printf("Resuming after step %.0f\n", gnn_event_number(e, "steps"));
-    printf("Memory %s: working %s, adjacency %s of %s, features %s of %s", size_of(plan, "memory_bytes").text,
-           size_of(plan, "working_bytes").text, size_of(plan, "adjacency_cache_bytes").text,
-           size_of(plan, "adjacency_bytes").text, size_of(plan, "host_cache_bytes").text,
-           size_of(plan, "feature_bytes").text);
-    if (gnn_event_number(plan, "state_bytes") > 0)
-        printf(", node memory %s of %s", size_of(plan, "state_cache_bytes").text, size_of(plan, "state_bytes").text);
+    printf("Memory %s: working %s", size_of(plan, "memory_bytes").text, size_of(plan, "working_bytes").text);
+    print_share("adjacency", plan, "adjacency_cache_bytes", "adjacency_bytes");
+    print_share(json_object_get(e, "examples") ? "examples" : "features", plan, "host_cache_bytes", "feature_bytes");
+    print_share("node memory", plan, "state_cache_bytes", "state_bytes");
+    print_share("embeddings", json_object_get(plan, "embeddings"), "cache_bytes", "bytes");
     printf("\nLook-ahead %s", size_of(plan, "window_bytes").text);
     if (gnn_event_number(plan, "window_batches") > 1)
         printf(", in windows of %.0f batches", gnn_event_number(plan, "window_batches"));

@@ -7,7 +7,7 @@
 
 #define AT(field) offsetof(gnn_train_options, field)
 #define MAX_DROPOUT 0.999
-#define GNN_MODEL_NAMES "sage|gcn|gat|rsage|rgat|hgt|tgn|jodie|apan|tgat|dysat"
+#define GNN_MODEL_NAMES "sage|gcn|gat|rsage|rgat|hgt|tgn|jodie|apan|tgat|dysat|wide-deep"
 #define DEFAULT_FANOUT "15,10,5"
 
 const gnn_option gnn_train_option_table[] = {
@@ -17,8 +17,8 @@ const gnn_option gnn_train_option_table[] = {
     {"init", GNN_OPT_TEXT, AT(init), "FILE", "start from the weights in a .safetensors file", 0, 0},
     {"checkpoint-every", GNN_OPT_TIME, AT(checkpoint_every), "TIME", "as well as after each epoch (default 5m)", 0, 0},
     {"model", GNN_OPT_TEXT, AT(model), "NAME",
-     GNN_MODEL_NAMES "; default sage, if typed rsage, for unlabelled events tgn", 0, 0},
-    {"task", GNN_OPT_CHOICE, AT(task), "auto|node|link", "predict the nodes' labels, or edges", 0, 0},
+     GNN_MODEL_NAMES "; default sage, if typed rsage, for unlabelled events tgn, for clicks wide-deep", 0, 0},
+    {"task", GNN_OPT_CHOICE, AT(task), "auto|node|link|ctr", "predict the nodes' labels, edges, or clicks", 0, 0},
     {"type", GNN_OPT_TEXT, AT(type), "NAME", "the node type to classify, if several have labels", 0, 0},
     {"from", GNN_OPT_TEXT, AT(from), "RUN", "classify nodes over time, from the embeddings of that temporal run", 0, 0},
     {"fanout", GNN_OPT_TEXT, AT(fanout), "15,10,5", "neighbours a layer, from the seeds outwards; -1 is all", 0, 0},
@@ -50,7 +50,7 @@ const gnn_option gnn_train_option_table[] = {
     {"attention-dropout", GNN_OPT_REAL, AT(attention_dropout), "P", "on attention (default 0; temporal 0.1)", 0,
      MAX_DROPOUT},
     {"embedding-dim", GNN_OPT_WHOLE, AT(embedding_dim), "N",
-     "learn a row for each node (default 64 for types without features)", 0, GNN_MAX_TABLE_WIDTH},
+     "learn a row for each node (default 64 for types without features) or category (16)", 0, GNN_MAX_TABLE_WIDTH},
     {"embedding-types", GNN_OPT_TEXT, AT(embedding_types), "NAME,...",
      "types that get one beside their features (default: all, if none lacks features)", 0, 0},
     {"no-features", GNN_OPT_FLAG, AT(no_features), "", "ignore the nodes' features, and learn embeddings instead", 0,
@@ -59,8 +59,8 @@ const gnn_option gnn_train_option_table[] = {
      "updates only a batch's rows; auto is adagrad", 0, 0},
     {"embedding-lr", GNN_OPT_REAL, AT(embedding_lr), "X", "its learning rate (default: --lr if given, else 0.01)", 0,
      3e38},
-    {"embedding-l2", GNN_OPT_REAL, AT(embedding_l2), "X", "penalty on the squares of a batch's rows (default 0)", 0,
-     1e30},
+    {"embedding-l2", GNN_OPT_REAL, AT(embedding_l2), "X",
+     "penalty on the squares of a batch's rows (default 0; clicks 1e-5)", 0, 1e30},
     {"strategy", GNN_OPT_CHOICE, AT(temporal.strategy), "auto|recent|uniform", "temporal: which events are sampled", 0,
      0},
     {"prop-time", GNN_OPT_CHOICE, AT(temporal.prop_time), "auto|on|off", "temporal: neighbours keep the query's time",
@@ -107,9 +107,9 @@ const gnn_option gnn_train_option_table[] = {
      0, 0},
     {"eval-negatives", GNN_OPT_INT, AT(eval_negatives), "K", "links: negatives for each test edge (default 1)", 1,
      1 << 16},
-    {"optimizer", GNN_OPT_CHOICE, AT(optimizer), "auto|adam|adagrad", "of all weights but embeddings; auto is adam", 0,
-     0},
-    {"lr", GNN_OPT_REAL, AT(lr), "X", "the learning rate (default 0.003; temporal 0.001)", 0, 3e38},
+    {"optimizer", GNN_OPT_CHOICE, AT(optimizer), "auto|adam|adagrad",
+     "of all weights but embeddings; auto is adam, for clicks adagrad", 0, 0},
+    {"lr", GNN_OPT_REAL, AT(lr), "X", "the learning rate (default 0.003; temporal 0.001; clicks 0.01)", 0, 3e38},
     {"lr-schedule", GNN_OPT_CHOICE, AT(lr_schedule), "auto|constant|step|plateau",
      "when the rate is cut; auto is constant", 0, 0},
     {"lr-every", GNN_OPT_INT, AT(lr_every), "N", "epochs (step; default 10), or validations without gain (plateau; 3)",
@@ -264,11 +264,12 @@ bool gnn_option_is_among(const char *name, const char *list)
     return strstr(list, word);
 }
 
-gnn_status gnn_refuse_options(const gnn_train_options *options, const char *list, const char *model, gnn_error *err)
+gnn_status gnn_refuse_among(const gnn_option *table, const void *options, const char *list, const char *model,
+                            gnn_error *err)
 {
-    json_t *given = gnn_options_json(gnn_train_option_table, options);
+    json_t *given = gnn_options_json(table, options);
     gnn_status rc = given ? GNN_OK : gnn_fail(err, GNN_ENOMEM, "out of memory");
-    for (const gnn_option *o = gnn_train_option_table; o->name && !rc; o++)
+    for (const gnn_option *o = table; o->name && !rc; o++)
         if (json_object_get(given, o->name) && gnn_option_is_among(o->name, list))
             rc = model ? gnn_fail(err, GNN_EUSAGE, "--%s does not apply to --model %s", o->name, model)
                        : gnn_fail(err, GNN_EUSAGE, "--%s does not apply with --from, which trains only a classifier",

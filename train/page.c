@@ -175,6 +175,9 @@ static void add_setting(gnn_page *p)
 {
     static const char *const facts[][2] = {{"Nodes", "nodes"},
                                            {"Edges", "edges"},
+                                           {"Examples", "examples"},
+                                           {"Categories", "categories"},
+                                           {"Training examples", "train_examples"},
                                            {"Training nodes", "train_nodes"},
                                            {"Training edges", "train_edges"},
                                            {"Training labels", "train_labels"},

@@ -130,6 +130,20 @@ static advice on_computing(const gnn_page *p)
                     is_fp32 ? FLAG("--precision tf32") " would speed up its matrix products" : less};
 }
 
+static advice on_clicks(const gnn_page *p, bool is_waiting)
+{
+    if (is_waiting)
+        return (advice){"reading examples and embeddings",
+                        has_option(p, "host-cache") ? "a larger " FLAG("--host-cache") " would keep more in memory"
+                        : can_raise_memory(p)       ? "a larger " FLAG("--memory") " would cache more of them"
+                                              : FLAG("--embedding-optimizer row-adagrad") " would halve the table"};
+    if (json_is_object(json_object_get(p->summary, "gpu_step")))
+        return (advice){"computing", "a larger " FLAG("--batch-size") " would give the GPU more work in each step"};
+    return (advice){"computing on the CPU", has_spare_threads(p)
+                                                ? "more " FLAG("--threads") " would share the work"
+                                                : "a smaller " FLAG("--hidden") " would shrink each step"};
+}
+
 /* Faults on a map are timed as whichever stage touches the page, so only the bytes read give them away. */
 static bool is_paging(const gnn_page *p)
 {
@@ -148,6 +162,7 @@ static void say(gnn_page *p, advice a, const char *whole, double share)
 static void diagnose(gnn_page *p, gnn_page_times t)
 {
     double training = t.compute + t.wait;
+    bool has_clicks = json_object_get(p->log.start, "examples");
     if (is_paging(p))
         say(p,
             (advice){"probably paging in a store that exceeds the memory",
@@ -155,13 +170,14 @@ static void diagnose(gnn_page *p, gnn_page_times t)
             NULL, 0);
     else if (t.valid > training)
         say(p,
-            (advice){"validation", p->log.n_validations > 1 || is_temporal(p)
+            (advice){"validation", p->log.n_validations > 1 || is_temporal(p) || has_clicks
                                        ? "a larger " FLAG("--eval-every") " would run it less often"
                                        : "a smaller " FLAG("--eval-fanout") " would shorten it"},
             "the time", t.valid / (training + t.valid));
     else if (t.wait > STARVED_SHARE * training)
-        say(p, on_waiting(p, t), "training time went on waiting for batches", t.wait / training);
-    else say(p, on_computing(p), "training time", t.compute / training);
+        say(p, has_clicks ? on_clicks(p, true) : on_waiting(p, t), "training time went on waiting for batches",
+            t.wait / training);
+    else say(p, has_clicks ? on_clicks(p, false) : on_computing(p), "training time", t.compute / training);
 }
 
 void gnn_page_add_advice(gnn_page *p)

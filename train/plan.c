@@ -294,10 +294,19 @@ gnn_status gnn_plan_refuse(const gnn_trainer *t, size_t budget_bytes, size_t lea
                     "%s of memory is too little for this run: give it --memory %zuM, or lower --batch-size%s or %s",
                     gnn_size_text(budget_bytes).text,
                     (least_bytes + least_bytes / (PAGE_TABLE_SHARE - 1) + ADVICE_MARGIN_BYTES) / GNN_MIB,
-                    t->options->from ? "" : ", --fanout",
+                    t->options->from || t->workload == &gnn_click_workload ? "" : ", --fanout",
                     t->options->host_cache.set ? "--host-cache"
                     : threads_matter           ? "--threads"
                                                : "--hidden");
+}
+
+json_t *gnn_plan_blank_json(void)
+{
+    static const char *const keys[] = {"adjacency_cache_bytes", "adjacency_bytes", "gpu_cache_bytes",
+                                       "gpu_replicated_bytes",  "gpu_shards",      "scratch_bytes"};
+    json_t *plan = json_object();
+    for (size_t i = 0; i < GNN_COUNT_OF(keys); i++) gnn_json_put(plan, keys[i], json_integer(0));
+    return plan;
 }
 
 static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)

@@ -27,5 +27,7 @@ size_t gnn_plan_base_bytes(const struct gnn_trainer *t);
 size_t gnn_plan_rank_bytes(const struct gnn_trainer *t);
 size_t gnn_plan_usable_bytes(size_t budget_bytes);
 gnn_status gnn_plan_refuse(const struct gnn_trainer *t, size_t budget_bytes, size_t least_bytes, gnn_error *err);
+/* For a start event: the sizes that every plan states, all 0. */
+json_t *gnn_plan_blank_json(void);
 
 #endif

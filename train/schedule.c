@@ -18,8 +18,8 @@ gnn_status gnn_schedule_make(gnn_schedule *s, const gnn_trainer *t, gnn_train_op
     if (!o->epochs && !o->max_steps && !(o->patience && validates)) {
         o->epochs = gnn_max(DEFAULT_EPOCHS, gnn_ceil_div(DEFAULT_STEPS, n));
         if (validates && !o->target.set)
-            o->patience =
-                gnn_max(PATIENCE_VALIDATIONS, gnn_ceil_div(PATIENCE_STEPS, o->eval_every ? o->eval_every : n));
+            o->patience = gnn_max(t->traits.patience ? t->traits.patience : PATIENCE_VALIDATIONS,
+                                  gnn_ceil_div(PATIENCE_STEPS, o->eval_every ? o->eval_every : n));
     }
     if (o->lr_schedule == GNN_LR_AUTO) o->lr_schedule = GNN_LR_CONSTANT;
     if (o->lr_schedule != GNN_LR_CONSTANT) {

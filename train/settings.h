@@ -40,7 +40,13 @@ int32_t gnn_settings_batch_size(const gnn_train_options *options, int n_devices,
 /* A list has a space before and after each name. The second fails with GNN_EUSAGE if one on it was given; its
  * `model` is NULL for the classifier of --from. */
 bool gnn_option_is_among(const char *name, const char *list);
-gnn_status gnn_refuse_options(const gnn_train_options *options, const char *list, const char *model, gnn_error *err);
+gnn_status gnn_refuse_among(const gnn_option *table, const void *options, const char *list, const char *model,
+                            gnn_error *err);
+static inline gnn_status gnn_refuse_options(const gnn_train_options *options, const char *list, const char *model,
+                                            gnn_error *err)
+{
+    return gnn_refuse_among(gnn_train_option_table, options, list, model, err);
+}
 
 /* These spell out the defaults that were taken: a node task's, and those of the batch, the optimizer and the seed. */
 void gnn_settings_record(const gnn_settings *s, gnn_train_options *options);

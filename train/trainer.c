@@ -2,6 +2,7 @@
 #include "train/trainer.h"
 
 #include "base/io.h"
+#include "train/clicks/model.h"
 #include "train/link_edges.h"
 #include "train/temporal/config.h"
 
@@ -31,6 +32,26 @@ static bool has_labels(const gnn_store *store)
     return false;
 }
 
+/* A store that cannot be opened is left for the workload to report, after any mistake in the options. */
+static gnn_status choose_clicks(gnn_trainer *t, const char *store_path, gnn_error *err)
+{
+    const gnn_train_options *o = t->options;
+    gnn_store *store;
+    if (gnn_store_open(store_path, &store, &(gnn_error){0})) return GNN_OK;
+    bool has_clicks = gnn_store_has_clicks(store), is_named = o->model && !strcmp(o->model, GNN_WIDE_DEEP);
+    gnn_store_close(store);
+    if (!has_clicks && (is_named || o->task == GNN_TASK_CTR))
+        return gnn_fail(err, GNN_EUSAGE, "%s needs a store of examples with categories, but %s holds a graph",
+                        is_named ? "--model " GNN_WIDE_DEEP : "--task ctr", store_path);
+    if (has_clicks && ((o->model && !is_named) || (o->task && o->task != GNN_TASK_CTR)))
+        return gnn_fail(err, GNN_EUSAGE,
+                        "%s holds examples with categories and no graph, so it needs --model " GNN_WIDE_DEEP
+                        " and --task ctr, which are its defaults",
+                        store_path);
+    if (has_clicks) t->workload = &gnn_click_workload;
+    return GNN_OK;
+}
+
 /* Without a --model, events get a temporal one, unless their nodes have labels to learn. Without a --task, a graph that
  * has held-out edges or no labels is trained for its links. */
 static gnn_status choose_workload(gnn_trainer *t, const char *store_path, gnn_error *err)
@@ -39,9 +60,11 @@ static gnn_status choose_workload(gnn_trainer *t, const char *store_path, gnn_er
     t->workload = o->model && gnn_is_temporal_model(o->model) ? &gnn_temporal_workload : &gnn_static_workload;
     t->objective = &gnn_node_objective;
     if (o->from) t->workload = &gnn_classifier_workload;
-    if (t->workload != &gnn_static_workload || t->inference || o->task == GNN_TASK_NODE) return GNN_OK;
+    if (o->task == GNN_TASK_CTR || (o->model && !strcmp(o->model, GNN_WIDE_DEEP))) t->workload = &gnn_click_workload;
+    gnn_status rc = choose_clicks(t, store_path, err);
+    if (rc || t->workload != &gnn_static_workload || t->inference || o->task == GNN_TASK_NODE) return rc;
     gnn_store *store;
-    gnn_status rc = gnn_store_open(store_path, &store, err);
+    rc = gnn_store_open(store_path, &store, err);
     if (rc) return rc;
     bool is_timed = gnn_store_is_timed(store), asks = o->task == GNN_TASK_LINK || o->relation || o->ignore_times;
     if (is_timed && !o->model && !o->ignore_times && (asks || !has_training_nodes(store)))

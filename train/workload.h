@@ -60,9 +60,10 @@ typedef struct gnn_traits {
     bool has_validation;
     bool epochs_vary;      /* in their number of steps */
     bool steps_depend;     /* each on the host's use of the results of the one before */
+    int patience;          /* in validations, if not the usual default */
     int64_t n_late_floats; /* of the first parameters, whose gradients take longest */
 } gnn_traits;
 
-extern const gnn_workload gnn_static_workload, gnn_temporal_workload, gnn_classifier_workload;
+extern const gnn_workload gnn_static_workload, gnn_temporal_workload, gnn_classifier_workload, gnn_click_workload;
 
 #endif

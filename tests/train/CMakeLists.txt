@@ -23,6 +23,8 @@ target_link_libraries(list_pairs PRIVATE gnn_train)
 set_target_properties(list_pairs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 gnn_add_pytest(link_maths)
 gnn_add_pytest(links)
+gnn_add_pytest(click_maths)
+gnn_add_pytest(clicks)
 
 gnn_add_pytest(runs)
 gnn_add_pytest(schedules)

@@ -1,6 +1,6 @@
 # Apart from gnn_train, because it reads files of ids as ingest does.
 add_library(gnn_predict STATIC
-  options.c predict.c saved.c selection.c roster.c id_file.c sampled.c temporal.c head.c
+  options.c predict.c saved.c selection.c roster.c id_file.c sampled.c temporal.c head.c clicks.c rows_file.c
   learned.c exact.c edges.c halves.c node_rows.c sums.c terms.c
   best.c links.c pairs.c
   columns.c export.c outfile.c)

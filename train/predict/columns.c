@@ -35,9 +35,10 @@ gnn_status gnn_columns_choose(gnn_columns *c, const gnn_saved *saved, const gnn_
         return GNN_OK;
     }
     bool is_regression = saved->kind == GNN_LABELS_REGRESSION;
-    bool is_score = saved->scores_pairs && !o->embeddings;
+    bool is_score = (saved->scores_pairs || saved->scores_clicks) && !o->embeddings;
     *c = (gnn_columns){.saved = saved,
-                       .key_names = is_score             ? (saved->is_temporal ? "src,dst,time" : "src,dst")
+                       .key_names = saved->scores_clicks ? "id"
+                                    : is_score           ? (saved->is_temporal ? "src,dst,time" : "src,dst")
                                     : saved->is_temporal ? "id,time"
                                                          : "id",
                        .is_score = is_score,

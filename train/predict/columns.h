@@ -17,7 +17,7 @@ typedef struct gnn_row_key {
 typedef struct gnn_columns {
     const gnn_saved *saved;
     const char *key_names;
-    bool is_score;    /* The one result is a pair's. */
+    bool is_score;    /* The one result is a pair's, or an example's. */
     int32_t width;    /* of the results */
     bool raw;         /* They are written as they are. */
     bool named;       /* by the labels */

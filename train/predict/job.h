@@ -46,6 +46,10 @@ gnn_status gnn_temporal_select(gnn_prediction *p, const gnn_predict_options *o, 
 /* The type of --type, or the run's default. */
 gnn_status gnn_temporal_choose_type(const gnn_prediction *p, const gnn_predict_options *o, int *type, gnn_error *err);
 
+/* For a run on clicks: settles the options, and opens the trainer on its store or on --rows. */
+gnn_status gnn_clicks_settle(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err);
+gnn_status gnn_clicks_open_model(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err);
+
 /* Opens the trainer as far as its model. The other gives its memory away, and keeps its store and reader. */
 gnn_status gnn_prediction_open_model(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err);
 void gnn_prediction_retire(gnn_prediction *p);

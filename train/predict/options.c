@@ -12,6 +12,7 @@ const gnn_option gnn_predict_option_table[] = {
     {"last", GNN_OPT_FLAG, AT(last), "", "use the latest checkpoint's weights, not the best", 0, 0},
     {"nodes", GNN_OPT_TEXT, AT(nodes), "FILE", "the ids to predict, as text or .npy; rows follow their order", 0, 0},
     {"pairs", GNN_OPT_TEXT, AT(pairs), "FILE", "the rows (src, dst, and if temporal a time) to score", 0, 0},
+    {"rows", GNN_OPT_TEXT, AT(rows), "FILE", "clicks: new examples to score, in the form that was ingested", 0, 0},
     {"time", GNN_OPT_TEXT, AT(time), "T", "temporal: of rows that have none (default: after the last event)", 0, 0},
     {"type", GNN_OPT_TEXT, AT(type), "NAME", "of the nodes (default: the labelled, or the sources)", 0, 0},
     {"columns", GNN_OPT_TEXT, AT(columns), "LIST", "the file's columns, as in src,dst,_,time or id=2,time=ts", 0, 0},
@@ -119,8 +120,22 @@ static gnn_status check_link_options(const gnn_saved *s, const gnn_predict_optio
     return o->time ? gnn_fail(err, GNN_EUSAGE, "--time applies only to temporal runs") : GNN_OK;
 }
 
+static gnn_status check_click_options(const gnn_predict_options *o, gnn_error *err)
+{
+    static const char others[] =
+        " pairs time type columns embeddings table top new-only mode exact fanout sampler gpu-cache ";
+    if (o->rows && (o->nodes || o->split))
+        return gnn_fail(err, GNN_EUSAGE, "--rows and --%s both choose the examples; give one",
+                        o->nodes ? "nodes" : "split");
+    return gnn_refuse_among(gnn_predict_option_table, o, others, GNN_WIDE_DEEP, err);
+}
+
 gnn_status gnn_saved_check_options(const gnn_saved *s, const gnn_predict_options *o, gnn_error *err)
 {
+    if (s->scores_clicks) return check_click_options(o, err);
+    if (o->rows)
+        return gnn_fail(err, GNN_EUSAGE,
+                        "--rows applies only to runs of --model " GNN_WIDE_DEEP "; try --nodes or --store");
     if (o->table && !gnn_saved_tables(s))
         return gnn_fail(err, GNN_EUSAGE,
                         "--table: %s learned no rows for its nodes; --embeddings writes what its model computes",

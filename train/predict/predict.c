@@ -56,7 +56,7 @@ void gnn_prediction_announce(const gnn_prediction *p, const char *mode)
 {
     const gnn_trainer *t = p->trainer;
     gnn_event(p->observer, json_pack("{ss ss ss ss si so sI sI}", "event", "start", "mode", mode, "model",
-                                     p->saved.is_temporal ? p->options.model : t->model.config.kind->name, "device",
+                                     t->model.config.kind ? t->model.config.kind->name : p->options.model, "device",
                                      t->devices.name, "ranks", t->devices.n, "nodes", nodes_json(p), "rows",
                                      (json_int_t)p->selection.n_rows, "memory_bytes", (json_int_t)p->budget_bytes));
 }
@@ -173,11 +173,14 @@ static gnn_status prepare(gnn_prediction *p, const char *run_folder, const gnn_p
     if (!rc) rc = choose_formats(to, o->out, err);
     if (!rc) rc = gnn_saved_open(&p->saved, run_folder, o->last, err);
     if (!rc) rc = gnn_saved_check_options(&p->saved, o, err);
-    if (!rc) rc = (p->saved.is_temporal ? gnn_temporal_settle : settle_static)(p, o, err);
+    if (!rc)
+        rc = (p->saved.scores_clicks ? gnn_clicks_settle
+              : p->saved.is_temporal ? gnn_temporal_settle
+                                     : settle_static)(p, o, err);
     if (!rc) rc = gnn_columns_choose(&p->columns, &p->saved, o, (int32_t)p->options.hidden, to->formats[0], err);
     if (!rc) rc = open_files(to, o, err);
     if (!rc) rc = settle_machine(p, to, err);
-    if (!rc) rc = gnn_prediction_open_model(p, o, err);
+    if (!rc) rc = (p->saved.scores_clicks ? gnn_clicks_open_model : gnn_prediction_open_model)(p, o, err);
     return rc;
 }
 
@@ -214,12 +217,14 @@ static gnn_status summarize(const gnn_prediction *p, const gnn_predict_options *
     const gnn_saved *s = &p->saved;
     bool exact = is_exact(o);
     json_t *facts = json_pack("{ss ss? ss so sI si so? so? sI}", "mode",
-                              o->table         ? "table"
-                              : s->is_temporal ? "temporal"
-                              : exact          ? "exact"
-                                               : "sampled",
+                              o->table           ? "table"
+                              : s->scores_clicks ? GNN_CLICKS_TASK
+                              : s->is_temporal   ? "temporal"
+                              : exact            ? "exact"
+                                                 : "sampled",
                               "fanout", exact || o->table ? NULL : p->options.fanout, "task",
                               gnn_saved_is_static_links(s) ? GNN_LINKS_TASK
+                              : s->scores_clicks           ? GNN_CLICKS_TASK
                               : s->scores_pairs            ? GNN_EVENTS_TASK
                                                            : gnn_label_kind_name(s->kind),
                               "nodes", nodes_json(p), "rows", (json_int_t)p->selection.n_rows, "width",

@@ -14,7 +14,7 @@ typedef enum gnn_predict_mode { GNN_MODE_SAMPLED, GNN_MODE_EXACT } gnn_predict_m
 
 /* The zero value of a field is its default. gnn_predict_option_table describes each. */
 typedef struct gnn_predict_options {
-    const char *out, *store, *nodes, *pairs, *columns, *time, *type, *fanout, *top;
+    const char *out, *store, *nodes, *pairs, *rows, *columns, *time, *type, *fanout, *top;
     int header, split, mode; /* positions among the table's choices */
     int64_t batch_size;
     bool exact, embeddings, table, logits, last, force, new_only;

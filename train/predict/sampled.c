@@ -40,7 +40,7 @@ gnn_status gnn_predict_sampled(gnn_prediction *p, gnn_error *err)
     if (!rc) rc = gnn_trainer_prepare(t, err);
     if (!rc) rc = gnn_saved_load(&p->saved, t, err);
     if (rc) return rc;
-    gnn_prediction_announce(p, "sampled");
+    gnn_prediction_announce(p, p->saved.scores_clicks ? GNN_CLICKS_TASK : "sampled");
     gnn_pass pass = gnn_pass_over(&t->data, GNN_PART_TEST, t->settings.seed, 0, t->settings.batch_size);
     return gnn_trainer_run(t, &pass, "predicting", &(gnn_pass_result){0}, err);
 }

@@ -51,6 +51,11 @@ static gnn_status read_task(gnn_saved *s, gnn_error *err)
         s->kind = GNN_LABELS_MULTILABEL;
         return GNN_OK;
     }
+    if (sound && !strcmp(kind, GNN_CLICKS_TASK) && s->n_outputs == 1) {
+        s->scores_clicks = true;
+        s->kind = GNN_LABELS_MULTILABEL;
+        return GNN_OK;
+    }
     if (sound && !strcmp(kind, GNN_LINKS_TASK) && read_links(s)) return GNN_OK;
     for (s->kind = GNN_LABELS_CLASSES; sound && s->kind <= GNN_LABELS_REGRESSION; s->kind++)
         if (!strcmp(kind, gnn_label_kind_name(s->kind)) &&

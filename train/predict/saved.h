@@ -2,6 +2,7 @@
 #ifndef GNN_TRAIN_PREDICT_SAVED_H
 #define GNN_TRAIN_PREDICT_SAVED_H
 
+#include "train/clicks/model.h"
 #include "train/link_scorer.h"
 #include "train/predict/predict.h"
 #include "train/trainer.h"
@@ -11,6 +12,7 @@ typedef struct gnn_saved {
     gnn_label_kind kind;
     bool is_temporal;         /* its rows have times */
     bool scores_pairs;        /* with one logit each, as if of one label */
+    bool scores_clicks;       /* likewise */
     bool labels_destinations; /* its classes are of the second of two types */
     int32_t n_features, n_outputs;
     const json_t *schema;        /* as gnn_node_schema_json gives it, or NULL for a plain graph */

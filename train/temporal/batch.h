@@ -3,9 +3,7 @@
 #ifndef GNN_TRAIN_TEMPORAL_BATCH_H
 #define GNN_TRAIN_TEMPORAL_BATCH_H
 
-#include <assert.h>
-
-#include "train/feed.h"
+#include "train/arena.h"
 #include "train/temporal/itinerary.h"
 #include "train/temporal/model.h"
 
@@ -28,46 +26,6 @@ gnn_event_input gnn_event_input_bound(const gnn_temporal_config *c, const gnn_ev
 /* What a share sends to its device, and what a batch keeps on the host. */
 size_t gnn_event_stage_bytes(const gnn_temporal_config *c, const gnn_event_limits *most);
 size_t gnn_event_notes_bytes(const gnn_event_limits *most);
-
-/* Arrays laid one after another in host memory, which a device may have a copy of. */
-typedef struct gnn_arena {
-    gnn_feed_stage stage; /* `on_device` is empty for the CPU */
-    size_t used;
-} gnn_arena;
-
-enum { GNN_ARENA_ALIGNMENT = 256 };
-
-/* Close it after a failure too. */
-static inline gnn_status gnn_arena_open(gnn_arena *a, gnn_device *d, size_t bytes, gnn_error *err)
-{
-    gnn_status rc = d->backend->alloc(d, GNN_PINNED_MEMORY, bytes, &a->stage.pinned, err);
-    return rc || d->backend->is_host ? rc : d->backend->alloc(d, GNN_DEVICE_MEMORY, bytes, &a->stage.on_device, err);
-}
-
-static inline void gnn_arena_close(gnn_arena *a, gnn_device *d)
-{
-    d->backend->release(d, GNN_PINNED_MEMORY, &a->stage.pinned);
-    d->backend->release(d, GNN_DEVICE_MEMORY, &a->stage.on_device);
-}
-
-static inline gnn_status gnn_arena_send(const gnn_arena *a, gnn_device *d, gnn_error *err)
-{
-    return d->backend->is_host ? GNN_OK : gnn_feed_upload(d, &a->stage, a->used, err);
-}
-
-static inline void *gnn_arena_take(gnn_arena *a, int64_t count, size_t size)
-{
-    void *array = (char *)a->stage.pinned.data + a->used;
-    a->used += gnn_round_up((size_t)count * size, GNN_ARENA_ALIGNMENT);
-    assert(a->used <= a->stage.pinned.capacity);
-    return array;
-}
-
-static inline void *gnn_arena_on_device(const gnn_arena *a, void *array)
-{
-    char *copy = a->stage.on_device.data;
-    return copy ? copy + ((char *)array - (char *)a->stage.pinned.data) : array;
-}
 
 typedef struct gnn_event_share {
     gnn_arena arena;

@@ -61,7 +61,7 @@ gnn_status gnn_classify_plan_make(gnn_trainer *t, gnn_error *err)
 /* The embeddings are the classifier's features. */
 json_t *gnn_classify_plan_json(const gnn_classify_plan *p)
 {
-    json_t *plan = json_object();
+    json_t *plan = gnn_plan_blank_json();
     gnn_json_put(plan, "memory_bytes", GNN_JSON_INTEGER(p->budget_bytes));
     gnn_json_put(plan, "working_bytes", GNN_JSON_INTEGER(p->working_bytes));
     gnn_json_put(plan, "host_cache_bytes", GNN_JSON_INTEGER(p->holds_embeddings ? p->embedding_bytes : 0));
@@ -69,8 +69,5 @@ json_t *gnn_classify_plan_json(const gnn_classify_plan *p)
     gnn_json_put(plan, "feature_bytes", GNN_JSON_INTEGER(p->embedding_bytes));
     gnn_json_put(plan, "window_batches", json_integer(1));
     gnn_json_put(plan, "window_bytes", GNN_JSON_INTEGER(p->window_bytes));
-    static const char *const unused[] = {"adjacency_cache_bytes", "adjacency_bytes", "gpu_cache_bytes",
-                                         "gpu_replicated_bytes", "gpu_shards"};
-    for (size_t i = 0; i < GNN_COUNT_OF(unused); i++) gnn_json_put(plan, unused[i], json_integer(0));
     return plan;
 }

@@ -36,13 +36,6 @@ static void *slot_of(void *context, int64_t index)
     return r->slots[index % count_slots(r->trainer)];
 }
 
-static void *send_copy(gnn_arena *a, const gnn_buffer *from, int32_t n, size_t size)
-{
-    void *copy = gnn_arena_take(a, n, size);
-    if (n) memcpy(copy, from->data, (size_t)n * size);
-    return gnn_arena_on_device(a, copy);
-}
-
 static gnn_status gather(const ring *r, gnn_classify_share *s, gnn_pipeline_counts *counts, gnn_error *err)
 {
     int32_t n = s->sample.n_seeds, width = r->work->encoder.width;
@@ -50,8 +43,8 @@ static gnn_status gather(const ring *r, gnn_classify_share *s, gnn_pipeline_coun
     gnn_sheet_pick *picks = r->picks.data;
     for (int32_t i = 0; i < n; i++) picks[i] = (gnn_sheet_pick){(int32_t)rows[i], i};
     s->arena.used = 0;
-    s->rows = send_copy(&s->arena, &s->sample.seeds, n, sizeof(gnn_node));
-    s->labels = send_copy(&s->arena, &s->sample.labels, n, GNN_LABEL_BYTES);
+    s->rows = gnn_arena_put(&s->arena, s->sample.seeds.data, n, sizeof(gnn_node));
+    s->labels = gnn_arena_put(&s->arena, s->sample.labels.data, n, GNN_LABEL_BYTES);
     float *embeddings = gnn_arena_take(&s->arena, (int64_t)n * width, sizeof(float));
     s->embeddings = (gnn_tensor){.n_rows = n, .width = width, .data = gnn_arena_on_device(&s->arena, embeddings)};
     counts->n_rows += n;

@@ -22,7 +22,7 @@ void gnn_temporal_describe_run(const gnn_trainer *t, json_t *about)
 
 static json_t *plan_json(const gnn_temporal_plan *p)
 {
-    json_t *plan = json_object();
+    json_t *plan = gnn_plan_blank_json();
     gnn_json_put(plan, "memory_bytes", GNN_JSON_INTEGER(p->budget_bytes));
     gnn_json_put(plan, "working_bytes", GNN_JSON_INTEGER(p->working_bytes));
     gnn_json_put(plan, "adjacency_cache_bytes", GNN_JSON_INTEGER(p->cached.adjacency_bytes));
@@ -36,8 +36,6 @@ static json_t *plan_json(const gnn_temporal_plan *p)
     gnn_json_put(plan, "state_bytes", GNN_JSON_INTEGER((size_t)n_nodes * p->ledger.row_bytes));
     gnn_json_put(plan, "window_batches", json_integer(1));
     gnn_json_put(plan, "window_bytes", GNN_JSON_INTEGER(p->window_bytes));
-    static const char *const unused[] = {"gpu_cache_bytes", "gpu_replicated_bytes", "gpu_shards", "scratch_bytes"};
-    for (size_t i = 0; i < GNN_COUNT_OF(unused); i++) gnn_json_put(plan, unused[i], json_integer(0));
     return plan;
 }
 
