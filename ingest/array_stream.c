@@ -93,6 +93,16 @@ static gnn_status spell_out(array_stream *a, series v, char *rows, gnn_error *er
     return rc;
 }
 
+static gnn_status fail_cell(const gnn_stream *s, int64_t offset, double value, const char *problem, gnn_error *err)
+{
+    const int64_t row = offset / s->row_bytes;
+    for (int64_t i = 0; s->width > 2 && i < s->n_columns; i++)
+        if (s->columns[i].type && s->columns[i].offset == offset % s->row_bytes)
+            return gnn_fail_row(err, s, row, "%.9g %s, at [%" PRId64 ", %" PRId64 "]", value, problem,
+                                s->first_row + row, i);
+    return gnn_fail_row(err, s, row, "%.9g %s", value, problem);
+}
+
 static gnn_status convert(array_stream *a, series v, gnn_cell_type type, char *rows, gnn_error *err)
 {
     const gnn_item from = a->item;
@@ -110,7 +120,7 @@ static gnn_status convert(array_stream *a, series v, gnn_cell_type type, char *r
         else gnn_cell_set_integer(type, rows + v.offset, integer);
         if (!problem) continue;
         a->base.met_non_integer = from.kind == 'u';
-        return gnn_fail_row(err, &a->base, v.offset / a->base.row_bytes, "%.9g %s", load_real(from, v.item), problem);
+        return fail_cell(&a->base, v.offset, load_real(from, v.item), problem, err);
     }
     return GNN_OK;
 }

@@ -96,7 +96,7 @@ static gnn_status open_npy(gnn_clicks_build *b, gnn_error *err)
 /* A last cell that is empty in all the first rows looks like a stray separator, until the width is known. */
 static gnn_status settle_width(gnn_stream *s, int64_t width, int64_t line, const char *says, gnn_error *err)
 {
-    if (s->trailing_separator && s->n_columns + 1 == width && !s->n_shards) s->n_columns = width;
+    if (s->trailing_separator && s->n_columns + 1 == width) s->n_columns = width;
     if (s->n_columns == width) return GNN_OK;
     return gnn_fail(err, GNN_EINPUT, "%s: line %" PRId64 ": has %" PRId64 " values, but %s %" PRId64, s->name, line,
                     s->n_columns, says, width);

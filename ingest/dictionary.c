@@ -10,6 +10,7 @@
 #include "store/schema.h"
 
 enum { FIRST_SLOTS = 1 << 10, FIRST_ARENA_BYTES = 64 << 10, PIECE_BYTES = 256 << 10, POLL_ENTRIES = 1 << 18 };
+enum { WORD_BYTES = 4, FEW_ENTRIES = 48, AHEAD_ENTRIES = 16 };
 
 typedef struct entry {
     uint32_t number;
@@ -51,6 +52,53 @@ static int by_text(const void *left, const void *right, void *d)
     return strcmp(entry_of(d, *(const uint64_t *)left)->text, entry_of(d, *(const uint64_t *)right)->text);
 }
 
+/* Four bytes of a text that has at least `depth`, padded with zeros, as a number that orders like them. */
+static uint64_t word_at(const char *text, size_t depth)
+{
+    uint64_t word = 0;
+    text += depth;
+    for (int i = 0; i < WORD_BYTES; i++, text += *text != '\0') word = word << 8 | (unsigned char)*text;
+    return word;
+}
+
+/* A radix sort by the upper 32 bits, which skips the bytes that all share. */
+static void sort_by_word(uint64_t *slots, uint64_t *spare, int64_t n)
+{
+    uint64_t differing = 0, *from = slots, *to = spare;
+    for (int64_t i = 0; i < n; i++) differing |= slots[i] ^ slots[0];
+    for (int shift = 32; shift < 64; shift += 8) {
+        if (!(differing >> shift & 0xff)) continue;
+        uint32_t starts[257] = {0};
+        for (int64_t i = 0; i < n; i++) starts[(from[i] >> shift & 0xff) + 1]++;
+        for (int digit = 0; digit < 256; digit++) starts[digit + 1] += starts[digit];
+        for (int64_t i = 0; i < n; i++) to[starts[from[i] >> shift & 0xff]++] = from[i];
+        uint64_t *sorted = to;
+        to = from;
+        from = sorted;
+    }
+    if (from != slots) memcpy(slots, from, (size_t)n * sizeof *slots);
+}
+
+/* Sorts entries that agree on their first `depth` bytes. Comparing texts would miss the cache at every step, so the
+ * next word of each takes the place of its hash. The texts are distinct, so those that share a word go on after it. */
+static void sort_entries(gnn_dictionary *d, uint64_t *slots, uint64_t *spare, int64_t n, size_t depth)
+{
+    if (n <= FEW_ENTRIES) {
+        if (n > 1) qsort_r(slots, (size_t)n, sizeof *slots, by_text, d);
+        return;
+    }
+    for (int64_t i = 0; i < n; i++) {
+        __builtin_prefetch(entry_of(d, slots[gnn_min(i + AHEAD_ENTRIES, n - 1)])->text + depth);
+        slots[i] = word_at(entry_of(d, slots[i])->text, depth) << 32 | (uint32_t)slots[i];
+    }
+    sort_by_word(slots, spare, n);
+    for (int64_t first = 0, end = 0; first < n; first = end) {
+        for (; end < n && slots[end] >> 32 == slots[first] >> 32; end++)
+            __builtin_prefetch(entry_of(d, slots[gnn_min(end + AHEAD_ENTRIES, n - 1)])->text);
+        sort_entries(d, slots + first, spare, end - first, depth + WORD_BYTES);
+    }
+}
+
 static gnn_status empty_table(gnn_dictionary *d, gnn_error *err)
 {
     d->n_entries = d->n_occurrences = 0;
@@ -66,12 +114,13 @@ static gnn_status end_run(gnn_dictionary *d, gnn_error *err)
     run *r = &runs[d->n_runs++];
     *r = (run){gnn_appender_end(&d->entries), d->n_entries, d->n_occurrences, .buffer = NULL};
     uint64_t *slots = d->slots.data;
-    for (size_t i = 0, n = 0; i < d->n_slots; i++)
-        if (slots[i]) slots[n++] = slots[i];
-    qsort_r(slots, (size_t)d->n_entries, sizeof *slots, by_text, d);
+    for (size_t at = sizeof(entry), n = 0; at < d->used_bytes; at += entry_of(d, at)->bytes) slots[n++] = at;
+    sort_entries(d, slots, slots + d->n_entries, d->n_entries, 0); /* The table is at most half full. */
     gnn_status rc = GNN_OK;
-    for (int64_t i = 0; i < d->n_entries && !rc; i++)
+    for (int64_t i = 0; i < d->n_entries && !rc; i++) {
+        __builtin_prefetch(entry_of(d, slots[gnn_min(i + AHEAD_ENTRIES, d->n_entries - 1)]));
         rc = gnn_append(&d->entries, entry_of(d, slots[i]), entry_of(d, slots[i])->bytes, err);
+    }
     r->unread = (gnn_stretch){.offset = r->start, .end = gnn_appender_end(&d->entries)};
     return rc ? rc : empty_table(d, err);
 }

@@ -28,3 +28,4 @@ foreach(name ingest_layouts ingest_layouts_temporal ingest_mtx ingest_yaml inges
 endforeach()
 gnn_add_pytest(generate_events)
 gnn_add_pytest(generate_mag240m)
+gnn_add_pytest(ingest_clicks)
