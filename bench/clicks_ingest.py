@@ -6,14 +6,16 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 BENCH = Path(__file__).resolve().parent
 NUMBERS, FIELDS, STEP = 13, 26, 100_000
 
 
-def cells(values: np.ndarray, base: int, digits: int) -> np.ndarray:
+def cells(values: NDArray[Any], base: int, digits: int) -> NDArray[np.uint8]:
     """Each value of each row as a tab and its digits."""
     text = np.full((*values.shape, 1 + digits), ord("\t"), np.uint8)
     for place in range(digits):

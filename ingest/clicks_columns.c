@@ -1,6 +1,7 @@
 /* Finds the column for each name that the flags, the format or another store gives. */
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 #include "ingest/clicks_build.h"
 
@@ -14,16 +15,17 @@ typedef struct place {
     int64_t column;
 } place;
 
-/* Returns how many columns have the name. */
+/* Returns how many columns have the name or, if none has, have it in another case. */
 static int find(gnn_clicks_build *b, const char *name, size_t length, place *out)
 {
     int n = 0;
-    for (gnn_click_file *f = b->files; f < b->files + GNN_COUNT_OF(b->files); f++)
-        for (size_t i = 0; i < json_array_size(f->names); i++) {
-            const json_t *own = json_array_get(f->names, i);
-            if (json_string_length(own) == length && !memcmp(json_string_value(own), name, length))
-                *out = (place){f, (int64_t)i}, n++;
-        }
+    for (int folded = 0; folded < 2 && !n; folded++)
+        for (gnn_click_file *f = b->files; f < b->files + GNN_COUNT_OF(b->files); f++)
+            for (size_t i = 0; i < json_array_size(f->names); i++) {
+                const char *own = json_string_value(json_array_get(f->names, i));
+                if (!(folded ? strncasecmp : strncmp)(own, name, length) && !own[length])
+                    *out = (place){f, (int64_t)i}, n++;
+            }
     return n;
 }
 
@@ -31,7 +33,10 @@ static gnn_status need(gnn_clicks_build *b, gnn_click_role role, const char *nam
                        gnn_error *err)
 {
     const int n = find(b, name, length, out);
-    if (n == 1) return GNN_OK;
+    if (n == 1) /* The categories' ids start with the name, so it must be spelled as it was asked for. */
+        return json_array_set_new(out->file->names, (size_t)out->column, json_stringn(name, length))
+                   ? gnn_fail(err, GNN_ENOMEM, "out of memory")
+                   : GNN_OK;
     if (n)
         return gnn_fail(err, GNN_EINPUT, "%s: %d columns are named '%s'", b->source, n, gnn_excerpt(name, length).text);
     gnn_text all = {0};

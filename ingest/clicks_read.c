@@ -75,6 +75,20 @@ static gnn_status add_keys(reading *r, const gnn_stream *s, int64_t row, const c
     return rc;
 }
 
+/* A fraction there is a count written as 1.382, or a number that is scaled already. */
+static gnn_status check_counts(const gnn_clicks_build *b, const gnn_stream *s, const float *x, int64_t n_rows,
+                               gnn_error *err)
+{
+    if (b->like || b->options->clicks.scaling || strcmp(b->format, "criteo") != 0) return GNN_OK;
+    const gnn_click_columns *c = &b->roles[GNN_CLICK_NUMERIC];
+    for (int64_t i = 0; i < n_rows * c->n; i++)
+        if (fabsf(x[i]) < 0x1p23f && x[i] != (float)(int32_t)x[i])
+            return gnn_fail_row(err, s, i / c->n,
+                                "%g in column %s is not whole, as Criteo's are; if it is right, add --scaling", x[i],
+                                gnn_click_name(c, i % c->n));
+    return GNN_OK;
+}
+
 static gnn_status add_rows(void *context, const gnn_stream *s, int64_t first, int64_t n, void *cells, gnn_error *err)
 {
     reading *r = context;
@@ -92,7 +106,9 @@ static gnn_status add_rows(void *context, const gnn_stream *s, int64_t first, in
         for (int64_t j = 0; numeric->file == r->file && j < numeric->n; j++)
             *numbers++ = *(const float *)gnn_click_cell(numeric, row, j);
     }
-    return rc || numeric->file != r->file ? rc : gnn_clicks_add_numbers(b, r->numbers.data, n, err);
+    if (rc || numeric->file != r->file) return rc;
+    rc = check_counts(b, s, r->numbers.data, n, err);
+    return rc ? rc : gnn_clicks_add_numbers(b, r->numbers.data, n, err);
 }
 
 static gnn_status read_file(reading *r, const gnn_click_file *f, gnn_error *err)

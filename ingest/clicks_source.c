@@ -22,23 +22,25 @@ static bool has_npy(const char *folder, int naming)
            gnn_path_find(&path, "%s/%s", folder, npy_names[naming][DENSE]);
 }
 
-/* Whether the first line ends with Criteo's 26 hashes, after 13 or 14 integers. A pipe cannot be looked into. */
+/* Whether the first line is as wide as Criteo's, give or take a label or a last separator, and ends mostly in hashes
+ * that are no numbers. A pipe cannot be looked into. */
 static bool looks_like_criteo(const char *path)
 {
     char line[2048];
     gnn_error ignored;
     if (gnn_is_pipe(path) || gnn_is_folder(path) || gnn_first_line(path, line, sizeof line, &ignored)) return false;
-    int n = 1, n_hashes = 0;
-    for (const char *p = line; *p; p++) n += *p == '\t';
-    if (n != CRITEO_COLUMNS && n != CRITEO_COLUMNS - 1) return false;
-    for (const char *p = line; n--; p++) {
-        const bool is_hash = n < GNN_CRITEO_FIELDS;
-        const size_t length = strspn(p, is_hash ? "0123456789abcdefABCDEF" : "-0123456789");
-        p += length;
-        if ((*p && *p != '\t') || (is_hash && length && length != HASH_DIGITS)) return false;
-        n_hashes += is_hash && length;
+    const char *separator = strchr(line, '\t') ? "\t" : strchr(line, ';') ? ";" : ",";
+    int n = 0, lead = 0;
+    bool has_letter = false;
+    for (char *rest = line, *field; (field = strsep(&rest, separator)); n++) {
+        field += strspn(field, " \"");
+        const size_t length = strcspn(field, " \"");
+        if (n <= GNN_CRITEO_NUMERIC || !length) continue;
+        const bool is_hash = length == HASH_DIGITS && strspn(field, "0123456789abcdefABCDEF") == length;
+        has_letter |= is_hash && strpbrk(field, "abcdfABCDF");
+        lead += is_hash ? 1 : -1;
     }
-    return n_hashes > 0;
+    return n >= CRITEO_COLUMNS - 1 && n <= CRITEO_COLUMNS + 1 && lead > 0 && has_letter;
 }
 
 /* Kaggle's archive unpacks to train.txt and test.txt. */

@@ -161,13 +161,22 @@ def test_every_way_to_give_criteos_text_makes_one_store(tmp_path):
     (tmp_path / "saved.gz").write_bytes(gzip.compress(("\ufeff" + text.replace("\n", "\r\n")).encode()))
     header = ",".join(["Label", *(f"I{i}" for i in range(1, 14)), *FIELDS])
     (tmp_path / "named.csv").write_text(header + "\n" + text.replace("\t", ","))
+    (tmp_path / "quoted.csv").write_text("".join('"' + '";"'.join(row) + '"\n' for row in rows))
     write_tabs(tmp_path / "day_0", rows[:15])
     write_tabs(tmp_path / "day_1", rows[15:])
     report, found = ingest(tmp_path, tmp_path / "store")
     assert_criteo(found, rows, 32)
     named = [(source, "--format", "criteo") for source in (tmp_path / "named.csv", tmp_path / "day_*", "-")]
-    for source, *flags in [(tmp_path / "saved.gz",), *named]:
+    for source, *flags in [(tmp_path / "saved.gz",), (tmp_path / "quoted.csv",), *named]:
         assert ingest(source, tmp_path / "store", *flags, input=text)[0]["fingerprint"] == report["fingerprint"]
+
+
+def test_a_fraction_among_criteos_counts_needs_a_scaling(tmp_path):
+    rows = criteo_rows(10)
+    rows[6][5] = "1.382"
+    source = write_tabs(tmp_path / "in", rows)
+    assert "line 7: 1.382 in column I5 is not whole" in refusal(source)
+    assert ingest(source, tmp_path / "store", "--scaling", "none")[1]["features"][6, 4] == np.float32(1.382)
 
 
 def test_kaggles_test_rows_are_read_like_its_training_rows(tmp_path):
@@ -241,6 +250,7 @@ def test_new_rows_take_the_stores_categories_and_scaling(tmp_path, more):
         new[3] = dict.fromkeys(new[3], "")
     _, like = ingest(write_csv(tmp_path / "in.csv", known), tmp_path / "store", *TABLE, "--id", "order")
     source = write_csv(tmp_path / "new.csv", new, ["brand", "age", *more, "price", "city"])
+    source.write_text(source.read_text().replace("city", "City", 1))
     _, found = ingest(source, tmp_path / "new", "--like", tmp_path / "store")
     assert_categories(found, ["city", "brand"], pairs(new), like["names"])
     assert (found["categories"] < 2).any()
@@ -284,7 +294,7 @@ def test_memory_and_threads_leave_no_trace(tmp_path):
         ("y,x,c\n1,2,a\n0,$3,a\n", [], 1, "line 3, column 2: '$3' is not a number"),
         ("y,x,c\n1,2,a\n0,3\n", [], 1, "line 3: expected 3 values"),
         ("y,x,c\n1,2,a,b\n0,3,a,b\n", [], 1, "line 2: has 4 values, but the header on line 1 names 3"),
-        ("y,x,C\n1,2,a\n", [], 1, "no column named 'c' (categorical); it has 'y', 'x', 'C'"),
+        ("y,x,d\n1,2,a\n", [], 1, "no column named 'c' (categorical); it has 'y', 'x', 'd'"),
         ("y,x,c,c\n1,2,a,b\n", [], 1, "2 columns are named 'c'"),
         ("y,x,c\n", [], 1, "has no rows"),
         ("", [], 1, "has no rows"),
