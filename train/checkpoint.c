@@ -1,6 +1,10 @@
 #include "train/checkpoint.h"
 
 #include <inttypes.h>
+#include <libgen.h>
+#include <stdlib.h>
+
+#include "train/recall.h"
 
 #define BEST_TABLES "best_tables"
 enum { N_SETS = 4, N_ON_DEVICE = 3 };
@@ -127,12 +131,48 @@ gnn_status gnn_checkpoint_restore(const gnn_weights_file *f, gnn_snapshot *s, gn
     return rc;
 }
 
-gnn_status gnn_checkpoint_init(const char *path, gnn_snapshot *s, gnn_trainer *t, gnn_error *err)
+static bool differ(const json_t *a, const json_t *b, const char *key)
+{
+    a = json_object_get(a, key), b = json_object_get(b, key);
+    return a != b && !json_equal(a, b);
+}
+
+/* NULL if the rows of one run's tables mean the same in the other's. */
+static const char *find_misfit(const json_t *then, const json_t *now)
+{
+    if (!json_object_get(then, GNN_TABLES_NAME)) return "it has none";
+    if (differ(then, now, json_object_get(now, GNN_NODES_KEY) ? GNN_NODES_KEY : "store_fingerprint"))
+        return "its own belong to another store";
+    if (differ(then, now, GNN_EMBEDDED_KEY)) return "its own are for other node types";
+    bool fits = !differ(json_object_get(then, "options"), json_object_get(now, "options"), "embedding-dim");
+    return fits ? NULL : "its own have another --embedding-dim";
+}
+
+static gnn_status init_tables(const gnn_weights_file *f, gnn_trainer *t, const json_t *about, gnn_error *err)
+{
+    const json_t *version = json_object_get(f->about, GNN_TABLES_NAME);
+    if (t->options->from) return GNN_OK; /* They come with the encoder. */
+    if (!t->tables.width) {
+        if (version) gnn_note(t->observer, "%s: this run has no embeddings, so the file's are left out", f->path);
+        return GNN_OK;
+    }
+    const char *misfit = find_misfit(f->about, about);
+    if (misfit) return gnn_note(t->observer, "%s: the embeddings start anew, as %s", f->path, misfit), GNN_OK;
+    char path[PATH_MAX];
+    if (!realpath(f->path, path)) return gnn_fail_errno(err, "%s: cannot find its folder", f->path);
+    gnn_error cause;
+    gnn_status rc = gnn_tables_copy(&t->tables, dirname(path), version, &cause);
+    return rc ? gnn_fail(err, rc, "%s; --init takes the embeddings of %s from its folder", cause.message, f->path)
+              : GNN_OK;
+}
+
+gnn_status gnn_checkpoint_init(const char *path, gnn_snapshot *s, gnn_trainer *t, const json_t *about, gnn_error *err)
 {
     gnn_weights_file f;
     gnn_status rc = gnn_weights_open(&f, path, false, err);
     if (!rc) rc = gnn_weights_read(&f, &t->ranks[0].params, sets_of(s).of[0], err);
     if (!rc) rc = gnn_weights_check_used(&f, &t->ranks[0].params, err);
+    if (!rc) rc = init_tables(&f, t, about, err);
     gnn_weights_close(&f);
     return rc ? rc : gnn_trainer_set_weights(t, s->last, err);
 }

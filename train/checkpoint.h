@@ -27,7 +27,8 @@ gnn_status gnn_snapshot_export(const gnn_snapshot *s, const gnn_trainer *t, cons
 gnn_status gnn_checkpoint_save(gnn_snapshot *s, gnn_trainer *t, gnn_history *h, json_t *about, gnn_error *err);
 gnn_status gnn_checkpoint_restore(const gnn_weights_file *f, gnn_snapshot *s, gnn_trainer *t, gnn_history *h,
                                   gnn_error *err);
-/* Gives the trainer the weights of any safetensors file that fits its model. */
-gnn_status gnn_checkpoint_init(const char *path, gnn_snapshot *s, gnn_trainer *t, gnn_error *err);
+/* Gives the trainer the weights of any safetensors file that fits its model, and the embeddings of that file's run if
+ * they fit too. */
+gnn_status gnn_checkpoint_init(const char *path, gnn_snapshot *s, gnn_trainer *t, const json_t *about, gnn_error *err);
 
 #endif

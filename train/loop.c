@@ -171,7 +171,7 @@ static gnn_status prepare(loop *l, const char *store_path, const gnn_observer *o
     l->about = gnn_about_make(l->trainer, o);
     if (!l->about) return gnn_fail(err, GNN_ENOMEM, "out of memory");
     if (l->resumed.about) rc = gnn_checkpoint_restore(&l->resumed, &l->snapshot, l->trainer, &l->history, err);
-    else if (o->init) rc = gnn_checkpoint_init(o->init, &l->snapshot, l->trainer, err);
+    else if (o->init) rc = gnn_checkpoint_init(o->init, &l->snapshot, l->trainer, l->about, err);
     gnn_buffer_free(&l->resumed.bytes);
     return rc;
 }

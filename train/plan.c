@@ -277,9 +277,12 @@ static gnn_status find_scratch(const gnn_train_options *o, problem *p, gnn_error
 size_t gnn_plan_base_bytes(const gnn_trainer *t)
 {
     int n_threads = t->settings.n_threads + (t->devices.n > 1 ? t->devices.n : 0);
+    const gnn_train_options *o = t->options;
+    bool copies_tables = !t->inference && !o->resumed && (o->init || o->from);
     /* The parameters' size also covers a checkpoint's arrays and its files, or the CPU's partial sums. */
     return gnn_rss_bytes() + SLACK_BYTES + GNN_READER_BYTES + gnn_params_bytes(&t->ranks[0].params) * 9 / 4 +
-           (size_t)n_threads * THREAD_BYTES + (t->inference ? t->inference->pending_bytes : 0);
+           (size_t)n_threads * THREAD_BYTES + (t->inference ? t->inference->pending_bytes : 0) +
+           (copies_tables ? gnn_tables_copy_bytes(&t->tables) : 0);
 }
 
 size_t gnn_plan_rank_bytes(const gnn_trainer *t)

@@ -142,6 +142,9 @@ gnn_status gnn_prediction_open_model(gnn_prediction *p, const gnn_predict_option
                         path, p->saved.file.path);
     if (p->saved.schema || d->features->width == p->saved.n_features)
         return o->type && !o->table ? choose_type(p, o->type, err) : GNN_OK;
+    if (!d->features->width)
+        return gnn_fail(err, GNN_EINPUT, "%s: its nodes have no features, but %s was trained on %d", path,
+                        p->saved.file.path, p->saved.n_features);
     return gnn_fail(err, GNN_EINPUT, "%s: its nodes have %d features, but %s was trained on %d", path,
                     d->features->width, p->saved.file.path, p->saved.n_features);
 }

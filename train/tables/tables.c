@@ -1,6 +1,7 @@
 #include "train/tables/tables.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <xxhash.h>
 
 enum { MIN_CACHED_ROWS = 64 };
@@ -28,7 +29,7 @@ gnn_status gnn_tables_declare(gnn_tables *t, gnn_tables_spec spec, const gnn_tra
 
 void gnn_tables_record_options(const gnn_tables *t, gnn_train_options *o)
 {
-    if (!t->width) return;
+    if (!t->width || o->from) return; /* A classifier only keeps its encoder's. */
     o->embedding_dim = (gnn_whole){true, t->spec.widths[0]};
     o->embedding_optimizer = (int)t->spec.optimizer;
     o->embedding_lr = (gnn_real){true, t->spec.learning_rate};
@@ -110,6 +111,49 @@ gnn_status gnn_tables_restore(gnn_tables *t, json_t *version, json_t *best, gnn_
     gnn_status rc = gnn_ledger_open(&t->storage, &t->ledger, err);
     if (!rc) rc = gnn_ledger_restore(t->ledger, version, err);
     if (!rc) gnn_ledger_hold(t->ledger, best);
+    return rc;
+}
+
+static gnn_ledger_spec source_spec(const gnn_tables *t, const char *folder, size_t row_bytes)
+{
+    return (gnn_ledger_spec){folder, GNN_TABLES_NAME, true, t->spec.n_rows, row_bytes, .n_cached = 1};
+}
+
+static size_t widest_row_bytes(const gnn_tables *t)
+{
+    return gnn_round_up((size_t)(t->width + gnn_state_width(GNN_ROW_ADAM, t->width)) * sizeof(float), 8);
+}
+
+size_t gnn_tables_copy_bytes(const gnn_tables *t)
+{
+    gnn_ledger_spec spec = source_spec(t, NULL, widest_row_bytes(t));
+    return t->width ? gnn_ledger_bytes(&spec) : 0;
+}
+
+static gnn_status copy_row(void *context, int64_t row, const void *data, gnn_error *err)
+{
+    gnn_tables *t = context;
+    void *where;
+    gnn_status rc = gnn_ledger_pin(t->ledger, &row, 1, &where, err);
+    if (rc) return rc;
+    memcpy(where, data, (size_t)t->width * sizeof(float));
+    gnn_ledger_mark(t->ledger, where);
+    gnn_ledger_unpin(t->ledger, &where, 1);
+    return GNN_OK;
+}
+
+gnn_status gnn_tables_copy(gnn_tables *t, const char *folder, const json_t *version, gnn_error *err)
+{
+    if (!t->ledger) return GNN_OK;
+    gnn_ledger_spec spec = source_spec(t, folder, (size_t)json_integer_value(json_object_get(version, "row_bytes")));
+    if (spec.row_bytes < (size_t)t->width * sizeof(float) || spec.row_bytes > widest_row_bytes(t))
+        return gnn_fail(err, GNN_ECORRUPT, "%s/%s: rows of %zu bytes are not embeddings of width %d", folder, spec.name,
+                        spec.row_bytes, t->width);
+    gnn_ledger *source;
+    gnn_status rc = gnn_ledger_open(&spec, &source, err);
+    if (!rc) rc = gnn_ledger_restore(source, version, err);
+    if (!rc) rc = gnn_ledger_scan(source, copy_row, t, err);
+    gnn_ledger_close(source);
     return rc;
 }
 

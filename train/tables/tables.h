@@ -89,6 +89,10 @@ static inline json_t *gnn_tables_kept(const gnn_tables *t)
 /* Replaces the rows by a version that was kept, and takes `best`, which may be NULL, for t->best. None may be pinned.
  */
 gnn_status gnn_tables_restore(gnn_tables *t, json_t *version, json_t *best, gnn_error *err);
+/* For tables just opened: takes the values, and not the optimizer's state, from a version in another run's folder that
+ * has as many rows, as wide. It holds gnn_tables_copy_bytes meanwhile. */
+gnn_status gnn_tables_copy(gnn_tables *t, const char *folder, const json_t *version, gnn_error *err);
+size_t gnn_tables_copy_bytes(const gnn_tables *t);
 /* Adds a hash of the sealed rows to *hash. It reads every row that was ever updated. */
 gnn_status gnn_tables_hash(gnn_tables *t, uint64_t *hash, gnn_error *err);
 
