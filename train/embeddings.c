@@ -4,7 +4,6 @@
 
 #include "train/trainer.h"
 
-#define DEFAULT_WIDTH 64
 #define DEFAULT_RATE 0.01
 
 static gnn_status mark_named(gnn_data *d, const char *list, gnn_error *err)
@@ -23,7 +22,7 @@ static gnn_status mark_named(gnn_data *d, const char *list, gnn_error *err)
 
 static int32_t width_of(const gnn_train_options *o)
 {
-    return o->embedding_dim.set ? (int32_t)o->embedding_dim.value : DEFAULT_WIDTH;
+    return o->embedding_dim.set ? (int32_t)o->embedding_dim.value : GNN_DEFAULT_EMBEDDING_WIDTH;
 }
 
 static gnn_status mark_types(gnn_data *d, const gnn_train_options *o, gnn_error *err)
@@ -68,26 +67,29 @@ static bool has_rows(const gnn_trainer *t, int type)
     return !names && gnn_model_reads(&t->model, type);
 }
 
-gnn_status gnn_embeddings_declare(gnn_trainer *t, gnn_error *err)
+gnn_status gnn_embeddings_declare_table(gnn_trainer *t, int64_t n_rows, int32_t width, gnn_error *err)
 {
     const gnn_train_options *o = t->options;
-    gnn_tables_spec spec = {.widths = {width_of(o)}, .optimizer = GNN_ROW_ADAGRAD, .learning_rate = DEFAULT_RATE};
-    bool any = false;
+    gnn_tables_spec spec = {n_rows, {width}, .optimizer = GNN_ROW_ADAGRAD, .learning_rate = DEFAULT_RATE};
+    if (n_rows && width) return gnn_tables_declare(&t->tables, spec, o, err);
+    if (!o->embedding_optimizer && !o->embedding_lr.set && !o->embedding_l2.set) return GNN_OK;
+    return gnn_fail(err, GNN_EUSAGE,
+                    "--embedding-optimizer, --embedding-lr and --embedding-l2 need embeddings; give --embedding-dim");
+}
+
+gnn_status gnn_embeddings_declare(gnn_trainer *t, gnn_error *err)
+{
+    int64_t n_rows = 0;
     for (int type = 0; type < t->data.n_types; type++) {
         gnn_features *f = &t->data.features[type];
-        any |= f->is_embedded &= has_rows(t, type);
-        f->first_embedding = spec.n_rows;
-        if (f->is_embedded) spec.n_rows += f->n_rows;
+        f->is_embedded &= has_rows(t, type);
+        f->first_embedding = n_rows;
+        if (f->is_embedded) n_rows += f->n_rows;
     }
-    if (!any && (o->embedding_optimizer || o->embedding_lr.set || o->embedding_l2.set))
-        return gnn_fail(
-            err, GNN_EUSAGE,
-            "--embedding-optimizer, --embedding-lr and --embedding-l2 need embeddings; give --embedding-dim");
-    if (!any && o->embedding_dim.value)
+    if (!n_rows && t->options->embedding_dim.value)
         gnn_note(t->observer, "the model reads none of the types that would be embedded; see --embedding-types");
-    if (!any) return GNN_OK;
-    t->settings.sampling.input_gradient = true;
-    return gnn_tables_declare(&t->tables, spec, o, err);
+    if (n_rows) t->settings.sampling.input_gradient = true;
+    return gnn_embeddings_declare_table(t, n_rows, width_of(t->options), err);
 }
 
 int64_t gnn_embeddings_count(const gnn_data *d, const gnn_input *input)

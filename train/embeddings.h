@@ -6,12 +6,16 @@
 #include "train/feed.h"
 #include "train/tables/step.h"
 
+#define GNN_DEFAULT_EMBEDDING_WIDTH 64
+
 struct gnn_trainer;
 
 /* Once the data is open: marks the types that the options embed, and sets the widths of the model's inputs. */
 gnn_status gnn_embeddings_choose(struct gnn_trainer *t, gnn_error *err);
 /* Once the model is: declares the table, for those of them that it reads. */
 gnn_status gnn_embeddings_declare(struct gnn_trainer *t, gnn_error *err);
+/* For any model of a graph: one table of this shape, or none if that is empty. */
+gnn_status gnn_embeddings_declare_table(struct gnn_trainer *t, int64_t n_rows, int32_t width, gnn_error *err);
 
 /* How many rows a share looks up. */
 int64_t gnn_embeddings_count(const gnn_data *d, const gnn_input *input);

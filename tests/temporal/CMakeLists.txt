@@ -1,3 +1,3 @@
-foreach(name models training budget classes)
+foreach(name models training budget classes learned)
   gnn_add_pytest(temporal_${name})
 endforeach()

@@ -1,5 +1,6 @@
 """The streams, models and weights that record_torch.py and test_temporal_models.py share. It needs only NumPy."""
 
+import json
 import subprocess
 import zlib
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ WIDTHS = {"hidden": 6, "time_dim": 5, "state_time_dim": 7}
 DEFAULTS = {"fanout": "10", "strategy": "recent", "prop_time": "off", "snapshots": 1, "duration": 0, "heads": 2}
 DEFAULTS |= {"encoder": "attention", "updater": "none", "state_time": "query", "state_heads": 2, "mailbox": 1}
 DEFAULTS |= {"deliver": "self", "mail": "last", "add_features": "on", "frequency_steps": "relative"}
+DEFAULTS |= {"embedding_dim": 0, "no_features": False}
 PRESETS = {
     "tgn": {"updater": "gru", "state_time": "mail"},
     "jodie": {"updater": "rnn", "encoder": "jodie"},
@@ -109,7 +111,16 @@ class Case:
     def flags(self):
         given = self.given() | {"model": self.model, "batch_size": BATCH_SIZE, "seed": SEED}
         given |= {"dropout": 0, "attention_dropout": 0, "weight_decay": 0}
-        return [word for name, value in given.items() for word in ("--" + name.replace("_", "-"), value)]
+        words = [word for name, value in given.items() for word in ("--" + name.replace("_", "-"), value)]
+        return [word for word in words if word is not True]
+
+    def learned_rows(self, build, run):
+        """Those of a run's latest checkpoint, by our nodes."""
+        types = json.loads((run / "run.json").read_text())["embedded_types"]
+        for name in types:
+            command = [build / "bin" / "gnn-predict", run, "--table", "--last", "--devices", "cpu", "--type", name]
+            subprocess.run([*command, "--force", "--out", run / f"{name}.npy"], capture_output=True, check=True)
+        return np.vstack([np.load(run / f"{name}.npy") for name in types])
 
     def settings(self):
         """Every option's value, as the documentation gives them."""
@@ -121,6 +132,8 @@ DIRECTED = Stream(node_width=6, undirected=False)
 EACH_STEP = (1, 2, 3, 8)
 UNEVEN = {"heads": 3, "state_heads": 2, "state_dim": 4}  # so that no width can stand in for another
 QUERY, FORWARD, MEAN = {"state_time": "query"}, {"deliver": "neighbors", "fanout": "3"}, {"mail": "mean"}
+# Adagrad alone would hide a gradient's scale, so it competes with a penalty.
+LEARNED = {"embedding_dim": 2, "embedding_optimizer": "row-adagrad", "embedding_lr": 0.1, "embedding_l2": 0.001}
 CASES = {
     "tgn": Case("tgn", FEATURED, {"negatives": "all"}, EACH_STEP, evaluates=True),
     "jodie": Case("jodie", FEATURED, {}, EACH_STEP),
@@ -156,4 +169,10 @@ CASES = {
     "tgat_recent_ties": Case("tgat", Stream(ties=True), {"strategy": "recent", "fanout": "3,2", "duration": 7}),
     "dysat_edges_only": Case("dysat", Stream(tick=0.25), {"duration": 4.5, "snapshots": 2, "fanout": "2,3"}),
     "dysat_bare": Case("dysat", BARE, {"duration": 5}),
+    "tgn_learned": Case("tgn", FEATURED, LEARNED | {"embedding_dim": 4, "fanout": "3"}, evaluates=True),
+    "tgn_query_learned": Case("tgn", TIED, LEARNED | QUERY | {"embedding_dim": 6, "fanout": "2,2"}),
+    "jodie_learned": Case("jodie", Stream(node_width=3, bipartite=True), LEARNED),
+    "apan_learned": Case("apan", FEATURED, LEARNED),
+    "tgat_learned": Case("tgat", FEATURED, LEARNED | {"fanout": "2,2"}),
+    "dysat_learned": Case("dysat", FEATURED, LEARNED | {"duration": 5, "fanout": "2", "no_features": True}),
 }

@@ -84,6 +84,9 @@ def test_losses_and_gradients_match_pytorch(train, tmp_path, name, devices):
             # Terms that cancel leave rounding in proportion to the whole gradient.
             tolerance = 1e-4 * np.abs(mean).max() + 1e-6 * np.abs(flat).max()
             np.testing.assert_allclose(means[tensor], mean, rtol=0, atol=tolerance, err_msg=f"{tensor} at step {step}")
+        if "rows" in FACTS[name]:
+            rows = FACTS[name]["rows"][CASES[name].steps.index(step)]
+            np.testing.assert_allclose(CASES[name].learned_rows(BUILD, tmp_path / "run"), rows, rtol=0, atol=1e-5)
 
 
 @pytest.mark.parametrize("devices", DEVICES)

@@ -140,7 +140,7 @@ class Layers(nn.Module):
         super().__init__()
         self.updater = make_updater(o, d_edge)
         self.features = None
-        if o.updater in ("gru", "rnn") and o.add_features == "on" and d_node:
+        if self.updater and d_node:
             self.features = nn.Identity() if d_node == o.state_dim else nn.Linear(d_node, o.state_dim)
         n_layers = len(o.fanout.split(",")) if o.encoder == "attention" else 0
         inputs = [o.state_dim if self.updater else d_node] + [o.hidden] * n_layers

@@ -66,17 +66,20 @@ class Memory:
 
 
 class Replay:
-    def __init__(self, case, numbering):
+    def __init__(self, case, numbering, learned):
         stream, self.o = case.stream, SimpleNamespace(**case.settings())
         self.events = [
             Event(i, int(u), int(v), float(t)) for i, (u, v, t) in enumerate(zip(*stream.events(), strict=True))
         ]
         self.edge_features = torch.tensor(stream.edge_features()).double()
-        self.node_features = torch.tensor(stream.node_features()).double()
+        adds = self.o.updater in ("gru", "rnn") and self.o.add_features == "on"
+        reads = (adds or self.o.updater == "none") and not self.o.no_features
+        self.node_features = torch.tensor(stream.node_features()[:, : stream.node_width * reads]).double()
+        self.learned, self.looked_up = torch.tensor(learned).double().requires_grad_(), set()
         self.stream, self.numbering = stream, numbering
         self.step = None  # of the first epoch, from 0; None in evaluation
         self.fanouts = [int(k) for k in self.o.fanout.split(",")]
-        self.layers = Layers(self.o, stream.node_width, stream.edge_width)
+        self.layers = Layers(self.o, self.node_features.shape[1] + self.o.embedding_dim, stream.edge_width)
         self.forget()
 
     def forget(self):
@@ -113,10 +116,12 @@ class Replay:
         return self.layers.updater(self.memory.states[node], [mail.content for mail in mails], ages)
 
     def input(self, node, time):
+        self.looked_up.add(node)
+        own = torch.cat([self.node_features[node], self.learned[node]])
         if not self.layers.updater:
-            return self.node_features[node]
+            return own
         state = self.updated_state(node, time)
-        return state + self.layers.features(self.node_features[node]) if self.layers.features else state
+        return state + self.layers.features(own) if self.layers.features else state
 
     def attended(self, node, time, hop, snapshot):
         """The output of the layer that this hop feeds."""

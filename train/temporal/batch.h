@@ -64,6 +64,9 @@ typedef struct gnn_event_batch {
     void **pins;
     int64_t n_pins;
     bool is_pinned;
+
+    gnn_lookup lookup; /* of each share's nodes, if the step embeds any and they have learned rows */
+    bool looks_up;
 } gnn_event_batch;
 
 #endif

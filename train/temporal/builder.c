@@ -283,7 +283,7 @@ static void list_inputs(gnn_builder *b)
     gnn_arena_seal(arena, &in->root_picks, inputs->n, training);
     gnn_arena_seal(arena, &in->end_picks, inputs->n, false);
     for (int i = 0; i < c->n_snapshots * c->n_layers; i += c->n_layers) {
-        gnn_arena_seal(arena, &in->edges[i].block, inputs->n, training && c->state_width);
+        gnn_arena_seal(arena, &in->edges[i].block, inputs->n, training && (c->state_width || c->learned_width));
         gnn_arena_seal(arena, &in->self_picks[i], inputs->n, training);
     }
     float *zero, *ones;

@@ -90,6 +90,7 @@ static gnn_status prepare(gnn_trainer *t, gnn_error *err)
     if (!rc) rc = open_task(t, err);
     if (!rc) rc = embed_rows(t, err);
     if (!rc) rc = gnn_trainer_place(t, err);
+    if (!rc && !t->options->resumed) rc = gnn_tables_copy(&t->tables, t->options->from, w->encoder.tables, err);
     for (int r = 0; r < t->devices.n && !rc && !t->devices.backend->is_host; r++) {
         gnn_classify_rehearse(t, r, true);
         rc = gnn_tape_status(t->ranks[r].tape, err);

@@ -30,7 +30,7 @@ static size_t training_bytes(gnn_trainer *t)
     const gnn_classify_work *w = t->work;
     size_t n_ranks = (size_t)t->devices.n;
     size_t result_bytes = (size_t)gnn_classify_share_rows(t) * (size_t)w->rows.n_classes * sizeof(float);
-    size_t bytes = gnn_plan_base_bytes(t) + scorer_bytes(t) +
+    size_t bytes = gnn_plan_base_bytes(t) + scorer_bytes(t) + gnn_tables_bytes(&t->tables) +
                    2 * w->encoder.weights.capacity + /* in the two files of a checkpoint */
                    n_ranks * (size_t)gnn_trainer_depth(t) * gnn_with_headroom(result_bytes);
     if (!t->devices.backend->is_host) return bytes + (t->devices.is_simulated ? 0 : GNN_LATE_HOST_BYTES);

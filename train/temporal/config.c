@@ -2,9 +2,11 @@
 
 #include <inttypes.h>
 
+#include "train/embeddings.h"
+
 #define STATIC_OPTIONS                                                                                                 \
-    GNN_RELATIONAL_OPTIONS GNN_SAMPLING_OPTIONS GNN_TABLE_OPTIONS GNN_NODE_EMBEDDING_OPTIONS                           \
-        " activation self-loops normalize layer-norm residual input-dropout class-weights eval-fanout "
+    GNN_RELATIONAL_OPTIONS GNN_SAMPLING_OPTIONS " embedding-types activation self-loops normalize layer-norm "         \
+                                                "residual input-dropout class-weights eval-fanout "
 #define DEFAULT_RATE 1e-3
 #define MAX_BATCH_EDGES (1 << 28)
 enum { DEFAULT_WIDTH = 100, DEFAULT_HEADS = 2, DEFAULT_BATCH = 200, DEFAULT_WINDOWS = 100 };
@@ -140,7 +142,10 @@ static void derive(gnn_temporal_config *c, const gnn_timeline *l)
     c->n_layers = p->encoder == GNN_ENCODER_ATTENTION ? c->hops.n_layers : 0;
     c->n_snapshots = (int)p->snapshots;
     c->width = (int32_t)o->hidden;
-    c->n_node_features = reads_nodes ? l->n_node_features : 0;
+    c->n_node_features = reads_nodes && !o->no_features ? l->n_node_features : 0;
+    c->learned_width = o->embedding_dim.set ? (int32_t)o->embedding_dim.value
+                       : o->no_features     ? GNN_DEFAULT_EMBEDDING_WIDTH
+                                            : 0;
     c->n_event_features = l->n_event_features;
     c->n_negatives[GNN_PART_TRAIN] = 1;
     c->n_negatives[GNN_PART_TEST] = (int32_t)o->eval_negatives;

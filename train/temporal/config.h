@@ -33,6 +33,7 @@ typedef struct gnn_temporal_config {
     int n_layers, n_snapshots;                 /* of attention */
     int32_t width;                             /* of an embedding */
     int32_t n_node_features, n_event_features; /* that the model reads */
+    int32_t learned_width;                     /* of a node's row in the tables, which follows its features */
     int32_t state_width, mail_width, n_mails;  /* 0 without memory */
     bool state_per_query;                      /* the updater runs for each (node, time), not for each node */
     bool forwards_mail;
@@ -48,10 +49,15 @@ gnn_status gnn_temporal_configure(const gnn_train_options *options, const gnn_ti
 /* Copies the model's options, and leaves the others. */
 void gnn_temporal_record(const gnn_temporal_config *c, gnn_train_options *options);
 
-/* The width of the rows that the first layer takes; 0 if nodes have neither memory nor features. */
+static inline int32_t gnn_temporal_node_width(const gnn_temporal_config *c)
+{
+    return c->n_node_features + c->learned_width;
+}
+
+/* The width of the rows that the first layer takes; 0 if nodes have no memory, features or learned rows. */
 static inline int32_t gnn_temporal_input_width(const gnn_temporal_config *c)
 {
-    return c->state_width ? c->state_width : c->n_node_features;
+    return c->state_width ? c->state_width : gnn_temporal_node_width(c);
 }
 
 #endif

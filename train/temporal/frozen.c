@@ -74,7 +74,8 @@ static gnn_status check_width(const gnn_weights_file *file, const gnn_trainer *t
 
 gnn_status gnn_frozen_check(const gnn_weights_file *file, const gnn_trainer *t, gnn_error *err)
 {
-    gnn_status rc = check_width(file, t, true, err);
+    gnn_status rc = gnn_recall_check_nodes(link_about(file), file->path, t->data.store, err);
+    if (!rc) rc = check_width(file, t, true, err);
     return rc ? rc : check_width(file, t, false, err);
 }
 
@@ -82,6 +83,8 @@ static gnn_status take(gnn_frozen *f, gnn_trainer *owner, const gnn_weights_file
 {
     const char *store_path = gnn_store_path(owner->data.store);
     f->about = json_incref(link_about(file));
+    f->tables = json_incref(json_object_get(file->about, GNN_TABLES_NAME));
+    f->inference.run_folder = owner->options->resumed ? owner->options->out : owner->options->from;
     f->options = machine_of(owner);
     gnn_status rc = gnn_frozen_recall(file, store_path, owner->observer, &f->options, err);
     if (!rc) rc = gnn_trainer_open_model(store_path, &f->options, &f->inference, owner->observer, &f->trainer, err);
@@ -89,6 +92,8 @@ static gnn_status take(gnn_frozen *f, gnn_trainer *owner, const gnn_weights_file
     if (rc) return rc;
     const gnn_temporal_config *c = gnn_temporal_config_of(f->trainer);
     f->model = c->options.model, f->width = c->width;
+    owner->tables = f->trainer->tables;
+    gnn_tables_size_cache(&owner->tables, 0);
     f->params = f->trainer->ranks[0].params;
     f->params.list = f->params.few;
     f->params.device = NULL;
@@ -115,6 +120,7 @@ void gnn_frozen_close(gnn_frozen *f)
     gnn_trainer_close(f->trainer);
     gnn_buffer_free(&f->weights);
     json_decref(f->about);
+    json_decref(f->tables);
 }
 
 typedef struct asking {
@@ -163,6 +169,7 @@ gnn_status gnn_frozen_embed(gnn_frozen *f, const gnn_label_rows *rows, size_t bu
     f->options.memory = (gnn_size){.set = true, .value = (double)(budget_bytes - asking_bytes(rows))};
     gnn_status rc = gnn_trainer_prepare(f->trainer, err);
     if (!rc) rc = gnn_trainer_set_weights(f->trainer, f->weights.data, err);
+    if (!rc) rc = gnn_tables_restore(&f->trainer->tables, f->tables, NULL, err);
     if (!rc) rc = gnn_buffer_alloc(&questions, N_QUESTIONS, sizeof(gnn_question), err);
     asking a = {f, out, questions.data, 0};
     if (!rc) rc = gnn_label_rows_scan(rows, add_question, &a, err);

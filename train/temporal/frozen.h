@@ -1,5 +1,6 @@
 /* The frozen temporal model under a classifier. It comes from a link run, or from a classifier's own files, each of
- * which keeps a copy of its weights and of what that run recorded. */
+ * which keeps a copy of its weights and of what that run recorded. Its learned rows become the classifier's tables,
+ * which no step looks up. */
 #ifndef GNN_TRAIN_TEMPORAL_FROZEN_H
 #define GNN_TRAIN_TEMPORAL_FROZEN_H
 
@@ -12,7 +13,8 @@
 /* For a file of either kind of run: sets the link run's options, as suits inference on this store. */
 gnn_status gnn_frozen_recall(const gnn_weights_file *file, const char *store_path, const gnn_observer *observer,
                              gnn_train_options *options, gnn_error *err);
-/* For a trainer opened with those. Fails with GNN_EINPUT if its store's features are not as wide as the run's. */
+/* For a trainer opened with those. Fails with GNN_EINPUT if its store's features are not as wide as the run's, or its
+ * nodes not those of the run's learned rows. */
 gnn_status gnn_frozen_check(const gnn_weights_file *file, const gnn_trainer *t, gnn_error *err);
 /* What stands before the names of the model's tensors: nothing, except in a classifier's file. */
 const char *gnn_frozen_prefix(const gnn_weights_file *file);
@@ -23,6 +25,7 @@ typedef struct gnn_frozen {
     int32_t width; /* of an embedding */
     gnn_params params;
     gnn_buffer weights;
+    json_t *tables; /* the version of its learned rows in inference.run_folder, or NULL */
 
     gnn_train_options options; /* the link run's, on this machine */
     gnn_inference inference;

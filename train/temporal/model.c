@@ -120,9 +120,17 @@ static gnn_var combine(gnn_tape *t, const gnn_temporal_model *m, gnn_var embeddi
     return gnn_activate(t, x, (gnn_ending){.bias = m->combiner_state.bias, .activation = GNN_TANH});
 }
 
-static gnn_var first_rows(const gnn_temporal_step *s, gnn_var state)
+static gnn_var node_rows(const gnn_temporal_step *s)
 {
     gnn_var features = given(s->tape, s->input->node_features);
+    if (!s->model->config->learned_width) return features;
+    gnn_var learned = gnn_table_input(s->tape, s->stage, s->tables, 0, 0, s->input->node_features.n_rows, 1);
+    return features.id ? gnn_join(s->tape, features, learned) : learned;
+}
+
+static gnn_var first_rows(const gnn_temporal_step *s, gnn_var state)
+{
+    gnn_var features = node_rows(s);
     if (!state.id || !features.id) return state.id ? state : features;
     if (s->model->features.weight) features = affine(s->tape, &s->model->features, features);
     return gnn_add(s->tape, state, per_input(s, features));

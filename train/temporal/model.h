@@ -4,6 +4,7 @@
 #define GNN_TRAIN_TEMPORAL_MODEL_H
 
 #include "nn/layers.h"
+#include "train/tables/step.h"
 #include "train/temporal/config.h"
 
 /* A device's share of a batch, in its memory. A query is a node at a time, and equal ones are merged. Roots are the
@@ -67,6 +68,8 @@ typedef struct gnn_temporal_step {
     gnn_tape *tape;
     const gnn_event_input *input;
     const gnn_key *dropout_key;
+    const gnn_tables *tables; /* If there are any, the stage has a row for each of the input's nodes. */
+    const gnn_table_stage *stage;
 } gnn_temporal_step;
 
 /* The inputs' updated memory, for a model that has any. */

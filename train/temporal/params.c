@@ -127,8 +127,8 @@ void gnn_temporal_declare(gnn_temporal_model *m, const gnn_temporal_config *conf
     *m = (gnn_temporal_model){.config = c};
     declare_frequencies(m, params);
     if (c->state_width) declare_updater(m, params);
-    if (c->state_width && c->n_node_features != c->state_width)
-        m->features = affine(&d, "features", c->state_width, c->n_node_features);
+    if (c->state_width && gnn_temporal_node_width(c) != c->state_width)
+        m->features = affine(&d, "features", c->state_width, gnn_temporal_node_width(c));
     for (int i = 0; i < c->n_snapshots * c->n_layers; i++) declare_attention(m, params, i);
     if (!c->n_layers) m->norm = norm(&d, c->width);
     if (c->options.temporal.encoder == GNN_ENCODER_JODIE) m->projection = declare_projection(&d, c->width);

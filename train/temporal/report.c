@@ -1,4 +1,5 @@
 /* What a temporal run adds to its JSON. */
+#include "train/recall.h"
 #include "train/temporal/work.h"
 
 json_t *gnn_temporal_model_json(const gnn_trainer *t)
@@ -17,6 +18,7 @@ void gnn_temporal_describe_run(const gnn_trainer *t, json_t *about)
     const gnn_temporal_config *c = gnn_temporal_config_of(t);
     gnn_json_put(about, "features", json_integer(c->n_node_features));
     gnn_json_put(about, "edge_features", json_integer(c->n_event_features));
+    gnn_about_add_nodes(t, about);
     gnn_json_put(about, "task", json_pack("{ss si}", "kind", GNN_EVENTS_TASK, "outputs", 1));
 }
 
@@ -46,7 +48,9 @@ void gnn_temporal_describe_start(const gnn_trainer *t, json_t *event)
     gnn_json_put(event, "nodes", GNN_JSON_INTEGER(l->n_nodes));
     gnn_json_put(event, "edges", GNN_JSON_INTEGER(l->n_events));
     gnn_json_put(event, "train_edges", GNN_JSON_INTEGER(l->bounds[1] - l->bounds[0]));
-    gnn_json_put(event, "plan", plan_json(&w->plan));
+    json_t *plan = plan_json(&w->plan);
+    gnn_json_put(plan, "embeddings", gnn_tables_json(&t->tables));
+    gnn_json_put(event, "plan", plan);
 }
 
 void gnn_temporal_describe_result(const gnn_trainer *t, const gnn_pass_result *test, json_t *summary)

@@ -1,4 +1,5 @@
-/* The pipeline of events: one stage samples, and the next reads features and pins the memory that a step will use. */
+/* The pipeline of events: one stage samples, and the next reads features and pins the memory and learned rows that a
+ * step will use. */
 #include "train/temporal/work.h"
 
 typedef struct ring {
@@ -20,6 +21,17 @@ static void *slot_of(void *context, int64_t index)
     return &r->slots[index % r->work->plan.n_slots];
 }
 
+static gnn_status look_up(const ring *r, gnn_event_batch *batch, gnn_error *err)
+{
+    const gnn_event_limits *most = &r->work->most;
+    gnn_status rc = gnn_lookup_begin(&batch->lookup, most->n_shares * most->n_nodes, err);
+    if (rc) return rc;
+    for (int k = 0; k < most->n_shares; k++)
+        for (int32_t i = 0; i < batch->shares[k].n_nodes; i++)
+            gnn_lookup_add(&batch->lookup, k, batch->shares[k].nodes[i]);
+    return gnn_lookup_pin(&batch->lookup, &r->trainer->tables, err);
+}
+
 static gnn_status fetch(const ring *r, gnn_stage_job *job, gnn_event_batch *batch, gnn_error *err)
 {
     const gnn_temporal_work *w = r->work;
@@ -36,6 +48,8 @@ static gnn_status fetch(const ring *r, gnn_stage_job *job, gnn_event_batch *batc
         n_rows += s->n_events + n_nodes;
     }
     job->counts = (gnn_pipeline_counts){.n_rows = n_rows, .n_host_rows = n_rows - n_misses};
+    batch->looks_up = w->config.learned_width && (job->pass->training || batch->leg.n_scored);
+    if (!rc && batch->looks_up) rc = look_up(r, batch, err);
     if (rc || !batch->n_pins) return rc;
     rc = gnn_ledger_pin(r->trainer->ledger, batch->pinned_nodes, batch->n_pins, batch->pins, err);
     batch->is_pinned = !rc;
@@ -66,6 +80,7 @@ static void destroy_ring(void *context)
     for (int i = 0; r->slots && i < r->work->plan.n_slots; i++) {
         gnn_event_batch *batch = &r->slots[i];
         gnn_temporal_unpin(r->trainer->ledger, batch);
+        gnn_lookup_free(&batch->lookup, &r->trainer->tables);
         gnn_buffer_free(&batch->notes.stage.pinned);
         for (int k = 0; k < ds->n; k++) gnn_arena_close(&batch->shares[k].arena, ds->list[k]);
     }

@@ -11,6 +11,7 @@ typedef struct gnn_temporal_plan {
     gnn_timeline_use use;
     gnn_timeline_sizes cached, whole;
     gnn_ledger_spec ledger;
+    size_t table_bytes;
     int n_samplers, n_slots;
 } gnn_temporal_plan;
 

@@ -46,7 +46,7 @@ static gnn_status open_workload(gnn_trainer *t, const char *store_path, gnn_erro
                              .lower_is_better = !strcmp(c->options.metric, "logloss"),
                              .has_validation = l->bounds[1]<l->bounds[2], .epochs_vary = c->options.temporal.chunks> 1,
                              .steps_depend = c->state_width > 0};
-    return GNN_OK;
+    return gnn_embeddings_declare_table(t, l->n_nodes, c->learned_width, err);
 }
 
 static gnn_status prepare(gnn_trainer *t, gnn_error *err)
@@ -63,6 +63,8 @@ static gnn_status prepare(gnn_trainer *t, gnn_error *err)
     for (int r = 0; r < t->devices.n && !rc && !t->devices.backend->is_host; r++) {
         gnn_temporal_rehearse(t, r, true);
         rc = gnn_tape_status(t->ranks[r].tape, err);
+        if (!rc && c->learned_width)
+            rc = gnn_table_stage_reserve(&t->table_stages[r], &t->tables, w->most.n_nodes, !t->inference, err);
     }
     if (!rc && !t->options->no_eval && !t->inference)
         rc = gnn_evaluation_create(&w->protocol, reader, t->observer, &w->evaluation, err);
@@ -142,7 +144,8 @@ static gnn_status begin(gnn_trainer *t, gnn_error *err)
 
 static gnn_status admit(gnn_trainer *t, gnn_step *step, gnn_error *err)
 {
-    const gnn_event_batch *batch = step->batch;
+    gnn_event_batch *batch = step->batch;
+    step->lookup = batch->looks_up ? &batch->lookup : NULL;
     step->weight = step->n_seeds = batch->leg.n_scored;
     return t->ledger ? gnn_state_settle(&((gnn_temporal_work *)t->work)->state, batch, err) : GNN_OK;
 }
@@ -171,7 +174,8 @@ static gnn_status forward(gnn_trainer *t, int r, const gnn_step *step, gnn_var *
     if (rc) return rc;
     gnn_rank_phase(rank, "forward");
     gnn_key key = gnn_pass_key(&t->pass, GNN_FOR_DROPOUT, step->index);
-    gnn_temporal_step s = {&w->model, rank->tape, &share->input, t->pass.training ? &key : NULL};
+    gnn_temporal_step s = {&w->model,  rank->tape,         &share->input, t->pass.training ? &key : NULL,
+                           &t->tables, &t->table_stages[r]};
     gnn_var ends = {0};
     *result = gnn_temporal_forward(&s, w->subject.wants_embeddings, step->weight, &ends);
     return ends.id ? gnn_rank_download(rank, ends, &w->updated[r], err) : GNN_OK;
