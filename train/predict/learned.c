@@ -158,10 +158,11 @@ gnn_status gnn_predict_table(gnn_prediction *p, const gnn_predict_options *o, gn
     if (!s.tables->width)
         return gnn_fail(err, GNN_ECORRUPT, "%s: its options declare no embeddings", p->saved.file.path);
     p->columns.width = s.tables->width;
-    gnn_status rc = p->saved.is_temporal ? select_temporal(p, o, &s, err) : select_static(p, o, &s, &listed, err);
+    bool is_temporal = p->saved.is_temporal;
+    gnn_status rc = is_temporal ? select_temporal(p, o, &s, err) : select_static(p, o, &s, &listed, err);
     if (!rc) gnn_prediction_announce(p, "table");
-    const gnn_node *nodes = p->saved.is_temporal ? chosen->roster.nodes[0].data : listed.data;
-    int64_t n = p->saved.is_temporal ? chosen->n_rows : chosen->n_nodes;
+    const gnn_node *nodes = is_temporal ? chosen->roster.nodes[0].data : listed.data;
+    int64_t n = is_temporal ? chosen->n_rows : chosen->n_nodes;
     size_t spare_bytes = (size_t)gnn_max(0, gnn_prediction_room(p, gnn_learned_least_bytes(s.tables) + SLACK_BYTES));
     if (!rc) rc = gnn_prediction_sheet(p, n, s.tables->width, spare_bytes / 4, &p->results, err);
     if (!rc) rc = append_rows(p, &s, nodes, n, spare_bytes - spare_bytes / 4, p->results, err);
