@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <libgen.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "train/recall.h"
 
@@ -84,6 +85,25 @@ gnn_status gnn_snapshot_export(const gnn_snapshot *s, const gnn_trainer *t, cons
     return encode(t, &(gnn_weight_set){"", gnn_snapshot_kept(s, h)}, 1, about, more, file, err);
 }
 
+static ino_t checkpoint_inode(const gnn_run *run)
+{
+    struct stat info;
+    return stat(gnn_run_file(run->folder, GNN_CHECKPOINT_FILE).text, &info) ? 0 : info.st_ino;
+}
+
+/* A save can fail once the checkpoint is in place, and closing the ledgers would then remove the rows that it names. */
+static gnn_status write_checkpoint(gnn_trainer *t, const gnn_buffer *checkpoint, const gnn_buffer *weights,
+                                   gnn_error *err)
+{
+    ino_t before = checkpoint_inode(t->run);
+    gnn_status rc = gnn_run_save_checkpoint(t->run, checkpoint, weights, err);
+    if (!rc || checkpoint_inode(t->run) == before) return rc;
+    gnn_error ignored;
+    if (t->ledger) (void)gnn_ledger_keep(t->ledger, &ignored);
+    (void)gnn_tables_keep(&t->tables, &ignored);
+    return rc;
+}
+
 gnn_status gnn_checkpoint_save(gnn_snapshot *s, gnn_trainer *t, gnn_history *h, json_t *about, gnn_error *err)
 {
     gnn_buffer checkpoint = {0}, weights = {0};
@@ -98,7 +118,7 @@ gnn_status gnn_checkpoint_save(gnn_snapshot *s, gnn_trainer *t, gnn_history *h, 
                               GNN_TABLES_NAME, t->tables.last, BEST_TABLES, t->tables.best),
                     &checkpoint, err);
     if (!rc && s->exported_step != kept_step(h)) rc = gnn_snapshot_export(s, t, h, about, &weights, err);
-    if (!rc) rc = gnn_run_save_checkpoint(t->run, &checkpoint, &weights, err);
+    if (!rc) rc = write_checkpoint(t, &checkpoint, &weights, err);
     if (!rc) s->exported_step = kept_step(h);
     if (!rc && t->ledger) rc = gnn_ledger_keep(t->ledger, err);
     else if (!rc && replaces) rc = gnn_ledger_remove(t->run->folder, GNN_LEDGER_NAME, err);

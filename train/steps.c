@@ -116,8 +116,8 @@ static gnn_status record_step(stepping *s, gnn_error *err)
     if (!is_finite || !isfinite(r->last_loss))
         return gnn_fail(err, GNN_ENUMERIC,
                         "the loss became NaN or infinite at step %" PRId64
-                        "; try a lower --lr than %g, or --normalize if the features are large",
-                        t->n_steps, t->learning_rate);
+                        "; try a lower --lr than %g, %sor --normalize if the features are large",
+                        t->n_steps, t->learning_rate, t->tables.width ? "a lower --embedding-lr, " : "");
     return !rc && s->pass->training ? gnn_report_step(t, r->last_loss, err) : rc;
 }
 

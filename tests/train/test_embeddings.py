@@ -129,6 +129,20 @@ def test_kills_change_nothing(store, tmp_path):
     assert not list(run.glob("tables.*"))
 
 
+def test_a_save_that_fails_late_keeps_its_rows(store, tmp_path):
+    run, flags = tmp_path / "run", [*FLAGS, "--max-steps", 20, "--eval-every", 5]
+    summary("gnn-train", store, "--out", run, *FLAGS, "--max-steps", 1)
+    (run / "report.html").unlink()
+    (run / "report.html").mkdir()  # It is removed only after the new checkpoint is in place.
+    assert "report.html" in failure("gnn-train", store, "--out", run, *flags, "--force")
+    (run / "report.html").rmdir()
+    assert answer(summary("gnn-train", store, "--out", run, "--resume")) == answer(train(store, *flags))
+
+
+def test_divergence_names_the_embeddings_rate(store, tmp_path):
+    assert "--embedding-lr" in failure("gnn-train", store, "--out", tmp_path, *FLAGS, "--embedding-lr", 1e38)
+
+
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer's memory is not ours to budget")
 def test_a_table_beyond_the_budget(tmp_path):
     large = generate(tmp_path / "store", 100_000, dims=2)

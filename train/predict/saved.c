@@ -128,10 +128,24 @@ gnn_status gnn_saved_check_schema(const gnn_saved *s, const char *store_path, gn
     return rc;
 }
 
+/* A run that is still training removes the rows of the checkpoints that it has left behind. */
+static bool has_moved_on(const gnn_saved *s)
+{
+    gnn_weights_file now;
+    gnn_error ignored;
+    bool differs = !gnn_weights_open(&now, s->file.path, true, &ignored) &&
+                   !json_equal(json_object_get(now.about, GNN_TABLES_NAME), gnn_saved_tables(s));
+    gnn_weights_close(&now);
+    return differs;
+}
+
 gnn_status gnn_saved_load_tables(const gnn_saved *s, gnn_tables *tables, gnn_error *err)
 {
     gnn_error cause;
     gnn_status rc = gnn_tables_restore(tables, gnn_saved_tables(s), NULL, &cause);
+    if (rc && has_moved_on(s))
+        return gnn_fail(err, rc, "%s: training replaced it and its embeddings while they were being read; try again",
+                        s->file.path);
     return rc ? gnn_fail(err, rc, "%s; %s needs the embeddings that it learned", cause.message, s->file.path) : GNN_OK;
 }
 
