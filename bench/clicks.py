@@ -73,7 +73,7 @@ def report(name: str, events: list[Report]) -> Report:
 def capped(h: Harness, args: argparse.Namespace) -> None:
     store, run = h.work / f"clicks-{args.examples}.store", h.work / "clicks.run"
     if not store.exists():
-        h.ours("gnn-bench", "generate", "--preset", "clicks", "--examples", args.examples, "--store", store)
+        h.ours("gnn-bench", "generate", "--preset", "clicks", "--rows", args.examples, "--store", store)
     command = train_command(h, store, "--epochs", 1, "--batch-size", args.batch_size, "--no-eval")
     print(f"One epoch, batch {args.batch_size}; {machine()}")
     free = report("uncapped", json_lines(command))
