@@ -38,18 +38,13 @@ void gnn_history_close(gnn_history *h)
     gnn_buffer_free(&h->index);
 }
 
-static uint32_t *entry(const gnn_history *h, int64_t row)
-{
-    return (uint32_t *)h->index.data + row;
-}
-
 gnn_status gnn_history_read(gnn_history *h, const int64_t *rows, int64_t n, gnn_row_fn *visit, void *context,
                             gnn_error *err)
 {
     gnn_status rc = GNN_OK;
     int64_t n_wanted = 0;
     for (int64_t i = 0; i < n && !rc; i++) {
-        int64_t record = (int64_t)*entry(h, rows[i]) - 1;
+        int64_t record = (int64_t)*gnn_history_entry(h, rows[i]) - 1;
         if (record < 0) rc = visit(context, rows[i], NULL, err);
         else h->wanted[n_wanted++] = record * GNN_RUN_RECORDS + i;
     }
@@ -65,7 +60,8 @@ gnn_status gnn_history_scan(gnn_history *h, gnn_row_fn *visit, void *context, gn
         rc = gnn_journal_read_list(h->present, &h->reader, run, &h->list, err);
         int64_t n = 0;
         for (int64_t i = 0; i < run.n && !rc; i++)
-            if (*entry(h, h->list.rows[i]) == run.first + i + 1) h->wanted[n++] = (run.first + i) * GNN_RUN_RECORDS + i;
+            if (*gnn_history_entry(h, h->list.rows[i]) == run.first + i + 1)
+                h->wanted[n++] = (run.first + i) * GNN_RUN_RECORDS + i;
         if (!rc) rc = gnn_journal_read(h->present, &h->reader, h->wanted, n, h->list.rows, visit, context, err);
     }
     return rc;
@@ -79,7 +75,7 @@ static gnn_status replay(gnn_history *h, bool has_moved, gnn_error *err)
         gnn_status rc = gnn_journal_read_list(h->present, &h->reader, run, &h->list, err);
         if (rc) return rc;
         for (int64_t i = run.n - 1; i >= 0; i--) {
-            uint32_t *e = entry(h, h->list.rows[i]);
+            uint32_t *e = gnn_history_entry(h, h->list.rows[i]);
             h->n_live += !*e;
             if (!*e || has_moved) *e = (uint32_t)(run.first + i + 1);
         }
@@ -128,15 +124,15 @@ gnn_status gnn_history_put(gnn_history *h, int64_t row, const void *data, gnn_er
     gnn_status rc = can_grow(h) ? GNN_OK : move_on(h, err);
     if (!rc) rc = gnn_journal_append(h->present, row, data, err);
     if (rc) return rc;
-    h->n_live += !*entry(h, row);
-    *entry(h, row) = (uint32_t)h->present->n_records;
+    h->n_live += !*gnn_history_entry(h, row);
+    *gnn_history_entry(h, row) = (uint32_t)h->present->n_records;
     return GNN_OK;
 }
 
 void gnn_history_outdate(gnn_history *h, int64_t row)
 {
-    if (!*entry(h, row)) return;
-    *entry(h, row) = 0;
+    if (!*gnn_history_entry(h, row)) return;
+    *gnn_history_entry(h, row) = 0;
     h->n_live--;
     h->has_changed = true;
 }

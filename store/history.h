@@ -38,9 +38,14 @@ static inline gnn_status gnn_history_check(const gnn_history *h, gnn_error *err)
     return rc;
 }
 
+static inline uint32_t *gnn_history_entry(const gnn_history *h, int64_t row)
+{
+    return (uint32_t *)h->index.data + row;
+}
+
 static inline bool gnn_history_has(const gnn_history *h, int64_t row)
 {
-    return ((const uint32_t *)h->index.data)[row] != 0;
+    return *gnn_history_entry(h, row) != 0;
 }
 
 gnn_status gnn_history_put(gnn_history *h, int64_t row, const void *data, gnn_error *err);

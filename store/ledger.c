@@ -11,6 +11,7 @@
 #include "store/slots.h"
 
 #define WIDE_ROW_BYTES GNN_KIB
+enum { PREFETCH_BYTES = 256, LINE_BYTES = 64, PASSING_SHARE = 8 /* of a cache, left for rows that are not hot */ };
 
 struct gnn_ledger {
     gnn_ledger_spec spec; /* n_cached is the number of slots */
@@ -72,6 +73,7 @@ gnn_status gnn_ledger_open(const gnn_ledger_spec *spec, gnn_ledger **out, gnn_er
         madvise(l->rows.data, l->rows.capacity, MADV_NOHUGEPAGE);
     if (!rc) rc = gnn_buffer_alloc(&l->marks, marks_bytes(n_slots), 1, err);
     if (!rc && !l->is_whole) rc = gnn_slots_create(&l->slots, (int32_t)n_slots, err);
+    if (spec->is_hot_first) l->slots.n_favored = n_slots - n_slots / PASSING_SHARE;
     if (!rc) rc = gnn_history_open(&l->history, &l->spec, err);
     if (rc) gnn_ledger_close(l);
     else *out = l;
@@ -181,18 +183,57 @@ static void *pin_slot(gnn_ledger *l, int32_t slot)
     return address(l, slot);
 }
 
-static gnn_status pin_miss(gnn_ledger *l, int64_t row, void **where, gnn_error *err)
+/* Slots that are about to be reused. They are chosen together, so that the waits for their memory overlap. */
+typedef struct victims {
+    int n, n_used;
+    int32_t slots[GNN_SLOTS_BLOCK];
+} victims;
+
+/* Pins one for each of these rows that has no address, as far as there are any. */
+static void choose_victims(gnn_ledger *l, const int64_t *rows, int n, void *const *where, victims *v)
+{
+    v->n = v->n_used = 0;
+    for (int i = 0; i < n; i++) {
+        if (where[i]) continue;
+        int32_t slot = gnn_slots_choose(&l->slots);
+        if (slot == GNN_NO_SLOT) return;
+        const char *data = pin_slot(l, v->slots[v->n++] = slot);
+        for (size_t at = 0; at < l->spec.row_bytes && at < PREFETCH_BYTES; at += LINE_BYTES)
+            __builtin_prefetch(data + at);
+        __builtin_prefetch(gnn_history_entry(&l->history, rows[i]));
+        if (row_in(l, slot) == GNN_NO_KEY) continue;
+        __builtin_prefetch(gnn_history_entry(&l->history, row_in(l, slot)));
+        __builtin_prefetch(gnn_slots_bucket(&l->slots, row_in(l, slot)));
+    }
+}
+
+static gnn_status pin_miss(gnn_ledger *l, int64_t row, victims *v, void **where, gnn_error *err)
 {
     if ((*where = pin_slot(l, gnn_slots_find(&l->slots, row)))) return GNN_OK; /* a repeat */
-    int32_t slot = gnn_slots_choose(&l->slots);
-    if (slot == GNN_NO_SLOT)
+    if (v->n_used == v->n)
         return gnn_fail(err, GNN_ENOMEM, "%s: more than the %" PRId64 " rows that fit in memory are needed at once",
                         l->spec.name, l->spec.n_cached);
+    int32_t slot = v->slots[v->n_used];
     gnn_status rc = is_marked(l, slot) ? write_back(l, slot, err) : GNN_OK;
     if (rc) return rc;
+    v->n_used++;
     gnn_slots_assign(&l->slots, slot, row);
-    *where = pin_slot(l, slot);
-    return add_missing(l, row, err);
+    *where = address(l, slot);
+    if (gnn_history_has(&l->history, row)) return add_missing(l, row, err);
+    memset(*where, 0, l->spec.row_bytes);
+    return GNN_OK;
+}
+
+static gnn_status pin_misses(gnn_ledger *l, const int64_t *rows, int n, void **where, gnn_error *err)
+{
+    victims v;
+    choose_victims(l, rows, n, where, &v);
+    gnn_status rc = GNN_OK;
+    for (int i = 0; i < n && !rc; i++)
+        if (!where[i]) rc = pin_miss(l, rows[i], &v, &where[i], err);
+    if (v.n_used < v.n) l->slots.hand = v.slots[v.n_used]; /* Repeats left these over, and they may be empty. */
+    for (int k = v.n_used; k < v.n; k++) l->slots.at[v.slots[k]].n_pins--;
+    return rc;
 }
 
 /* Pins all hits first, so that no miss evicts one. */
@@ -205,8 +246,8 @@ static gnn_status pin_cached(gnn_ledger *l, const int64_t *rows, int64_t n, void
         for (int i = 0; i < n_block; i++) where[first + i] = pin_slot(l, slots[i]);
     }
     gnn_status rc = gnn_history_check(&l->history, err);
-    for (int64_t i = 0; i < n && !rc; i++)
-        if (!where[i]) rc = pin_miss(l, rows[i], &where[i], err);
+    for (int64_t first = 0; first < n && !rc; first += GNN_SLOTS_BLOCK)
+        rc = pin_misses(l, rows + first, (int)gnn_min(n - first, GNN_SLOTS_BLOCK), where + first, err);
     rc = read_missing(l, rc, err);
     for (int64_t i = 0; i < n && rc; i++) gnn_ledger_unpin(l, &where[i], where[i] != NULL);
     return rc;

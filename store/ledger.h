@@ -19,8 +19,9 @@ typedef struct gnn_ledger_spec {
     const char *folder, *name; /* its files are folder/name.*; both are borrowed */
     bool is_scratch;           /* its files have no names, and no version outlives it */
     int64_t n_rows;
-    size_t row_bytes; /* a multiple of 8 */
-    int64_t n_cached; /* rows, and so the most that can be pinned at once */
+    size_t row_bytes;  /* a multiple of 8 */
+    int64_t n_cached;  /* rows, and so the most that can be pinned at once */
+    bool is_hot_first; /* the rows are in falling order of use, so the cache holds on to the first */
 } gnn_ledger_spec;
 
 /* All the memory that it can hold, page cache included. */

@@ -8,6 +8,7 @@ gnn_status gnn_slots_create(gnn_slots *m, int32_t n, gnn_error *err)
     m->buckets = (int32_t *)(m->at + n);
     m->n = n;
     m->hand = 0;
+    m->n_favored = 0;
     for (int32_t slot = 0; slot < n; slot++) m->at[slot].key = GNN_NO_KEY;
     for (int64_t i = 0; i < 2 * (int64_t)n; i++) m->buckets[i] = GNN_NO_SLOT;
     return GNN_OK;
@@ -16,6 +17,11 @@ gnn_status gnn_slots_create(gnn_slots *m, int32_t n, gnn_error *err)
 void gnn_slots_destroy(gnn_slots *m)
 {
     gnn_buffer_free(&m->memory);
+}
+
+static void want(const gnn_slots *m, gnn_slot *s)
+{
+    s->n_lives = s->key < m->n_favored ? GNN_FAVORED_LIVES : 1;
 }
 
 void gnn_slots_find_block(gnn_slots *m, const int64_t *keys, int shift, int n, int32_t *slots)
@@ -31,20 +37,20 @@ void gnn_slots_find_block(gnn_slots *m, const int64_t *keys, int shift, int n, i
     for (int k = 0; k < n_runs; k++) __builtin_prefetch(m->at + gnn_max(*buckets[k], 0), 1);
     for (int k = 0; k < n_runs; k++) {
         int32_t slot = gnn_slots_follow(m, *buckets[k], keys[firsts[k]] >> shift);
-        if (slot != GNN_NO_SLOT) m->at[slot].is_wanted = true;
+        if (slot != GNN_NO_SLOT) want(m, &m->at[slot]);
         for (int i = firsts[k]; i < firsts[k + 1]; i++) slots[i] = slot;
     }
 }
 
 int32_t gnn_slots_choose(gnn_slots *m)
 {
-    for (int64_t n_seen = 0; n_seen < 2 * (int64_t)m->n; n_seen++) {
+    for (int64_t n_seen = 0; n_seen < (m->n_favored ? GNN_FAVORED_LIVES + 1 : 2) * (int64_t)m->n; n_seen++) {
         int32_t slot = m->hand;
         m->hand = slot + 1 < m->n ? slot + 1 : 0;
         gnn_slot *s = &m->at[slot];
         if (s->n_pins) continue;
-        if (!s->is_wanted) return slot;
-        s->is_wanted = false;
+        if (!s->n_lives) return slot;
+        s->n_lives--;
     }
     return GNN_NO_SLOT;
 }
@@ -58,8 +64,9 @@ void gnn_slots_assign(gnn_slots *m, int32_t slot, int64_t key)
         *link = s->next;
     }
     s->key = key;
-    s->is_wanted = key != GNN_NO_KEY;
+    s->n_lives = 0;
     if (key == GNN_NO_KEY) return;
+    want(m, s);
     int32_t *bucket = gnn_slots_bucket(m, key);
     s->next = *bucket;
     *bucket = slot;

@@ -1,6 +1,6 @@
 /* Private to store/: which key each slot of a cache holds, and which slot to reuse next. Keys are found through a
- * chained hash table. A hand circles the slots and takes the first that was not wanted since it last came by (CLOCK).
- * One thread at a time, except that any may drop a pin. */
+ * chained hash table. A hand circles the slots and takes the first that was not wanted since it last came by (CLOCK),
+ * or for a favoured key, in many of its rounds. One thread at a time, except that any may drop a pin. */
 #ifndef GNN_STORE_SLOTS_H
 #define GNN_STORE_SLOTS_H
 
@@ -13,18 +13,20 @@
 #define GNN_NO_SLOT (-1)
 #define GNN_NO_KEY (-1)
 #define GNN_MAX_SLOTS INT32_MAX
+#define GNN_FAVORED_LIVES 31
 
 typedef struct gnn_slot {
-    int64_t key : 63;
-    uint64_t is_wanted : 1;
-    int32_t next;       /* in its bucket */
-    atomic_uint n_pins; /* a pinned slot is never reused */
+    int64_t key : 59;
+    uint64_t n_lives : 5; /* how often the hand will pass over it */
+    int32_t next;         /* in its bucket */
+    atomic_uint n_pins;   /* a pinned slot is never reused */
 } gnn_slot;
 
 typedef struct gnn_slots {
     gnn_slot *at;
     int32_t *buckets; /* two for each slot */
     int32_t n, hand;
+    int64_t n_favored; /* the keys below this */
     gnn_buffer memory;
 } gnn_slots;
 

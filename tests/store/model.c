@@ -27,7 +27,7 @@ static uint64_t *copy_stamps(const uint64_t *stamps, int64_t n)
 model model_open(const char *folder, int64_t n_rows, size_t row_bytes, int64_t n_cached, bool is_scratch)
 {
     gnn_error err;
-    model m = {.spec = {folder, "memory", is_scratch, n_rows, row_bytes, n_cached},
+    model m = {.spec = {folder, "memory", is_scratch, n_rows, row_bytes, n_cached, false},
                .stamps = copy_stamps(NULL, n_rows),
                .key = gnn_key_fold(row_bytes, (uint64_t)n_cached)};
     assert_ok(gnn_ledger_open(&m.spec, &m.ledger, &err));

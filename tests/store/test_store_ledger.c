@@ -73,6 +73,7 @@ static void test_any_sequence_matches_an_array(void **state)
                  {40000, 8, 18000, false, 60}, {40000, 64, 40000, false, 60}, {3, 1200000, 2, false, 40}};
     for (size_t c = 0; c < GNN_COUNT_OF(cases); c++) {
         run r = {.m = model_open(*state, cases[c].n_rows, cases[c].row_bytes, cases[c].n_cached, cases[c].is_scratch)};
+        r.m.spec.is_hot_first = c % 2; /* from the first reopening on */
         for (int i = 0; i < cases[c].n_acts; i++) act_at_random(&r);
         model_check(&r.m);
         check_kept(&r);
@@ -202,7 +203,7 @@ static void test_a_scratch_ledger_that_fits_needs_no_folder(void **state)
 
 static void test_memory_follows_the_cache_and_the_rows_in_use(void **state)
 {
-    gnn_ledger_spec big = {*state, "table", false, 100000000, 64, 1000};
+    gnn_ledger_spec big = {*state, "table", false, 100000000, 64, 1000, false};
     assert_in_range(gnn_ledger_bytes(&big), 400000000, 400000000 + 6 * GNN_MIB);
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) /* which fill what they allocate */
     enum { N_PAGES = 16384 };
@@ -241,6 +242,28 @@ static void test_a_refused_pin_holds_nothing(void **state)
     model_close(&m);
 }
 
+/* A change that is not marked lasts only as long as its row stays in the cache. */
+static void test_hot_rows_outlast_a_stream_of_cold_ones(void **state)
+{
+    for (int is_hot_first = 0; is_hot_first < 2; is_hot_first++) {
+        gnn_error err;
+        gnn_ledger *l;
+        assert_ok(gnn_ledger_open(&(gnn_ledger_spec){*state, "table", true, 1000, 8, 64, is_hot_first}, &l, &err));
+        for (int64_t i = 0; i <= 500; i++) {
+            void *row;
+            assert_ok(gnn_ledger_pin(l, &(int64_t){i % 500 ? 100 + i : 3}, 1, &row, &err));
+            assert_int_equal(*(int64_t *)row, i == 500 && is_hot_first);
+            *(int64_t *)row = 1;
+            gnn_ledger_unpin(l, &row, 1);
+        }
+        int64_t rows[64];
+        void *where[64];
+        for (int i = 0; i < 64; i++) rows[i] = 900 + i;
+        assert_ok(gnn_ledger_pin(l, rows, 64, where, &err)); /* Hot rows give way if they must. */
+        gnn_ledger_close(l);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -250,6 +273,7 @@ int main(void)
         test_in_folder(test_a_seal_writes_only_what_changed),
         test_in_folder(test_a_scratch_ledger_that_fits_needs_no_folder),
         test_in_folder(test_memory_follows_the_cache_and_the_rows_in_use),
+        test_in_folder(test_hot_rows_outlast_a_stream_of_cold_ones),
         test_in_folder(test_a_refused_pin_holds_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

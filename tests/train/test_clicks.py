@@ -60,7 +60,10 @@ def test_kills_change_nothing(store, tmp_path):
     for kill, step in enumerate(range(90, 700, 130)):
         more = ["--resume", "--json", "--host-cache", "5%" if kill % 2 else "100%", "--checkpoint-every", "0.002s"]
         line = command("gnn-train", store, "--out", tmp_path / "run", *flags, *more)
-        with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
+        # A small pipe keeps the run from getting far ahead of its kill.
+        with subprocess.Popen(
+            line, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0, pipesize=4096
+        ) as child:
             resumed_at.append(json.loads(child.stdout.readline())["steps"])
             assert any(json.loads(line).get("step", 0) >= step for line in child.stdout)
             child.kill()
@@ -79,6 +82,17 @@ def test_dropout_follows_the_example_to_any_device(store, devices):
     assert several[-1]["test"]["logloss"] == pytest.approx(one[-1]["test"]["logloss"], rel=1e-4)
     for other in (["--dropout", 0], ["--class-weights", 1]):
         assert losses(train_events(store, *flags, *other))[0] != pytest.approx(losses(one)[0], rel=1e-4)
+
+
+def test_unknown_values_that_were_never_trained_add_nothing(tmp_path):
+    _, numbers, _ = rows = make_rows(300)
+    small, out = make_store(tmp_path, rows), tmp_path / "logits.npy"
+    summary("gnn-train", small, "--out", tmp_path / "run", "--devices", "cpu", *SMALL, "--epochs", 1)
+    summary("gnn-predict", tmp_path / "run", "--out", out, "--devices", "cpu", "--logits")
+    model, categories = read_model(tmp_path / "run", 4), categories_of(small, 3)
+    assert (categories < 3).any() and np.isnan(model["wide"][:3]).all()
+    logits = logits_of({name: np.nan_to_num(x) for name, x in model.items()}, numbers, categories)
+    np.testing.assert_allclose(np.load(out)[:, 0], logits, atol=1e-5)
 
 
 def test_examples_need_no_numbers_and_may_be_narrow(tmp_path_factory):

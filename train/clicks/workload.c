@@ -59,12 +59,15 @@ static gnn_status declare(gnn_trainer *t, gnn_error *err)
                         w->batch_size, m->n_fields);
     gnn_wide_deep_declare(m, &t->ranks[0].params);
     gnn_tables_spec spec = {.n_rows = gnn_store_type(t->data.store, GNN_CATEGORY_TYPE)->n_nodes,
+                            .n_blank_rows = m->n_fields, /* Unknown values may never be trained. */
                             .widths = {[GNN_DEEP_TABLE] = m->embedding_width, [GNN_WIDE_TABLE] = 1},
                             .optimizer = GNN_ROW_ADAGRAD,
                             .learning_rate = o->embedding_optimizer == GNN_ROW_ADAM ? ADAM_RATE : ADAGRAD_RATE,
                             .l2 = DEFAULT_L2,
                             .l2_per_use = true};
-    return gnn_tables_declare(&t->tables, spec, o, err);
+    gnn_status rc = gnn_tables_declare(&t->tables, spec, o, err);
+    t->tables.storage.is_hot_first = true;
+    return rc;
 }
 
 static gnn_status open_workload(gnn_trainer *t, const char *store_path, gnn_error *err)

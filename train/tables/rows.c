@@ -7,6 +7,7 @@
 
 void gnn_row_start(const gnn_tables *t, int64_t number, float *row)
 {
+    if (number < t->spec.n_blank_rows) return;
     for (size_t j = 0; j < t->storage.row_bytes / sizeof *row; j++)
         if (row[j] != 0) return;
     gnn_key key = gnn_key_fold(t->key, (uint64_t)number);

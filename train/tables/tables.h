@@ -28,6 +28,7 @@ typedef enum gnn_row_optimizer {
 /* Tables with the same rows, which are always looked up together. */
 typedef struct gnn_tables_spec {
     int64_t n_rows;
+    int64_t n_blank_rows;           /* The first ones start as zeros. */
     int32_t widths[GNN_MAX_TABLES]; /* 0 after the last */
     gnn_row_optimizer optimizer;
     double learning_rate;
