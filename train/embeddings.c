@@ -70,7 +70,8 @@ static bool has_rows(const gnn_trainer *t, int type)
 gnn_status gnn_embeddings_declare_table(gnn_trainer *t, int64_t n_rows, int32_t width, gnn_error *err)
 {
     const gnn_train_options *o = t->options;
-    gnn_tables_spec spec = {n_rows, {width}, .optimizer = GNN_ROW_ADAGRAD, .learning_rate = DEFAULT_RATE};
+    gnn_tables_spec spec = {
+        .n_rows = n_rows, .widths = {width}, .optimizer = GNN_ROW_ADAGRAD, .learning_rate = DEFAULT_RATE};
     if (n_rows && width) return gnn_tables_declare(&t->tables, spec, o, err);
     if (!o->embedding_optimizer && !o->embedding_lr.set && !o->embedding_l2.set) return GNN_OK;
     return gnn_fail(err, GNN_EUSAGE,
