@@ -21,6 +21,7 @@ typedef enum gnn_purpose {
     GNN_FOR_SYNTHETIC,
     GNN_FOR_NEGATIVES,
     GNN_FOR_EMBEDDINGS,
+    GNN_FOR_OWNERS,
 } gnn_purpose;
 
 /* A bijection in which every input bit affects every output bit; the constants are SplitMix64's. */

@@ -9,6 +9,7 @@ struct gnn_collective {
     gnn_buffer total, term; /* for copies, on rank 0 */
     float *arrays[GNN_MAX_DEVICES];
     int64_t lengths[GNN_MAX_DEVICES];
+    gnn_transfer transfers[GNN_MAX_DEVICES];
 };
 
 static gnn_status try_nccl(gnn_collective *c, gnn_transport wanted, const gnn_observer *observer, gnn_error *err)
@@ -94,15 +95,68 @@ static gnn_status sum_for_all(void *context, int rank, gnn_error *err)
     return c->linked ? ds->backend->all_reduce(ds->list[rank], c->arrays, n, err) : sum_by_copies(c, n, err);
 }
 
-gnn_status gnn_collective_sum(gnn_collective *c, int rank, float *array, int64_t n, gnn_error *err)
+/* Once the rank's compute stream has come this far. */
+static gnn_status meet(gnn_collective *c, int rank, int64_t n_floats, gnn_member_fn *deed, gnn_error *err)
 {
     gnn_device *d = c->devices->list[rank];
-    c->arrays[rank] = array;
-    c->lengths[rank] = n;
-    __atomic_fetch_add(&d->counts[GNN_COLLECTIVE_BYTES], n * (int64_t)sizeof(float), __ATOMIC_RELAXED);
+    __atomic_fetch_add(&d->counts[GNN_COLLECTIVE_BYTES], n_floats * (int64_t)sizeof(float), __ATOMIC_RELAXED);
     gnn_status rc = d->backend->mark(d, GNN_COMPUTE_STREAM, GNN_FENCE_OFFERED, err);
     if (!rc) rc = d->backend->follow(d, GNN_COLLECTIVE_STREAM, d, GNN_FENCE_OFFERED, err);
-    return rc ? rc : gnn_team_meet(c->team, rank, sum_for_all, c, err);
+    return rc ? rc : gnn_team_meet(c->team, rank, deed, c, err);
+}
+
+gnn_status gnn_collective_sum(gnn_collective *c, int rank, float *array, int64_t n, gnn_error *err)
+{
+    c->arrays[rank] = array;
+    c->lengths[rank] = n;
+    return meet(c, rank, n, sum_for_all, err);
+}
+
+/* Holds back every collective stream until all have come this far. */
+static gnn_status line_up(const gnn_devices *ds, gnn_error *err)
+{
+    gnn_status rc = GNN_OK;
+    for (int r = 0; r < ds->n && !rc; r++)
+        rc = ds->backend->mark(ds->list[r], GNN_COLLECTIVE_STREAM, GNN_FENCE_OFFERED, err);
+    for (int k = 0; k < ds->n * ds->n && !rc; k++)
+        rc = ds->backend->follow(ds->list[k / ds->n], GNN_COLLECTIVE_STREAM, ds->list[k % ds->n], GNN_FENCE_OFFERED,
+                                 err);
+    return rc;
+}
+
+/* Each rank fetches its rows, and none goes on to overwrite what it sent before all have. */
+static gnn_status exchange_by_copies(gnn_collective *c, gnn_error *err)
+{
+    const gnn_devices *ds = c->devices;
+    int64_t n_taken[GNN_MAX_DEVICES] = {0}; /* floats, of each sender */
+    gnn_status rc = line_up(ds, err);
+    for (int r = 0; r < ds->n; r++) {
+        const gnn_transfer *to = &c->transfers[r];
+        for (int64_t k = 0, at = 0, n; k < ds->n && !rc; n_taken[k++] += n, at += n) {
+            n = (int64_t)to->n_received[k] * to->width;
+            if (n)
+                rc = ds->backend->copy(ds->list[r], GNN_COLLECTIVE_STREAM, to->received + at, ds->list[k],
+                                       c->transfers[k].sent + n_taken[k], (size_t)n * sizeof(float), err);
+        }
+    }
+    if (!rc) rc = line_up(ds, err);
+    for (int r = 0; r < ds->n && !rc; r++)
+        rc = ds->backend->mark(ds->list[r], GNN_COLLECTIVE_STREAM, GNN_FENCE_REDUCED, err);
+    return rc;
+}
+
+static gnn_status exchange_for_all(void *context, int rank, gnn_error *err)
+{
+    (void)rank;
+    return exchange_by_copies(context, err);
+}
+
+gnn_status gnn_collective_exchange(gnn_collective *c, int rank, gnn_transfer transfer, gnn_error *err)
+{
+    c->transfers[rank] = transfer;
+    int64_t n_rows = 0;
+    for (int r = 0; r < c->devices->n; r++) n_rows += r == rank ? 0 : transfer.n_sent[r];
+    return meet(c, rank, n_rows * transfer.width, exchange_for_all, err);
 }
 
 gnn_status gnn_collective_join(gnn_collective *c, int rank, gnn_error *err)

@@ -1,5 +1,5 @@
-/* Sums over ranks, through NCCL or through plain copies. Copies serve what NCCL refuses or lacks: CPU ranks, and
- * several ranks on one GPU.
+/* Sums over ranks and exchanges of rows, through NCCL or through plain copies. Copies serve what NCCL refuses or lacks:
+ * CPU ranks, and several ranks on one GPU.
  *
  * Ranks meet on the host, and the last to arrive queues the work for all of them. So no GPU ever waits inside a
  * collective for a thread that may have failed. */
@@ -23,7 +23,9 @@ gnn_transport gnn_collective_transport(const gnn_collective *c);
 /* Replaces each rank's array by the sum of all, the same bits on each. Every rank calls it, with the same n. It starts
  * after the work on the compute stream so far, and runs beside later work, which must leave the array alone. */
 gnn_status gnn_collective_sum(gnn_collective *c, int rank, float *array, int64_t n, gnn_error *err);
-/* Holds back the rank's compute stream until its sums are over. */
+/* Likewise, hands each rank the rows that the others send it. */
+gnn_status gnn_collective_exchange(gnn_collective *c, int rank, gnn_transfer transfer, gnn_error *err);
+/* Holds back the rank's compute stream until its sums and exchanges are over. */
 gnn_status gnn_collective_join(gnn_collective *c, int rank, gnn_error *err);
 
 #endif

@@ -85,6 +85,14 @@ typedef struct gnn_locating {
     const char *replicas, *staged, *shards[GNN_MAX_DEVICES];
 } gnn_locating;
 
+/* One rank's part in an exchange. Both arrays are in its device's memory, with the rows of each rank in turn. */
+typedef struct gnn_transfer {
+    const float *sent;
+    float *received;
+    const int32_t *n_sent, *n_received; /* (n_ranks) each, in host memory */
+    int32_t width;
+} gnn_transfer;
+
 typedef struct gnn_backend {
     int abi;
     bool is_host; /* kernels can read any host memory, and have finished when they return */

@@ -10,6 +10,7 @@ typedef struct var {
     gnn_var inputs[GNN_MAX_INPUTS];
     const gnn_param *param;
     gnn_var whole;            /* of a reshaping: the var that holds its gradient */
+    const gnn_route *route;   /* of rows received in an exchange; the first input has those sent */
     gnn_var sides[2], joined; /* of two tensors side by side, and their copy once an op needs one */
     bool is_result, wants_grad, has_grad, is_summed;
     bool adds_into, grad_in_place;
@@ -297,6 +298,35 @@ gnn_var gnn_tape_grad_in_place(gnn_tape *t, gnn_var v)
     return v;
 }
 
+static void transfer(gnn_tape *t, gnn_transfer rows)
+{
+    if (t->rehearsing || t->status) return;
+    t->status = gnn_collective_exchange(t->collective, t->rank, rows, &t->error);
+    if (!t->status) t->status = gnn_collective_join(t->collective, t->rank, &t->error);
+}
+
+static gnn_var pick_rows(gnn_tape *t, const gnn_block *g, gnn_var x)
+{
+    return gnn_tape_apply(t, GNN_OP_neighbor_mean, (gnn_op_args){.block = g}, (gnn_var[GNN_MAX_INPUTS]){x});
+}
+
+gnn_var gnn_tape_exchange(gnn_tape *t, const gnn_route *route, gnn_var held)
+{
+    /* Nothing reads the rows in transit again, so their gradients can take their place. */
+    gnn_var sent = gnn_tape_grad_in_place(t, pick_rows(t, &route->gather, held));
+    const var *from = var_at(t, sent.id);
+    var received = {.call.out = {.n_rows = route->place.n_src, .width = from->call.out.width},
+                    .inputs = {sent},
+                    .route = route,
+                    .is_result = true,
+                    .wants_grad = from->wants_grad,
+                    .grad_in_place = true};
+    gnn_tensor *rows = &received.call.out;
+    rows->data = take_buffer(t, rows);
+    transfer(t, (gnn_transfer){from->call.out.data, rows->data, route->n_sent, route->n_received, rows->width});
+    return pick_rows(t, &route->place, push(t, &received));
+}
+
 static void run_backward(gnn_tape *t, var *result)
 {
     gnn_call *c = &result->call;
@@ -312,7 +342,9 @@ static void run_backward(gnn_tape *t, var *result)
         c->add[i] = input->has_grad;
         input->has_grad = true;
     }
-    if (!t->status && !t->rehearsing && !result->adds_into)
+    const gnn_route *route = result->route;
+    if (route) transfer(t, (gnn_transfer){c->grad_out, c->grad_in[0], route->n_received, route->n_sent, c->out.width});
+    else if (!t->status && !t->rehearsing && !result->adds_into)
         t->status = t->device->backend->backward[c->op](t->device, c, &t->error);
 }
 

@@ -6,6 +6,7 @@
 #ifndef GNN_NN_TAPE_H
 #define GNN_NN_TAPE_H
 
+#include "base/route.h"
 #include "nn/params.h"
 
 typedef struct gnn_tape gnn_tape;
@@ -52,6 +53,9 @@ int gnn_tape_rank(const gnn_tape *t);
 /* Replaces an op's result, which nothing has used yet, by its sum over the ranks. The backward pass does the same to
  * its gradient. Every rank must call. */
 gnn_var gnn_tape_sum_over_ranks(gnn_tape *t, gnn_var v);
+/* From a row for each node that the rank holds, which may be scattered, to one for each that it wants. The backward
+ * pass takes the gradients the other way, and sums those of a node. Every rank must call. */
+gnn_var gnn_tape_exchange(gnn_tape *t, const gnn_route *route, gnn_var held);
 /* Copies a tensor into a parameter that is not trained. */
 void gnn_tape_assign(gnn_tape *t, const gnn_param *param, gnn_var v);
 /* Passes over the buffers of n tensors that training makes and evaluation does not, so that both share the later ones.

@@ -1,4 +1,4 @@
-add_library(gnn_sampler STATIC batch.c draw.c fanout.c graph.c holes.c hop.c lists.c ranked.c node_set.c sampler.c subgraph.c
+add_library(gnn_sampler STATIC batch.c draw.c fanout.c graph.c holes.c hop.c lists.c ranked.c node_set.c owners.c routing.c sampler.c subgraph.c
   temporal.c timeline.c timeline_place.c timeline_read.c)
 target_link_libraries(gnn_sampler PUBLIC gnn_store)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")

@@ -11,6 +11,7 @@ gnn_status gnn_batch_reset(gnn_batch *batch, const gnn_graph *graph, int n_layer
     if (rc) return rc;
     batch->n_layers = n_layers;
     memset(batch->blocks, 0, sizeof batch->blocks);
+    for (int l = 0; l <= n_layers; l++) batch->levels[l].routes = NULL;
     for (int l = 0; l < n_layers; l++) {
         gnn_block *parts = n_parts ? (gnn_block *)batch->parts.data + (size_t)l * n_parts : &batch->blocks[l];
         memset(parts, 0, n_parts * sizeof *parts);
@@ -25,6 +26,10 @@ void gnn_batch_free(gnn_batch *batch)
         gnn_buffer *buffers[] = {&m->edges,       &m->dst_in_src, &m->offsets, &m->coefficients,
                                  &m->out_offsets, &m->out_edge,   &m->out_dst};
         for (size_t i = 0; i < GNN_COUNT_OF(buffers); i++) gnn_buffer_free(buffers[i]);
+    }
+    for (int l = 0; l <= GNN_MAX_LAYERS; l++) {
+        gnn_buffer_free(&batch->levels[l].heads);
+        gnn_buffer_free(&batch->levels[l].words);
     }
     gnn_buffer_free(&batch->parts);
     gnn_buffer_free(&batch->pairs);

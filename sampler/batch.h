@@ -12,16 +12,25 @@ typedef struct gnn_block_memory {
     gnn_buffer dst_in_src, offsets, coefficients, out_offsets, out_edge, out_dst;
 } gnn_block_memory;
 
+/* A rank's part of the rows that enter one layer of a split batch, or that leave the last. */
+typedef struct gnn_level {
+    const gnn_route *routes; /* (n_types): to the layer's src, or to the rank's seeds */
+    const gnn_node *held;    /* its own nodes among all ranks', ascending: the dst of the layer below, or its inputs */
+    int32_t n_held;
+    gnn_buffer heads, words;
+} gnn_level;
+
 /* Start from the zero value, and reuse it: its memory only grows. It points into itself, so it must not be copied. */
 typedef struct gnn_batch {
     int n_layers;
-    /* The input layer's first; each one's dst are the next one's src. Unless the graph is plain, they have only
-     * src_nodes and dst_nodes, with their counts. */
+    /* The input layer's first; unless it is split, each one's dst are the next one's src. Unless the graph is plain,
+     * they have only src_nodes and dst_nodes, with their counts. */
     gnn_block blocks[GNN_MAX_LAYERS];
     gnn_typed_layer typed[GNN_MAX_LAYERS];
     gnn_block_memory memory[GNN_MAX_LAYERS];
-    gnn_buffer parts;        /* gnn_block: those of `typed`, unless the graph is plain */
-    gnn_buffer pairs, holes; /* the excluded edges, and where the graph has them */
+    gnn_level levels[GNN_MAX_LAYERS + 1]; /* without routes, unless it is split */
+    gnn_buffer parts;                     /* gnn_block: those of `typed`, unless the graph is plain */
+    gnn_buffer pairs, holes;              /* the excluded edges, and where the graph has them */
 } gnn_batch;
 
 /* Gives the batch n_layers of empty blocks. */
@@ -45,6 +54,9 @@ void gnn_batch_bound(gnn_batch *batch, const gnn_graph *graph, const gnn_samplin
 /* The memory of a batch with these counts, of which `typed` is read only if the graph is not plain. */
 size_t gnn_batch_bytes(const gnn_graph *graph, const gnn_sampling *how, const gnn_block *blocks,
                        const gnn_typed_layer *typed);
+
+/* What a route with these counts adds to that. */
+size_t gnn_route_bytes(const gnn_route *r, int n_ranks);
 
 /* Fills a block's arrays by src, in the caller's room for n_src + 2 offsets and n_edges of the others. */
 void gnn_block_transpose(gnn_block *g, int32_t *offsets, int32_t *edge, int32_t *dst);

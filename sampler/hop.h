@@ -105,6 +105,11 @@ gnn_status gnn_request_begin(const gnn_sampler *s, const gnn_request *r, gnn_err
 gnn_status gnn_hop_draw(gnn_sampler *s, const gnn_request *requests, int n, int hop_number, bool training,
                         gnn_buffer *positions, gnn_error *err);
 
+/* routing.c */
+
+/* Fills one level of a split batch, given a request for each rank. The nodes that they want of it must be listed. */
+gnn_status gnn_level_route(gnn_sampler *s, const gnn_request *requests, int number, bool transposed, gnn_error *err);
+
 /* ranked.c */
 
 /* Whether a relation's draw looks at every edge of a list. */

@@ -48,7 +48,8 @@ size_t gnn_sampler_bytes(const gnn_graph *graph, const gnn_sampling *how, const 
         most_edges = gnn_max(most_edges, n_edges), most_lists = gnn_max(most_lists, n_lists);
     }
     bool ranks = how->method != GNN_DRAW_UNIFORM;
-    return gnn_node_set_bytes(graph->n_nodes) +
+    int64_t n_routed = how->owners ? gnn_min(graph->n_nodes, (int64_t)how->owners->n_ranks * blocks[0].n_src) : 0;
+    return gnn_node_set_bytes(graph->n_nodes) + 8 * (size_t)n_routed +
            (16 + sizeof(gnn_span) + (how->normalize ? 8 : 0)) * (size_t)most_lists +
            (how->self_loops ? 4 * (size_t)most_edges : 0) + (ranks || how->max_excluded ? GNN_SCAN_BYTES : 0) +
            (ranks ? GNN_MAX_WINDOW * gnn_heap_bytes(most_drawn) : 0);
@@ -226,19 +227,35 @@ static gnn_status complete(gnn_sampler *s, const gnn_request *requests, int k, i
     return rc;
 }
 
+static gnn_status route(gnn_sampler *s, const gnn_request *requests, int n, int level, bool training, gnn_error *err)
+{
+    gnn_status rc = GNN_OK;
+    for (int k = 0; s->how.owners && k < n && !rc; k += s->how.owners->n_ranks)
+        rc = gnn_level_route(s, requests + k, level, training && (level > 0 || s->how.input_gradient), err);
+    return rc;
+}
+
+static gnn_block with_dst(const gnn_request *r, int l)
+{
+    const gnn_batch *b = r->batch;
+    const gnn_level *above = &b->levels[l + 1];
+    if (above->routes) return (gnn_block){.n_dst = above->n_held, .dst_nodes = above->held};
+    if (l + 1 == b->n_layers) return (gnn_block){.n_dst = r->n_seeds, .dst_nodes = r->seeds};
+    return (gnn_block){.n_dst = b->blocks[l + 1].n_src, .dst_nodes = b->blocks[l + 1].src_nodes};
+}
+
 gnn_status gnn_sampler_sample_window(gnn_sampler *s, const gnn_request *requests, int n, bool training, gnn_error *err)
 {
     gnn_status rc = GNN_OK;
     for (int k = 0; k < n && !rc; k++) rc = gnn_request_begin(s, &requests[k], err);
     if (!rc) rc = gnn_holes_find(s, requests, n, err);
+    if (!rc) rc = route(s, requests, n, s->how.n_layers, training, err);
     for (int hop = 0; hop < s->how.n_layers && !rc; hop++) {
         int l = s->how.n_layers - 1 - hop;
-        for (const gnn_request *r = requests; r < requests + n; r++) {
-            gnn_block *g = &r->batch->blocks[l];
-            *g = (gnn_block){.n_dst = hop ? g[1].n_src : r->n_seeds, .dst_nodes = hop ? g[1].src_nodes : r->seeds};
-        }
+        for (const gnn_request *r = requests; r < requests + n; r++) r->batch->blocks[l] = with_dst(r, l);
         rc = gnn_hop_draw(s, requests, n, hop, training, NULL, err);
         for (int k = 0; k < n && !rc; k++) rc = complete(s, requests, k, l, training, err);
+        if (!rc) rc = route(s, requests, n, l, training, err);
     }
     return rc;
 }

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/topology.h"
+#include "sampler/owners.h"
 
 #define GNN_ALL_NEIGHBORS (-1)
 
@@ -33,6 +34,9 @@ typedef struct gnn_sampling {
     int32_t labor_batches; /* how many batches in a row a node keeps its random number for; 0 means 1 */
     int32_t max_excluded;  /* the most pairs that a request excludes; only for reckoning memory */
     gnn_own_fanout of_relation[2 * GNN_MAX_RELATIONS]; /* in training and evaluation alike */
+    /* Splits each batch, or NULL. A window then has a request for each rank of each batch, and a rank's blocks have the
+     * edges into its own nodes, whoever's seeds reached them. */
+    const gnn_owners *owners;
 } gnn_sampling;
 
 static inline int32_t gnn_sampling_fanout(const gnn_sampling *how, int hop, bool training)

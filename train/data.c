@@ -222,6 +222,7 @@ void gnn_data_close(gnn_data *d)
         gnn_buffer_free(&d->splits[part].labels);
     }
     close_tables(d);
+    gnn_buffer_free(&d->owners.of_node);
     gnn_graph_close(&d->graph);
     gnn_reader_close(d->reader);
     gnn_store_close(d->store);

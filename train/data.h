@@ -40,6 +40,7 @@ typedef struct gnn_data {
     int32_t n_classes; /* or targets */
     bool labels_are_named;
     gnn_split splits[GNN_N_PARTS]; /* in the shared numbering */
+    gnn_owners owners;             /* in split mode */
     gnn_placement placement;
     gnn_read_costs costs;
 } gnn_data;

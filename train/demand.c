@@ -57,41 +57,64 @@ static void note_use(gnn_row_use *use, const gnn_features *f, const gnn_block *g
     }
 }
 
-static void include(probing *p, gnn_batch *batch, bool is_usual)
+/* A batch that was only bounded has no routes, and is taken to hold and send what it wants. */
+static gnn_route route_of(const gnn_batch *batch, int level, int type)
+{
+    if (batch->levels[level].routes) return batch->levels[level].routes[type];
+    gnn_block g = batch->typed[gnn_min(level, batch->n_layers - 1)].types[type];
+    if (level == batch->n_layers) g.n_src = g.n_dst;
+    g.n_dst = g.n_edges = g.n_src;
+    return (gnn_route){.gather = g, .place = g};
+}
+
+/* One probe: a share, or all those of a split batch. */
+static void include(probing *p, gnn_sample *samples, int n, bool is_usual)
 {
     const gnn_data *data = &p->trainer->data;
     gnn_batch *most = &p->demand->counts;
-    gnn_batch_bound(batch, &data->graph, &p->how, false);
-    raise_counts(most->blocks, batch->blocks, most->n_layers);
-    for (int l = 0; l < most->n_layers; l++) {
-        raise_counts(gnn_batch_types(most, l), batch->typed[l].types, data->n_types);
-        raise_counts(gnn_batch_relations(most, l), batch->typed[l].relations, data->graph.topology.n_relations);
+    int32_t n_inputs = 0, n_of_type[GNN_MAX_TYPES] = {0};
+    for (int k = 0; k < n; k++) {
+        gnn_batch *batch = &samples[k].batch;
+        if (!batch->levels->routes) gnn_batch_bound(batch, &data->graph, &p->how, false);
+        raise_counts(most->blocks, batch->blocks, most->n_layers);
+        for (int l = 0; l < most->n_layers; l++) {
+            raise_counts(gnn_batch_types(most, l), batch->typed[l].types, data->n_types);
+            raise_counts(gnn_batch_relations(most, l), batch->typed[l].relations, data->graph.topology.n_relations);
+        }
+        n_inputs = (int32_t)gnn_max(n_inputs, batch->blocks[0].n_src);
+        for (int type = 0; type < data->n_types; type++) {
+            gnn_block inputs = route_of(batch, 0, type).gather;
+            n_of_type[type] = (int32_t)gnn_max(n_of_type[type], inputs.n_src);
+            note_use(&p->use[type], &data->features[type], &inputs);
+            for (int l = 0; l <= most->n_layers && p->demand->routes; l++) {
+                gnn_route route = route_of(batch, l, type), *largest = &p->demand->routes[l * data->n_types + type];
+                raise_counts(&largest->gather, &route.gather, 1);
+                raise_counts(&largest->place, &route.place, 1);
+            }
+        }
     }
-    if (is_usual) note_count(&p->all, batch->blocks[0].n_src);
-    for (int type = 0; type < data->n_types; type++) {
-        const gnn_block *g = &batch->typed[0].types[type];
-        if (is_usual) note_count(&p->types[type], g->n_src);
-        note_use(&p->use[type], &data->features[type], g);
-    }
+    if (is_usual) note_count(&p->all, n_inputs);
+    for (int type = 0; type < data->n_types && is_usual; type++) note_count(&p->types[type], n_of_type[type]);
 }
 
 /* Samples probes [first, first + n) in one pass over the edges. One that is too large even alone gives its bounds. */
 static gnn_status probe(probing *p, int first, int n, size_t room_bytes, gnn_error *err)
 {
-    gnn_sample samples[N_PROBES + GNN_N_PARTS] = {0};
-    gnn_request requests[N_PROBES + GNN_N_PARTS] = {0};
-    int n_shares = p->trainer->devices.n;
+    int n_shares = p->trainer->devices.n, n_each = p->how.owners ? n_shares : 1, n_all = n * n_each;
+    if (n_all > GNN_MAX_WINDOW) return GNN_ENOMEM;
+    gnn_sample *samples = gnn_calloc((size_t)n_all, sizeof *samples);
+    if (!samples) return gnn_fail(err, GNN_ENOMEM, "out of memory");
+    gnn_request requests[GNN_MAX_WINDOW] = {0};
     gnn_status rc = GNN_OK;
-    for (int k = 0; k < n && !rc; k++)
-        rc = gnn_pass_request(&p->passes[first + k], 0, n_shares - 1, n_shares, p->trainer->data.reader, &samples[k],
-                              &requests[k], err);
-    gnn_sampler_limit(p->sampler, room_bytes / (size_t)n);
-    if (!rc) rc = gnn_sampler_sample_window(p->sampler, requests, n, false, err);
-    if (rc == GNN_ENOMEM && n == 1 && requests[0].batch) rc = GNN_OK;
-    for (int k = 0; k < n; k++) {
-        if (!rc) include(p, &samples[k].batch, first + k < N_PROBES);
-        gnn_sample_free(&samples[k]);
-    }
+    for (int k = 0; k < n_all && !rc; k++)
+        rc = gnn_pass_request(&p->passes[first + k / n_each], 0, n_shares - n_each + k % n_each, n_shares,
+                              p->trainer->data.reader, &samples[k], &requests[k], err);
+    gnn_sampler_limit(p->sampler, room_bytes / (size_t)n_all);
+    if (!rc) rc = gnn_sampler_sample_window(p->sampler, requests, n_all, false, err);
+    if (rc == GNN_ENOMEM && n == 1 && samples[n_all - 1].batch.n_layers) rc = GNN_OK;
+    for (int k = 0; k < n && !rc; k++) include(p, samples + (size_t)k * (size_t)n_each, n_each, first + k < N_PROBES);
+    for (int k = 0; k < n_all; k++) gnn_sample_free(&samples[k]);
+    gnn_free(samples);
     return rc;
 }
 
@@ -175,6 +198,23 @@ static void widen(const probing *p)
         for (int bin = 0; bin < GNN_USE_BINS; bin++) p->use[type].rows_from[bin] *= type_margin(p, type);
 }
 
+/* Widens them to join the layers on either side. The objective takes the last layer's dst for the seeds. */
+static void fit_routes(const probing *p, int type)
+{
+    const gnn_data *data = &p->trainer->data;
+    gnn_batch *counts = &p->demand->counts;
+    double margin = type_margin(p, type);
+    for (int l = 0; l <= counts->n_layers; l++) {
+        gnn_route *r = &p->demand->routes[l * data->n_types + type];
+        int32_t n_held =
+            l ? counts->typed[l - 1].types[type].n_dst : widened(r->gather.n_src, margin, data->features[type].n_rows);
+        int32_t n_sent = widened(r->gather.n_dst, margin, INT32_MAX),
+                n_wanted = l < counts->n_layers ? counts->typed[l].types[type].n_src : n_held;
+        r->gather = (gnn_block){.n_src = n_held, .n_dst = n_sent, .n_edges = n_sent};
+        r->place = (gnn_block){.n_src = n_wanted, .n_dst = n_wanted, .n_edges = n_wanted};
+    }
+}
+
 static void make_shape(const gnn_data *data, gnn_demand *d)
 {
     gnn_input *shape = &d->shape;
@@ -186,8 +226,12 @@ static void make_shape(const gnn_data *data, gnn_demand *d)
     }
     for (int type = 0; type < data->n_types; type++) {
         const gnn_features *f = &data->features[type];
-        shape->features[type] = (gnn_tensor){shape->typed[0].types[type].n_src, f->width, NULL, unread, f->dtype};
+        shape->features[type] =
+            (gnn_tensor){d->routes ? d->routes[type].gather.n_src : shape->typed[0].types[type].n_src, f->width, NULL,
+                         unread, f->dtype};
     }
+    for (int l = 0; l <= d->counts.n_layers && d->routes; l++)
+        shape->routes[l] = d->routes + (size_t)l * (size_t)data->n_types;
     shape->labels = unread;
     shape->n_seeds = shape->blocks[d->counts.n_layers - 1].n_dst;
 }
@@ -213,10 +257,13 @@ gnn_status gnn_demand_measure(gnn_trainer *t, size_t room_bytes, gnn_demand *d, 
     const gnn_sampling *how = &t->settings.sampling;
     gnn_demand_free(d);
     probing p = {.trainer = t, .demand = d, .use = gnn_calloc((size_t)t->data.n_types, sizeof *p.use)};
-    if (!p.use) return gnn_fail(err, GNN_ENOMEM, "out of memory");
+    size_t n_routes = how->owners ? (size_t)(how->n_layers + 1) * (size_t)t->data.n_types : 0;
+    if (n_routes) d->routes = gnn_calloc(n_routes, sizeof *d->routes);
+    if (!p.use || (n_routes && !d->routes)) return gnn_free(p.use), gnn_fail(err, GNN_ENOMEM, "out of memory");
     gnn_status rc = gnn_batch_reset(&d->counts, graph, how->n_layers, err);
     if (!rc) rc = probe_all(&p, room_bytes, err);
     if (!rc) widen(&p);
+    for (int type = 0; type < t->data.n_types && n_routes && !rc; type++) fit_routes(&p, type);
     if (!rc) rc = gnn_cache_order_make(&d->order, &t->data, p.use, err);
     gnn_free(p.use);
     if (rc) return rc;
@@ -225,6 +272,7 @@ gnn_status gnn_demand_measure(gnn_trainer *t, size_t room_bytes, gnn_demand *d, 
     d->n_lookups = gnn_embeddings_count(&t->data, &d->shape);
     d->step_bytes = rehearse_step(t, 0, d->shape, false);
     d->batch_bytes = gnn_batch_bytes(graph, how, d->shape.blocks, d->shape.typed);
+    for (size_t k = 0; k < n_routes; k++) d->batch_bytes += gnn_route_bytes(&d->routes[k], how->owners->n_ranks);
     d->sampler_bytes = gnn_sampler_bytes(graph, how, d->shape.blocks, d->shape.typed);
     return gnn_tape_status(t->ranks[0].tape, err);
 }
@@ -232,6 +280,7 @@ gnn_status gnn_demand_measure(gnn_trainer *t, size_t room_bytes, gnn_demand *d, 
 void gnn_demand_free(gnn_demand *d)
 {
     gnn_batch_free(&d->counts);
+    gnn_free(d->routes);
     gnn_cache_order_free(&d->order);
     *d = (gnn_demand){0};
 }

@@ -8,8 +8,9 @@
 
 /* Start from the zero value, and do not copy it. */
 typedef struct gnn_demand {
-    gnn_input shape;  /* only its counts */
-    gnn_batch counts; /* holds those of the typed layers */
+    gnn_input shape;   /* only its counts */
+    gnn_batch counts;  /* holds those of the typed layers */
+    gnn_route *routes; /* (n_layers + 1, n_types), in split mode */
     gnn_cache_order order;
     double relation_uses[2 * GNN_MAX_RELATIONS]; /* its dst nodes in each, over all layers */
     int64_t n_lookups;                           /* of embeddings */

@@ -30,6 +30,7 @@ void gnn_feed_close(gnn_feed *f)
     }
     be->release(f->device, GNN_DEVICE_MEMORY, &f->addresses);
     gnn_buffer_free(&f->typed_blocks);
+    gnn_buffer_free(&f->routes);
 }
 
 /* Lays arrays out one after another in a stage. Without a stage it only measures. */
@@ -70,7 +71,8 @@ static void pack_blocks(packer *p, const gnn_batch *batch, gnn_block *blocks)
     for (int l = batch->n_layers - 1; l >= 0; l--) {
         const gnn_block *host = &batch->blocks[l];
         gnn_block *g = &blocks[l];
-        g->dst_nodes = l + 1 < batch->n_layers ? g[1].src_nodes : pack_words(p, host->dst_nodes, g->n_dst);
+        g->dst_nodes = l + 1 < batch->n_layers && !batch->levels->routes ? g[1].src_nodes
+                                                                         : pack_words(p, host->dst_nodes, g->n_dst);
         g->src_nodes = pack_words(p, host->src_nodes, g->n_src);
         pack_indices(p, host, g);
     }
@@ -100,12 +102,37 @@ static void pack_typed(packer *p, const gnn_feed *f, const gnn_batch *batch, gnn
     }
 }
 
+static void pack_routes(packer *p, const gnn_feed *f, const gnn_share *share, gnn_input *input)
+{
+    const gnn_batch *batch = &share->sample.batch;
+    gnn_route *route = f->routes.data;
+    for (int l = 0; l <= batch->n_layers; l++) {
+        input->routes[l] = route;
+        for (int type = 0; type < f->data->n_types; type++, route++) {
+            const gnn_route *host = &batch->levels[l].routes[type];
+            *route = *host;
+            route->gather.src_nodes = NULL;
+            pack_indices(p, &host->gather, &route->gather);
+            pack_indices(p, &host->place, &route->place);
+        }
+    }
+    size_t at = p->used;
+    input->cached_as = pack(p, NULL, (size_t)share->n_input_nodes * sizeof(gnn_node));
+    for (int type = 0; type < f->data->n_types && p->stage; type++) {
+        const gnn_tiers *run = &share->tiers[type];
+        gnn_gpu_cache_find_owned(f->cache, type, share->input_nodes + run->first, run->n_on_device,
+                                 (gnn_node *)((char *)p->stage->pinned.data + at) + run->first);
+    }
+}
+
 /* Returns where the rows start, behind the arrays. */
 static size_t pack_arrays(const gnn_feed *f, const gnn_feed_stage *into, const gnn_share *share, gnn_input *input)
 {
     packer p = {into, 0};
     pack_blocks(&p, &share->sample.batch, input->blocks); /* It has no layers if the GPU sampled. */
     pack_typed(&p, f, &share->sample.batch, input);
+    if (share->sample.batch.levels->routes) pack_routes(&p, f, share, input);
+    else input->cached_as = input->blocks[0].src_nodes;
     input->labels = pack_words(&p, share->sample.labels.data, share->sample.n_labels);
     const gnn_extras *extras = &share->sample.extras;
     for (int k = 0; k < GNN_MAX_EXTRAS; k++) {
@@ -156,7 +183,7 @@ static gnn_status locate(gnn_feed *f, const gnn_share *share, int type, const ch
     gnn_locating at = gnn_gpu_cache_view(f->cache, f->rank, type);
     input->features[type].rows = at.row_bytes ? f->addresses.data : NULL;
     if (!tiers->n || !at.row_bytes) return GNN_OK;
-    at.nodes = input->blocks[0].src_nodes + tiers->first;
+    at.nodes = input->cached_as + tiers->first;
     at.n_nodes = tiers->n;
     at.n_staged = tiers->n - tiers->n_on_device;
     at.staged = staged;
@@ -173,13 +200,15 @@ static gnn_status upload(gnn_feed *f, const gnn_share *share, gnn_feed_stage *s,
     const gnn_data *d = f->data;
     size_t n_blocks = (size_t)gnn_data_typed_blocks(d) * (size_t)share->sample.batch.n_layers;
     gnn_status rc = n_blocks ? gnn_buffer_reserve(&f->typed_blocks, n_blocks, sizeof(gnn_block), err) : GNN_OK;
+    if (!rc && input->routes[0])
+        rc = gnn_buffer_reserve(&f->routes, (size_t)d->n_types * (GNN_MAX_LAYERS + 1), sizeof(gnn_route), err);
     if (rc) return rc;
     size_t starts[GNN_MAX_TYPES], bytes = pack_arrays(f, NULL, share, input);
     for (int type = 0; type < d->n_types; type++) {
         starts[type] = gnn_round_up(bytes, ALIGN_BYTES);
         bytes = starts[type] + staged_bytes(f, share, type);
     }
-    rc = make_room(f, s, bytes, input->blocks[0].n_src, err);
+    rc = make_room(f, s, bytes, share->n_input_nodes, err);
     if (rc) return rc;
     pack_arrays(f, s, share, input);
     for (int type = 0; type < d->n_types; type++) {
@@ -202,6 +231,7 @@ gnn_status gnn_feed_send(gnn_feed *f, const gnn_share *share, int stage, gnn_inp
     for (int l = 0; l < GNN_MAX_LAYERS; l++)
         input->typed[l] = gnn_data_typed_blocks(d) ? share->sample.batch.typed[l]
                                                    : (gnn_typed_layer){&input->blocks[l], &input->blocks[l]};
+    for (int l = 0; l <= GNN_MAX_LAYERS; l++) input->routes[l] = share->sample.batch.levels[l].routes;
     input->n_seeds = share->sample.n_seeds;
     input->labels = share->sample.labels.data;
     input->extras = share->sample.extras;

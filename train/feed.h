@@ -12,9 +12,11 @@
 typedef struct gnn_input {
     int32_t n_seeds;
     gnn_block blocks[GNN_MAX_LAYERS];
-    gnn_typed_layer typed[GNN_MAX_LAYERS]; /* these point into this struct or the feed, until its next share */
-    gnn_tensor features[GNN_MAX_TYPES];    /* of each type's src in the first layer; of width 0 if it has none */
-    const void *labels;                    /* as in gnn_sample */
+    gnn_typed_layer typed[GNN_MAX_LAYERS];       /* these point into this struct or the feed, until its next share */
+    const gnn_route *routes[GNN_MAX_LAYERS + 1]; /* as these do; each NULL unless the batch is split */
+    const gnn_node *cached_as;                   /* what the GPU cache knows each input node as */
+    gnn_tensor features[GNN_MAX_TYPES];          /* of each type's input nodes; of width 0 if it has none */
+    const void *labels;                          /* as in gnn_sample */
     gnn_extras extras;
 } gnn_input;
 
@@ -34,7 +36,7 @@ typedef struct gnn_feed {
 
     gnn_feed_stage stages[GNN_MAX_IN_FLIGHT];
     gnn_buffer addresses;
-    gnn_buffer typed_blocks;           /* of a typed share, with the device's addresses */
+    gnn_buffer typed_blocks, routes;   /* of a typed or split share, with the device's addresses */
     int64_t n_peer_rows, n_peer_bytes; /* read from other GPUs, since its owner last cleared them */
 } gnn_feed;
 

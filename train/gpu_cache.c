@@ -91,15 +91,62 @@ static gnn_status deal(const loading *l, int shard, int64_t first, int64_t n, co
     return rc;
 }
 
+/* Sends the rank those of rows [first, first + n) that it owns. */
+static gnn_status hand_over(const loading *l, int rank, int64_t first, int64_t n, const char *rows, char **next,
+                            gnn_error *err)
+{
+    const gnn_gpu_cache *c = l->cache;
+    const gnn_features *f = &c->data->features[l->type];
+    const char *from = *next;
+    size_t place = 0;
+    for (int64_t i = 0; i < n; i++) {
+        if (gnn_owner(&c->data->owners, f->first + first + i) != rank) continue;
+        if (*next == from) place = ((const uint32_t *)c->rows[l->type].places.data)[first + i];
+        *next = mempcpy(*next, rows + (size_t)i * f->row_bytes, f->row_bytes);
+    }
+    char *to = (char *)c->memory[rank].data + c->rows[l->type].start + place * f->row_bytes;
+    return c->devices->backend->upload(c->devices->list[rank], GNN_COMPUTE_STREAM, to, from, (size_t)(*next - from),
+                                       err);
+}
+
+/* Returns the most that one rank owns of a type's first n rows. `places` may be NULL. */
+static int64_t number_owned(const gnn_data *d, int type, int64_t n, uint32_t *places)
+{
+    int64_t counts[GNN_MAX_RANKS] = {0}, most = 0;
+    for (int64_t i = 0; i < n && d->features[type].array; i++) {
+        int64_t place = counts[gnn_owner(&d->owners, d->features[type].first + i)]++;
+        if (places) places[i] = (uint32_t)place;
+        most = gnn_max(most, place + 1);
+    }
+    return most;
+}
+
+size_t gnn_gpu_cache_owned_bytes(const gnn_data *d, const int64_t *n_rows)
+{
+    size_t bytes = 0;
+    for (int type = 0; type < d->n_types; type++)
+        bytes += (size_t)number_owned(d, type, n_rows[type], NULL) * d->features[type].row_bytes;
+    return bytes;
+}
+
+void gnn_gpu_cache_find_owned(const gnn_gpu_cache *c, int type, const gnn_node *nodes, int32_t n, gnn_node *out)
+{
+    const uint32_t *places = c->rows[type].places.data;
+    for (int32_t i = 0; i < n; i++) out[i] = places[nodes[i] - c->data->features[type].first];
+}
+
 static gnn_status keep_rows(void *context, int64_t first, int64_t n, const void *rows, gnn_error *err)
 {
     loading *l = context;
     const gnn_devices *ds = l->cache->devices;
     const gnn_data *d = l->cache->data;
     gnn_status rc = gnn_progress(l->observer, "filling the GPU cache", first, d->placement.n_device_rows[l->type], err);
-    if (!rc) rc = gnn_device_reserve(ds->list[0], GNN_PINNED_MEMORY, &l->pinned, (size_t)n * d->features[l->type].row_bytes, err);
+    if (!rc)
+        rc = gnn_device_reserve(ds->list[0], GNN_PINNED_MEMORY, &l->pinned, (size_t)n * d->features[l->type].row_bytes,
+                                err);
     char *next = l->pinned.data;
-    for (int shard = 0; shard < l->cache->shards.n && !rc; shard++) rc = deal(l, shard, first, n, rows, &next, err);
+    for (int k = 0; k < (d->owners.n_ranks ? ds->n : l->cache->shards.n) && !rc; k++)
+        rc = (d->owners.n_ranks ? hand_over : deal)(l, k, first, n, rows, &next, err);
     return rc ? rc : gnn_devices_wait(ds, err);
 }
 
@@ -108,14 +155,17 @@ gnn_status gnn_gpu_cache_open(gnn_gpu_cache *c, const gnn_data *d, const gnn_dev
 {
     *c = (gnn_gpu_cache){.data = d, .devices = ds, .shards = *shards};
     size_t bytes = 0;
-    for (int type = 0; type < d->n_types; type++) {
-        gnn_gpu_rows *held = &c->rows[type];
-        *held = (gnn_gpu_rows){gnn_round_up(bytes, ALIGN_BYTES), n_replicated[type],
-                               d->placement.n_device_rows[type] - n_replicated[type]};
-        bytes = held->start +
-                (size_t)(held->n_replicated + gnn_ceil_div(held->n_sharded, shards->n)) * d->features[type].row_bytes;
-    }
     gnn_status rc = GNN_OK;
+    for (int type = 0; type < d->n_types && !rc; type++) {
+        gnn_gpu_rows *held = &c->rows[type];
+        int64_t n_cached = d->placement.n_device_rows[type];
+        *held = (gnn_gpu_rows){gnn_round_up(bytes, ALIGN_BYTES), .n_replicated = n_replicated[type],
+                               .n_sharded = n_cached - n_replicated[type]};
+        int64_t n_own = held->n_replicated + gnn_ceil_div(held->n_sharded, shards->n);
+        if (d->owners.n_ranks) rc = gnn_buffer_alloc(&held->places, (size_t)n_cached, sizeof(uint32_t), err);
+        if (d->owners.n_ranks && !rc) n_own = number_owned(d, type, n_cached, held->places.data);
+        bytes = held->start + (size_t)n_own * d->features[type].row_bytes;
+    }
     for (int r = 0; r < ds->n && bytes && !rc; r++)
         rc = ds->backend->alloc(ds->list[r], GNN_DEVICE_MEMORY, bytes, &c->memory[r], err);
     loading l = {.cache = c, .observer = observer};
@@ -135,6 +185,7 @@ void gnn_gpu_cache_close(gnn_gpu_cache *c)
 {
     for (int r = 0; c->devices && r < c->devices->n; r++)
         c->devices->backend->release(c->devices->list[r], GNN_DEVICE_MEMORY, &c->memory[r]);
+    for (int type = 0; type < GNN_MAX_TYPES; type++) gnn_buffer_free(&c->rows[type].places);
 }
 
 gnn_locating gnn_gpu_cache_view(const gnn_gpu_cache *c, int rank, int type)
@@ -143,7 +194,9 @@ gnn_locating gnn_gpu_cache_view(const gnn_gpu_cache *c, int rank, int type)
     const gnn_gpu_rows *held = &c->rows[type];
     gnn_locating view = {
         .n_shards = c->shards.n, .first_node = f->first, .n_replicated = held->n_replicated, .row_bytes = f->row_bytes};
-    if (held->n_replicated) view.replicas = (const char *)c->memory[rank].data + held->start;
+    if (c->data->owners.n_ranks) view.first_node = 0, view.n_replicated = held->n_sharded;
+    if (view.n_replicated) view.replicas = (const char *)c->memory[rank].data + held->start;
+    if (c->data->owners.n_ranks) return view;
     for (int k = 0; k < c->shards.n && held->n_sharded; k++)
         view.shards[k] = (const char *)c->memory[c->shards.holders[rank][k]].data + held->start +
                          (size_t)held->n_replicated * f->row_bytes;
@@ -152,6 +205,7 @@ gnn_locating gnn_gpu_cache_view(const gnn_gpu_cache *c, int rank, int type)
 
 int64_t gnn_gpu_cache_count_peer_rows(const gnn_gpu_cache *c, int rank, int type, const gnn_node *nodes, int32_t n)
 {
+    if (c->data->owners.n_ranks) return 0;
     int64_t n_peer_rows = 0, first_sharded = c->data->features[type].first + c->rows[type].n_replicated;
     uint32_t n_shards = (uint32_t)c->shards.n, own = (uint32_t)c->shards.own[rank];
     while (n-- > 0 && nodes[n] >= first_sharded) n_peer_rows += (uint32_t)(nodes[n] - first_sharded) % n_shards != own;

@@ -1,5 +1,6 @@
 /* The feature rows that GPUs hold. Every GPU has the hottest. The next hottest are dealt out in turn among GPUs that
- * can read each other's memory, so each shard is as busy as the others, and no row is held twice in such a group. */
+ * can read each other's memory, so each shard is as busy as the others, and no row is held twice in such a group.
+ * In split mode, a row is held by its owner alone. */
 #ifndef GNN_TRAIN_GPU_CACHE_H
 #define GNN_TRAIN_GPU_CACHE_H
 
@@ -19,6 +20,7 @@ gnn_status gnn_shards_find(const gnn_devices *ds, gnn_shards *out, gnn_error *er
 typedef struct gnn_gpu_rows {
     size_t start;
     int64_t n_replicated, n_sharded;
+    gnn_buffer places; /* in split mode, uint32: where each row is among its owner's */
 } gnn_gpu_rows;
 
 typedef struct gnn_gpu_cache {
@@ -37,6 +39,10 @@ void gnn_gpu_cache_close(gnn_gpu_cache *c);
 
 /* How a rank finds a type's rows, without the members that describe a batch. */
 gnn_locating gnn_gpu_cache_view(const gnn_gpu_cache *c, int rank, int type);
+/* In split mode: what the view knows these cached nodes as, and the memory that so many rows of each type take on each
+ * rank. */
+void gnn_gpu_cache_find_owned(const gnn_gpu_cache *c, int type, const gnn_node *nodes, int32_t n, gnn_node *out);
+size_t gnn_gpu_cache_owned_bytes(const gnn_data *d, const int64_t *n_rows);
 /* How many of these cached nodes of one type the rank reads from another. */
 int64_t gnn_gpu_cache_count_peer_rows(const gnn_gpu_cache *c, int rank, int type, const gnn_node *nodes, int32_t n);
 

@@ -10,6 +10,7 @@ const char *gnn_gpu_sampling_obstacle(const gnn_trainer *t)
 {
     const gnn_sampling *how = &t->settings.sampling;
     if (!gnn_graph_is_plain(&t->data.graph)) return "a graph of several types or relations";
+    if (gnn_trainer_splits(t)) return "for --parallel split";
     if (t->objective != &gnn_node_objective) return "for links";
     if (how->method != GNN_DRAW_UNIFORM) return "other than uniformly";
     return how->of_relation[0].set ? "with a relation's own fan-out" : NULL;
@@ -50,12 +51,26 @@ static void divide_cache(const gnn_cache_order *order, int64_t capacity_bytes, g
     }
 }
 
+/* In split mode: caches the hottest rows, as far as the rank that owns the most of them has room. */
+static void fill_owners(const gnn_cache_order *order, int64_t capacity_bytes, gnn_gpu_plan *plan)
+{
+    int64_t bytes = gnn_min(capacity_bytes, order->bytes) * order->data->owners.n_ranks, n_rows[GNN_MAX_TYPES];
+    for (;;) {
+        plan->cache_bytes = gnn_cache_order_floor(order, bytes);
+        gnn_cache_order_rows(order, plan->cache_bytes, n_rows);
+        int64_t held_bytes = (int64_t)gnn_gpu_cache_owned_bytes(order->data, n_rows);
+        if (held_bytes <= capacity_bytes) return;
+        bytes = (int64_t)((double)(plan->cache_bytes - 1) * (double)capacity_bytes / (double)held_bytes);
+    }
+}
+
 static size_t stage_bytes(const gnn_trainer *t, const gnn_demand *demand, const gnn_gpu_plan *plan)
 {
     size_t blocks_bytes =
         plan->sampler == GNN_SAMPLER_CPU ? demand->batch_bytes + (size_t)demand->shape.blocks[0].n_src * 4 : 0;
     size_t alignment_bytes =
         (size_t)(16 + 2 * gnn_data_typed_blocks(&t->data) * t->settings.sampling.n_layers) * GNN_KIB;
+    if (t->data.owners.n_ranks) alignment_bytes += (size_t)t->data.n_types * (GNN_MAX_LAYERS + 1) * 3 * GNN_KIB;
     return blocks_bytes + demand->target_bytes + (size_t)demand->shape.n_seeds * sizeof(int32_t) + alignment_bytes +
            (size_t)gnn_cache_order_misses(&demand->order, plan->cache_bytes).bytes;
 }
@@ -109,10 +124,14 @@ void gnn_gpu_plan_make(const gnn_trainer *t, const gnn_demand *demand, size_t ma
         else place = GNN_SAMPLER_CPU;
     }
     int64_t left = gnn_max(0, try_sampler(t, demand, place, max_slots, plan));
-    divide_cache(&demand->order, o->gpu_cache.set ? asked : left, plan);
+    (t->data.owners.n_ranks ? fill_owners : divide_cache)(&demand->order, o->gpu_cache.set ? asked : left, plan);
     gnn_cache_order_rows(&demand->order, plan->replicated_bytes, plan->n_replicated);
     plan->stage_bytes = stage_bytes(t, demand, plan);
     plan->host_bytes = (size_t)t->devices.n * GNN_MAX_IN_FLIGHT * gnn_with_headroom(plan->stage_bytes) +
                        (place == GNN_SAMPLER_PINNED ? (size_t)graph_bytes : 0) +
                        (t->devices.is_simulated ? 0 : GNN_LATE_HOST_BYTES);
+    int64_t n_cached[GNN_MAX_TYPES];
+    gnn_cache_order_rows(&demand->order, plan->cache_bytes, n_cached);
+    for (int type = 0; type < t->data.n_types && t->data.owners.n_ranks; type++)
+        plan->host_bytes += (size_t)n_cached[type] * sizeof(uint32_t);
 }

@@ -104,15 +104,17 @@ static gnn_status request_share(gnn_ring *ring, const gnn_stage_job *job, int64_
                             request, err);
 }
 
-static void divide_into_tiers(const gnn_data *d, gnn_share *s, const gnn_block *blocks, const gnn_node *input_nodes)
+static void divide_into_tiers(const gnn_data *d, gnn_share *s, const gnn_block *blocks, const gnn_node *input_nodes,
+                              int32_t n_input_nodes)
 {
     const gnn_placement *p = &d->placement;
     s->blocks = blocks;
     s->input_nodes = input_nodes;
+    s->n_input_nodes = n_input_nodes;
     for (int32_t type = 0, first = 0; type < d->n_types; first += s->tiers[type++].n) {
         const gnn_features *f = &d->features[type];
         const gnn_node *nodes = first ? input_nodes + first : input_nodes;
-        int32_t n = gnn_count_below(nodes, blocks[0].n_src - first, f->first + f->n_rows);
+        int32_t n = gnn_count_below(nodes, n_input_nodes - first, f->first + f->n_rows);
         int64_t first_on_host = f->first + p->n_device_rows[type];
         s->tiers[type] =
             (gnn_tiers){first, n, gnn_count_below(nodes, n, first_on_host),
@@ -128,7 +130,9 @@ static gnn_status sample_on_host(gnn_ring *ring, const gnn_stage_job *job, int64
     if (!rc) rc = gnn_sampler_sample_window(ring->samplers[job->sampler], requests, n, job->pass->training, err);
     for (int k = 0; k < n && !rc; k++) {
         gnn_share *s = share_at(ring, first + k);
-        divide_into_tiers(ring->data, s, s->sample.batch.blocks, s->sample.batch.blocks[0].src_nodes);
+        const gnn_batch *b = &s->sample.batch;
+        if (b->levels->routes) divide_into_tiers(ring->data, s, b->blocks, b->levels->held, b->levels->n_held);
+        else divide_into_tiers(ring->data, s, b->blocks, b->blocks->src_nodes, b->blocks->n_src);
     }
     return rc;
 }
@@ -163,18 +167,19 @@ static gnn_status sample_on_gpu(gnn_ring *ring, const gnn_stage_job *job, int ra
     gnn_request request;
     gnn_status rc = request_share(ring, job, job->first * ring->shape.n_shares + rank, &request, err);
     if (!rc) rc = gnn_gpu_graph_sample(ring->shape.gpu_graph, rank, &request, job->pass->training, &s->on_gpu, err);
-    if (!rc) divide_into_tiers(ring->data, s, s->on_gpu.blocks, s->on_gpu.input_nodes);
+    if (!rc) divide_into_tiers(ring->data, s, s->on_gpu.blocks, s->on_gpu.input_nodes, s->on_gpu.blocks->n_src);
     return rc;
 }
 
 static gnn_status sample(gnn_ring *ring, gnn_stage_job *job, gnn_error *err)
 {
     int64_t first = job->first * ring->shape.n_shares, end = (job->first + job->n) * ring->shape.n_shares;
+    int most = GNN_MAX_WINDOW - GNN_MAX_WINDOW % ring->shape.n_shares; /* in whole batches */
     gnn_status rc = GNN_OK;
     if (ring->shape.gpu_graph) rc = for_each_share(&(share_job){.run = sample_on_gpu, .ring = ring, .stage = job}, err);
     else
-        for (int64_t at = first; at < end && !rc; at += GNN_MAX_WINDOW)
-            rc = sample_on_host(ring, job, at, (int)gnn_min(GNN_MAX_WINDOW, end - at), err);
+        for (int64_t at = first; at < end && !rc; at += most)
+            rc = sample_on_host(ring, job, at, (int)gnn_min(most, end - at), err);
     for (int64_t at = first; at < end && !rc; at++)
         for (int type = 0; type < ring->data->n_types; type++) {
             const gnn_tiers *tiers = &share_at(ring, at)->tiers[type];
@@ -280,7 +285,7 @@ static gnn_status list_addresses(gnn_ring *ring, const gnn_stage_job *job, int r
     const gnn_ring_slot *slot = slot_of(ring, job->first);
     gnn_share *s = &slot->shares[rank];
     gnn_pack *pack = pack_of(ring, job->first);
-    int32_t n_addresses = s->blocks[0].n_src;
+    int32_t n_addresses = s->n_input_nodes;
     for (int type = 0; type < d->n_types; type++) n_addresses -= s->tiers[type].n_on_device;
     gnn_status rc = gnn_buffer_reserve(&pack->where[rank], (size_t)n_addresses, sizeof(void *), err);
     const void **where = pack->where[rank].data;

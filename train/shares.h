@@ -43,7 +43,8 @@ typedef struct gnn_share {
     gnn_sample sample;
     gnn_device_batch on_gpu;     /* in place of sample.batch, if the GPU sampled it */
     const gnn_block *blocks;     /* of either */
-    const gnn_node *input_nodes; /* the first block's src nodes, on the host */
+    const gnn_node *input_nodes; /* the first block's src nodes, or in a split batch those held; on the host */
+    int32_t n_input_nodes;
     gnn_tiers tiers[GNN_MAX_TYPES];
     gnn_lookup *lookup; /* in the first share, for the whole batch; NULL without embeddings */
 } gnn_share;

@@ -67,9 +67,17 @@ static gnn_status prepare_gpus(gnn_trainer *t, gnn_error *err)
                               t->demand.shape.blocks, t->observer, err);
 }
 
+static gnn_status settle_owners(gnn_trainer *t, gnn_error *err)
+{
+    if (!gnn_trainer_splits(t)) return GNN_OK;
+    t->settings.sampling.owners = &t->data.owners;
+    return gnn_owners_draw(&t->data.owners, t->data.graph.n_nodes, t->devices.n, t->settings.seed, err);
+}
+
 static gnn_status prepare(gnn_trainer *t, gnn_error *err)
 {
-    gnn_status rc = gnn_plan_make(t, &t->plan, err);
+    gnn_status rc = settle_owners(t, err);
+    if (!rc) rc = gnn_plan_make(t, &t->plan, err);
     t->plan.pipeline.tables = t->tables.width ? &t->tables : NULL;
     if (!rc) rc = gnn_trainer_place(t, err);
     for (int r = 0; r < t->devices.n && !rc; r++) prepare_feed(t, r);
@@ -116,7 +124,7 @@ gnn_var gnn_static_outputs(const gnn_trainer *t, gnn_tape *tape, const gnn_input
 {
     gnn_var h[GNN_MAX_TYPES] = {0};
     gnn_embeddings_input(t, tape, input, h);
-    gnn_model_apply(&t->model, tape, input->typed, h, dropout_key);
+    gnn_model_apply_split(&t->model, tape, input->typed, input->routes, h, dropout_key);
     return t->objective->head ? t->objective->head(t, tape, h, input) : h[t->data.type];
 }
 

@@ -15,6 +15,7 @@ enum { GNN_TASK_AUTO, GNN_TASK_NODE, GNN_TASK_LINK, GNN_TASK_CTR };
 enum { GNN_NEGATIVES_BINARY = 3, GNN_NEGATIVES_TRIPLET }; /* after the temporal models' two */
 enum { GNN_SCORER_DOT = 1, GNN_SCORER_MLP };
 enum { GNN_OPTIMIZER_ADAM = 1, GNN_OPTIMIZER_ADAGRAD };
+enum { GNN_PARALLEL_DATA, GNN_PARALLEL_SPLIT };
 enum { GNN_AUTO, GNN_ON, GNN_OFF };
 
 /* The parts of a temporal model. Each choice is 0 for the preset's. */

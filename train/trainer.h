@@ -128,6 +128,12 @@ static inline int gnn_trainer_depth(const gnn_trainer *t)
     return t->devices.backend->is_host || t->traits.steps_depend || t->tables.width ? 1 : GNN_MAX_IN_FLIGHT;
 }
 
+/* Whether the ranks divide each batch by the owners of its nodes. */
+static inline bool gnn_trainer_splits(const gnn_trainer *t)
+{
+    return t->options->parallel == GNN_PARALLEL_SPLIT && t->devices.n > 1 && !t->inference;
+}
+
 typedef struct gnn_epoch {
     int64_t number, first_step, n_steps;
 } gnn_epoch;

@@ -88,6 +88,10 @@ void gnn_model_close(gnn_model *m);
  * for evaluation. Every rank must run a training step, also one without seeds. */
 void gnn_model_apply(const gnn_model *m, gnn_tape *t, const gnn_typed_layer *typed, gnn_var h[GNN_MAX_TYPES],
                      const gnn_key *dropout_key);
+/* The same for a split batch, with routes[level][type] for each of n_layers + 1 levels. h[type] starts as the rows that
+ * the rank holds, and ends as those of its seeds. With NULL for each level, the batch is whole. */
+void gnn_model_apply_split(const gnn_model *m, gnn_tape *t, const gnn_typed_layer *typed,
+                           const gnn_route *const *routes, gnn_var h[GNN_MAX_TYPES], const gnn_key *dropout_key);
 /* Whether the type's input can reach a wanted type. */
 bool gnn_model_reads(const gnn_model *m, int type);
 /* Whether the backward pass reads the input's scattered rows again, so that they must stay until it is over. */
