@@ -235,6 +235,7 @@ gnn_backend make_table()
     b.link = link_gpus;
     b.unlink = unlink_gpus;
     b.all_reduce = all_reduce;
+    b.exchange = exchange_rows;
     b.adam = queue<adam_step, gnn_adam_step>;
     b.sampling = &gpu_sampling;
 #define BACKWARD(name) queue<name##_backward, gnn_call>

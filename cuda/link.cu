@@ -18,11 +18,13 @@ struct Nccl {
     int (*GroupStart)();
     int (*GroupEnd)();
     int (*AllReduce)(const void *from, void *to, size_t n, int type, int op, void *comm, cudaStream_t stream);
+    int (*Send)(const void *from, size_t n, int type, int peer, void *comm, cudaStream_t stream);
+    int (*Recv)(void *to, size_t n, int type, int peer, void *comm, cudaStream_t stream);
 };
 
 struct Link {
     Nccl nccl = {};
-    int n = 0;
+    int n = 0, n_ranks = 0; /* its own cards, and those of all processes */
     Card *cards[GNN_MAX_DEVICES] = {};
     std::recursive_mutex gate; /* guards what follows, and the cards' GNN_FENCE_REDUCED */
     void *comms[GNN_MAX_DEVICES] = {};
@@ -48,7 +50,7 @@ gnn_status load(Nccl &nccl, gnn_error *err)
     void *library = dlopen(named && *named ? named : "libnccl.so.2", RTLD_NOW | RTLD_LOCAL);
 #define FIND(name) (nccl.name = reinterpret_cast<decltype(nccl.name)>(dlsym(library, "nccl" #name)))
     if (library && FIND(GetErrorString) && FIND(CommInitAll) && FIND(CommDestroy) && FIND(CommAbort) &&
-        FIND(CommGetAsyncError) && FIND(GroupStart) && FIND(GroupEnd) && FIND(AllReduce))
+        FIND(CommGetAsyncError) && FIND(GroupStart) && FIND(GroupEnd) && FIND(AllReduce) && FIND(Send) && FIND(Recv))
         return GNN_OK;
 #undef FIND
     return fail(err, GNN_EDEVICE, "NCCL does not load (%s); GNN_NCCL_LIBRARY can name its file", dlerror());
@@ -85,6 +87,7 @@ gnn_status link_gpus(gnn_device *const *devices, int n_devices, gnn_error *err)
     Link *link = new (std::nothrow) Link;
     if (!link) return fail(err, GNN_ENOMEM, "out of memory");
     for (; link->n < n_devices; link->n++) link->cards[link->n] = static_cast<Card *>(devices[link->n]);
+    link->n_ranks = link->n;
     gnn_status rc = load(link->nccl, err);
     if (!rc) rc = connect(*link, err);
     if (rc) delete link;
@@ -107,16 +110,17 @@ void unlink_gpus(gnn_device *any)
     delete link;
 }
 
-gnn_status all_reduce(gnn_device *any, float *const *arrays, int64_t n, gnn_error *err)
+/* Has `call` queue each rank's part of one group. `doing` names the work in a GPU's failure, and `refusal` in NCCL's.
+ */
+template <typename Call>
+static gnn_status queue_group(gnn_device *any, const char *doing, const char *refusal, gnn_error *err, Call call)
 {
     Link &link = *static_cast<Card *>(any)->link;
     std::lock_guard<std::recursive_mutex> hold(link.gate);
-    if (link.aborted)
-        return fail(err, GNN_EDEVICE, "cuda:%d: summing gradients failed: %s", link.culprit, link.failure);
+    if (link.aborted) return fail(err, GNN_EDEVICE, "cuda:%d: %s failed: %s", link.culprit, doing, link.failure);
     int result = link.nccl.GroupStart();
     for (int r = 0; r < link.n && result == Nccl::success; r++)
-        result = link.nccl.AllReduce(arrays[r], arrays[r], size_t(n), Nccl::float32, Nccl::sum, link.comms[r],
-                                     link.cards[r]->streams[GNN_COLLECTIVE_STREAM]);
+        result = call(link, r, link.cards[r]->streams[GNN_COLLECTIVE_STREAM]);
     int ended = link.nccl.GroupEnd();
     if (result == Nccl::success) result = ended;
 
@@ -125,15 +129,42 @@ gnn_status all_reduce(gnn_device *any, float *const *arrays, int64_t n, gnn_erro
         Gpu gpu(link.cards[r], GNN_COLLECTIVE_STREAM);
         gpu.count(GNN_LAUNCHES);
         gpu.mark(GNN_FENCE_REDUCED);
-        rc = gpu.status("summing gradients", err); /* A GPU's own failure says more than NCCL's. */
+        rc = gpu.status(doing, err); /* A GPU's own failure says more than NCCL's. */
         if (rc) blame(link, gpu.culprit, gpu.failure);
     }
     if (!rc && result != Nccl::success) {
-        rc = fail(err, GNN_EDEVICE, "NCCL cannot sum the gradients: %s", link.nccl.GetErrorString(result));
-        blame(link, any->index, "NCCL cannot sum the gradients");
+        rc = fail(err, GNN_EDEVICE, "%s: %s", refusal, link.nccl.GetErrorString(result));
+        blame(link, any->index, refusal);
     }
     if (rc) abort_all(link);
     return rc;
+}
+
+gnn_status all_reduce(gnn_device *any, float *const *arrays, int64_t n, gnn_error *err)
+{
+    return queue_group(any, "summing gradients", "NCCL cannot sum the gradients", err,
+                       [=](Link &link, int r, cudaStream_t stream) {
+                           return link.nccl.AllReduce(arrays[r], arrays[r], size_t(n), Nccl::float32, Nccl::sum,
+                                                      link.comms[r], stream);
+                       });
+}
+
+gnn_status exchange_rows(gnn_device *any, const gnn_transfer *transfers, gnn_error *err)
+{
+    return queue_group(
+        any, "exchanging rows", "NCCL cannot exchange rows", err, [=](Link &link, int r, cudaStream_t stream) {
+            gnn_transfer t = transfers[r];
+            int result = Nccl::success;
+            for (int peer = 0; peer < link.n_ranks && result == Nccl::success; peer++) {
+                size_t n_out = size_t(t.n_sent[peer]) * size_t(t.width),
+                       n_in = size_t(t.n_received[peer]) * size_t(t.width);
+                result = link.nccl.Send(t.sent, n_out, Nccl::float32, peer, link.comms[r], stream);
+                if (result == Nccl::success)
+                    result = link.nccl.Recv(t.received, n_in, Nccl::float32, peer, link.comms[r], stream);
+                t.sent += n_out, t.received += n_in;
+            }
+            return result;
+        });
 }
 
 void check_link(Gpu &gpu)

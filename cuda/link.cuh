@@ -9,6 +9,7 @@
 gnn_status link_gpus(gnn_device *const *devices, int n_devices, gnn_error *err);
 void unlink_gpus(gnn_device *any);
 gnn_status all_reduce(gnn_device *any, float *const *arrays, int64_t n, gnn_error *err);
+gnn_status exchange_rows(gnn_device *any, const gnn_transfer *transfers, gnn_error *err);
 
 /* Gives `gpu` the failure of NCCL, or of any linked GPU, if there is one. */
 void check_link(Gpu &gpu);

@@ -147,8 +147,9 @@ static gnn_status exchange_by_copies(gnn_collective *c, gnn_error *err)
 
 static gnn_status exchange_for_all(void *context, int rank, gnn_error *err)
 {
-    (void)rank;
-    return exchange_by_copies(context, err);
+    gnn_collective *c = context;
+    const gnn_devices *ds = c->devices;
+    return c->linked ? ds->backend->exchange(ds->list[rank], c->transfers, err) : exchange_by_copies(c, err);
 }
 
 gnn_status gnn_collective_exchange(gnn_collective *c, int rank, gnn_transfer transfer, gnn_error *err)

@@ -17,7 +17,7 @@ extern "C" {
 #endif
 
 /* Raised whenever a struct that the plugin sees, or the op table, changes. */
-#define GNN_BACKEND_ABI 7
+#define GNN_BACKEND_ABI 8
 /* The plugin exports `const gnn_backend *gnn_plugin_backend(void)`. */
 #define GNN_PLUGIN_ENTRY "gnn_plugin_backend"
 #define GNN_MAX_DEVICES 16
@@ -143,6 +143,8 @@ typedef struct gnn_backend {
     void (*unlink)(gnn_device *any);
     /* Queues the sum of arrays[rank] on every linked device's collective stream, and marks GNN_FENCE_REDUCED. */
     gnn_status (*all_reduce)(gnn_device *any, float *const *arrays, int64_t n, gnn_error *err);
+    /* Likewise for an exchange, given each linked device's part. */
+    gnn_status (*exchange)(gnn_device *any, const gnn_transfer *transfers, gnn_error *err);
 } gnn_backend;
 
 /* Opens "cpu", "cuda" or "cuda:N". The plugin is $GNN_CUDA_PLUGIN, or else ../lib/libgnn-cuda.so from the program's

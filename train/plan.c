@@ -79,9 +79,12 @@ static gnn_pipeline_shape shape_of(const problem *p, choice c)
     if (c.overlap && !gpus_sample(p) && (p->edges_mapped || c.n_host_edges == p->data->graph.n_edges))
         n_samplers = (int)gnn_min(MAX_SAMPLERS, p->is_host ? gnn_ceil_div(n_threads, 8) : n_threads);
     int n_held = gnn_trainer_depth(p->trainer) - 1; /* by steps in flight, while the next batch is awaited */
+    bool repeats = gnn_trainer_repeats_batches(p->trainer);
+    if (repeats) n_samplers = 1;
     return (gnn_pipeline_shape){.n_samplers = n_samplers,
                                 .window = c.window,
-                                .n_slots = c.window * (c.overlap ? 2 : 1) + n_samplers + n_held,
+                                .n_slots = repeats ? GNN_N_PARTS : c.window * (c.overlap ? 2 : 1) + n_samplers + n_held,
+                                .repeats = repeats,
                                 .n_packs = (c.spool ? 1 : c.window) * (c.overlap ? 2 : 1),
                                 .scratch = c.spool ? p->scratch : NULL,
                                 .n_shares = p->n_ranks};

@@ -7,7 +7,7 @@
 #include "train/models/model.h"
 #include "train/train.h"
 
-#define GNN_SAMPLING_OPTIONS " relation-fanout sampling labor-batches "
+#define GNN_SAMPLING_OPTIONS " full-graph relation-fanout sampling labor-batches "
 #define GNN_TABLE_OPTIONS " embedding-dim embedding-optimizer embedding-lr embedding-l2 "
 #define GNN_NODE_EMBEDDING_OPTIONS " embedding-types no-features "
 #define GNN_RELATIONAL_OPTIONS " input-layer norm head share-weights "

@@ -18,6 +18,7 @@ typedef struct gnn_ring_slot {
     gnn_share *shares;
     missed_rows missed[GNN_MAX_TYPES];
     size_t pack_bytes;
+    bool is_kept;
     gnn_buffer merged; /* holds the lists, numbered within their types, unless the one share's own will do */
 } gnn_ring_slot;
 
@@ -32,6 +33,7 @@ typedef struct gnn_ring {
     gnn_sampling how;
     gnn_sampler **samplers;
     gnn_ring_slot *slots;
+    int first_slot;    /* of this pass, if batches repeat */
     gnn_share *shares; /* of all slots */
     gnn_pack *packs;
     gnn_node_set missed; /* the fetch stage's */
@@ -41,7 +43,7 @@ typedef struct gnn_ring {
 
 static gnn_ring_slot *slot_of(const gnn_ring *ring, int64_t batch)
 {
-    return &ring->slots[batch % ring->shape.n_slots];
+    return &ring->slots[(ring->first_slot + batch) % ring->shape.n_slots];
 }
 
 static gnn_status open_ring(gnn_ring *ring, const gnn_data *d, const gnn_sampling *how, gnn_pipeline_shape shape,
@@ -137,6 +139,19 @@ static gnn_status sample_on_host(gnn_ring *ring, const gnn_stage_job *job, int64
     return rc;
 }
 
+/* As for the first epoch, so that a resumed run deals its seeds alike. */
+static gnn_status sample_once(gnn_ring *ring, gnn_stage_job job, gnn_error *err)
+{
+    gnn_pass first = *job.pass;
+    first.epoch = 0;
+    job.pass = &first;
+    ring->first_slot = (int)first.part;
+    gnn_ring_slot *slot = slot_of(ring, 0);
+    gnn_status rc = slot->is_kept ? GNN_OK : sample_on_host(ring, &job, 0, ring->shape.n_shares, err);
+    slot->is_kept = !rc;
+    return rc;
+}
+
 /* Does something to each share of one batch, side by side. */
 typedef struct share_job {
     gnn_status (*run)(gnn_ring *ring, const gnn_stage_job *stage, int rank, gnn_error *err);
@@ -176,7 +191,9 @@ static gnn_status sample(gnn_ring *ring, gnn_stage_job *job, gnn_error *err)
     int64_t first = job->first * ring->shape.n_shares, end = (job->first + job->n) * ring->shape.n_shares;
     int most = GNN_MAX_WINDOW - GNN_MAX_WINDOW % ring->shape.n_shares; /* in whole batches */
     gnn_status rc = GNN_OK;
-    if (ring->shape.gpu_graph) rc = for_each_share(&(share_job){.run = sample_on_gpu, .ring = ring, .stage = job}, err);
+    if (ring->shape.repeats) rc = sample_once(ring, *job, err);
+    else if (ring->shape.gpu_graph)
+        rc = for_each_share(&(share_job){.run = sample_on_gpu, .ring = ring, .stage = job}, err);
     else
         for (int64_t at = first; at < end && !rc; at += most)
             rc = sample_on_host(ring, job, at, (int)gnn_min(most, end - at), err);

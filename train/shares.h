@@ -19,13 +19,14 @@
 
 typedef struct gnn_pipeline_shape {
     int n_samplers;
-    int window;                     /* in batches, up to GNN_MAX_WINDOW; 0 means 1 */
-    int n_slots;                    /* more than the window */
-    int n_packs;                    /* at least the window, unless there is a spool; 0 means n_slots */
-    const char *scratch;            /* the spool's folder, or NULL for none */
-    size_t file_bytes;              /* claimed at the start for each of its files */
-    bool sample_only;               /* read no features */
-    int n_shares;                   /* 0 means 1 */
+    int window;          /* in batches, up to GNN_MAX_WINDOW; 0 means 1 */
+    int n_slots;         /* more than the window */
+    int n_packs;         /* at least the window, unless there is a spool; 0 means n_slots */
+    const char *scratch; /* the spool's folder, or NULL for none */
+    size_t file_bytes;   /* claimed at the start for each of its files */
+    bool repeats;        /* Each pass is one batch, the same for a split every time, and has a slot of its own. */
+    bool sample_only;    /* read no features */
+    int n_shares;        /* 0 means 1 */
     const gnn_gpu_graph *gpu_graph; /* samples, for one sampler thread; or NULL */
     gnn_tables *tables;             /* with the embedded types' rows; or NULL */
 } gnn_pipeline_shape;

@@ -12,11 +12,30 @@ static gnn_status choose_model(const char *store_path, const char **model, gnn_e
     return GNN_OK;
 }
 
+#define FULL_GRAPH_FANOUT "-1,-1"
+#define FULL_GRAPH_BATCH (1 << 30) /* the most that --batch-size takes */
+
+static gnn_status settle_full_graph(gnn_train_options *o, gnn_error *err)
+{
+    if (!o->fanout) o->fanout = FULL_GRAPH_FANOUT;
+    if (!o->batch_size) o->batch_size = FULL_GRAPH_BATCH;
+    gnn_sampling how = {0};
+    gnn_status rc = gnn_parse_fanout("fanout", o->fanout, &how, err);
+    bool takes_all =
+        o->batch_size == FULL_GRAPH_BATCH && !o->device_batch_size && !o->relation_fanout && !o->eval_fanout;
+    for (int hop = 0; hop < how.n_layers; hop++) takes_all &= how.fanout[hop] == GNN_ALL_NEIGHBORS;
+    if (rc || takes_all) return rc;
+    return gnn_fail(err, GNN_EUSAGE,
+                    "--full-graph takes all seeds and neighbours: give no batch size, and no fan-out but a --fanout of "
+                    "-1 for each layer");
+}
+
 static gnn_status open_workload(gnn_trainer *t, const char *store_path, gnn_error *err)
 {
     gnn_train_options settled = *t->options, *o = &settled;
     gnn_settings *s = &t->settings;
     gnn_status rc = o->model ? GNN_OK : choose_model(store_path, &o->model, err);
+    if (!rc && o->full_graph) rc = settle_full_graph(o, err);
     if (!rc) rc = t->objective->settle(o, err);
     if (!rc) rc = gnn_settings_resolve(o, s, err);
     if (!rc) rc = gnn_refuse_options(o, GNN_TEMPORAL_OPTIONS, s->model.kind->name, err);
@@ -168,6 +187,7 @@ static json_t *score_json(const gnn_trainer *t, const gnn_pass_result *result)
 
 static void record_options(const gnn_trainer *t, gnn_train_options *options)
 {
+    if (options->full_graph && !options->fanout) options->fanout = FULL_GRAPH_FANOUT;
     t->objective->record_options(t, options);
     gnn_settings_record(&t->settings, options);
 }

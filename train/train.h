@@ -15,7 +15,7 @@ enum { GNN_TASK_AUTO, GNN_TASK_NODE, GNN_TASK_LINK, GNN_TASK_CTR };
 enum { GNN_NEGATIVES_BINARY = 3, GNN_NEGATIVES_TRIPLET }; /* after the temporal models' two */
 enum { GNN_SCORER_DOT = 1, GNN_SCORER_MLP };
 enum { GNN_OPTIMIZER_ADAM = 1, GNN_OPTIMIZER_ADAGRAD };
-enum { GNN_PARALLEL_DATA, GNN_PARALLEL_SPLIT };
+enum { GNN_PARALLEL_AUTO, GNN_PARALLEL_DATA, GNN_PARALLEL_SPLIT };
 enum { GNN_AUTO, GNN_ON, GNN_OFF };
 
 /* The parts of a temporal model. Each choice is 0 for the preset's. */
@@ -53,7 +53,7 @@ typedef struct gnn_train_options {
     gnn_whole embedding_dim;
     const char *embedding_types;
     gnn_real embedding_lr, embedding_l2;
-    bool no_features;
+    bool no_features, full_graph;
     gnn_temporal_options temporal;
     const struct gnn_weights_file *resumed; /* no option: gnn_train sets it to the checkpoint that it goes on from */
 } gnn_train_options;

@@ -131,6 +131,10 @@ gnn_status gnn_trainer_open_model(const char *store_path, const gnn_train_option
     gnn_status rc = gnn_settings_resolve_common(options, &t->settings, err);
     if (!rc) rc = open_devices(t, err);
     if (!rc) rc = choose_workload(t, store_path, err);
+    if (!rc && options->parallel == GNN_PARALLEL_SPLIT && t->workload != &gnn_static_workload &&
+        t->workload != &gnn_click_workload)
+        rc =
+            gnn_fail(err, GNN_EUSAGE, "--parallel split is for the static models, whose nodes do not change with time");
     if (!rc) rc = t->workload->open(t, store_path, err);
     if (!rc) rc = open_ranks(t, err);
     return keep_if_open(t, rc, out, err);

@@ -131,7 +131,14 @@ static inline int gnn_trainer_depth(const gnn_trainer *t)
 /* Whether the ranks divide each batch by the owners of its nodes. */
 static inline bool gnn_trainer_splits(const gnn_trainer *t)
 {
-    return t->options->parallel == GNN_PARALLEL_SPLIT && t->devices.n > 1 && !t->inference;
+    const gnn_train_options *o = t->options;
+    return (o->parallel ? o->parallel == GNN_PARALLEL_SPLIT : o->full_graph) && t->devices.n > 1 && !t->inference;
+}
+
+/* Whether each split is one batch that never changes, and so is sampled only once. Links draw new negatives. */
+static inline bool gnn_trainer_repeats_batches(const gnn_trainer *t)
+{
+    return t->options->full_graph && t->objective == &gnn_node_objective;
 }
 
 typedef struct gnn_epoch {

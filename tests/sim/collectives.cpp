@@ -1,5 +1,5 @@
 /* NCCL. The nth calls of a clique's ranks form one collective, whose items meet: each adds its input to the sum, and
- * later copies the sum out in its own stream's time. */
+ * later copies the sum out in its own stream's time. A rank's sends and receives in one group count as one call. */
 #include "tests/sim/collectives.h"
 
 #include <nccl.h>
@@ -27,12 +27,21 @@ struct Call {
     ncclDataType_t type;
     ncclRedOp_t op;
     cudaStream_t stream;
+    enum Kind { sums, sends, receives } kind = sums;
+    int peer = 0;
+};
+
+/* What one rank sends to another, as far as either has said. */
+struct Letter {
+    std::optional<size_t> n_sent, n_expected;
+    std::vector<float> floats;
 };
 
 struct Collective : Meeting {
     Call first;
     std::map<unsigned, long> callers; /* each thread that has called, and in which of its groups */
     std::vector<float> sum;
+    std::map<std::pair<int, int>, Letter> letters; /* by sender and receiver */
 };
 
 struct Clique {
@@ -100,13 +109,21 @@ static std::shared_ptr<Collective> collective_for(const Call &call)
     return c;
 }
 
-static void check_partners(const Call &call, Collective &c)
+static void check_caller(const char *name, const Call &call, Collective &c)
 {
     static unsigned n_callers;
     if (!caller.id) caller.id = ++n_callers;
     if (c.callers.emplace(caller.id, caller.n_groups).first->second != caller.n_groups)
-        finding("ncclAllReduce: one thread calls for several ranks outside one group, or rank %d has skipped a call",
+        finding("%s: one thread calls for several ranks outside one group, or rank %d has skipped a call", name,
                 call.comm->rank);
+    if ((call.kind == Call::sums) != (c.first.kind == Call::sums))
+        finding("%s: ranks %d and %d differ in whether they sum or exchange", name, c.first.comm->rank,
+                call.comm->rank);
+}
+
+static void check_partners(const Call &call, Collective &c)
+{
+    check_caller("ncclAllReduce", call, c);
     if (call.count != c.first.count)
         finding("ncclAllReduce: counts differ: %zu on rank %d, %zu on rank %d", c.first.count, c.first.comm->rank,
                 call.count, call.comm->rank);
@@ -119,11 +136,11 @@ static void check_arguments(const char *name, const Call &call)
     int device = call.comm->device;
     size_t bytes = call.count * sizeof(float);
     if (call.type != ncclFloat || call.op != ncclSum) finding("%s: only sums of floats are modelled", name);
-    if (!call.count) finding("%s: a count of 0", name);
+    if (!call.count && call.kind == Call::sums) finding("%s: a count of 0", name);
     if (alive(name, call.stream).device != device)
         finding("%s: wrong device: a stream of device %d is used on device %d", name, call.stream->device, device);
-    check_device_range(name, device, call.send, bytes);
-    check_device_range(name, device, call.receive, bytes);
+    if (bytes && call.kind != Call::receives) check_device_range(name, device, call.send, bytes);
+    if (bytes && call.kind != Call::sends) check_device_range(name, device, call.receive, bytes);
     if ((uintptr_t(call.send) | uintptr_t(call.receive)) % sizeof(float)) finding("%s: misaligned buffer", name);
     if (call.send != call.receive && overlap(call.send, call.receive, bytes)) finding("%s: the buffers overlap", name);
 }
@@ -141,21 +158,15 @@ static void write_output(const Call &call, const Collective &c)
     memcpy(call.receive, c.sum.data(), call.count * sizeof(float));
 }
 
-static ncclResult_t issue(const Call &call)
+static ncclResult_t take_seat(const char *name, const Call &call, const std::shared_ptr<Collective> &c,
+                              std::function<void()> arrive, std::function<void()> run)
 {
-    const char *name = "ncclAllReduce";
-    ncclComm &comm = usable(name, call.comm);
-    if (settings().refuses_sums) return ncclSystemError;
-    std::shared_ptr<Collective> c = collective_for(call);
-    check_partners(call, *c);
-    check_arguments(name, call);
+    ncclComm &comm = *call.comm;
     tally(comm.device, Count::nccl_calls);
-    tally(comm.device, Count::nccl_bytes, call.count * sizeof(float));
-
-    Work *work = append(name, *call.stream, [=] { write_output(call, *c); });
+    Work *work = append(name, *call.stream, std::move(run));
     if (!work) return ncclUnhandledCudaError;
     work->meeting = c;
-    work->arrive = [=] { add_input(call, *c); };
+    work->arrive = std::move(arrive);
     while (!comm.ends.empty() && host_knows(comm.ends.front().point)) comm.ends.pop_front();
     comm.ends.push_back(work->end);
     c->seats[comm.rank] = work->end.point;
@@ -164,6 +175,63 @@ static ncclResult_t issue(const Call &call)
         comm.breaks_at = {work->end.point.stream, work->end.point.n - 1};
     }
     return ncclSuccess;
+}
+
+static ncclResult_t issue(const Call &call)
+{
+    const char *name = "ncclAllReduce";
+    ncclComm &comm = usable(name, call.comm);
+    if (settings().refuses_sums) return ncclSystemError;
+    std::shared_ptr<Collective> c = collective_for(call);
+    check_partners(call, *c);
+    check_arguments(name, call);
+    tally(comm.device, Count::nccl_bytes, call.count * sizeof(float));
+    return take_seat(
+        name, call, c, [=] { add_input(call, *c); }, [=] { write_output(call, *c); });
+}
+
+static Letter &letter_of(const Call &call, Collective &c)
+{
+    int rank = call.comm->rank;
+    return c.letters[call.kind == Call::sends ? std::pair(rank, call.peer) : std::pair(call.peer, rank)];
+}
+
+static void carry(const std::vector<Call> &calls, Call::Kind kind, Collective &c)
+{
+    for (const Call &call : calls) {
+        Letter &letter = letter_of(call, c);
+        if (letter.n_sent != letter.n_expected)
+            finding("ncclSend, ncclRecv: ranks %d and %d disagree on what one sends", call.comm->rank, call.peer);
+        if (call.kind != kind || !call.count) continue;
+        const float *sent = static_cast<const float *>(call.send);
+        if (sent)
+            check_access(sent, call.count * sizeof(float), Use::read), letter.floats.assign(sent, sent + call.count);
+        else {
+            check_access(call.receive, call.count * sizeof(float), Use::write);
+            memcpy(call.receive, letter.floats.data(), call.count * sizeof(float));
+        }
+    }
+}
+
+/* One rank's sends and receives. */
+static ncclResult_t issue(const std::vector<Call> &calls)
+{
+    const char *name = "ncclSend, ncclRecv";
+    ncclComm &comm = usable(name, calls[0].comm);
+    std::shared_ptr<Collective> c = collective_for(calls[0]);
+    check_caller(name, calls[0], *c);
+    for (const Call &call : calls) {
+        check_arguments(name, call);
+        Letter &letter = letter_of(call, *c);
+        std::optional<size_t> &count = call.kind == Call::sends ? letter.n_sent : letter.n_expected;
+        if (count || call.stream != calls[0].stream)
+            finding("%s: only one of each for a peer, on one stream, is modelled", name);
+        count = call.count;
+        if (call.kind == Call::sends && call.peer != comm.rank)
+            tally(comm.device, Count::nccl_bytes, call.count * sizeof(float));
+    }
+    return take_seat(
+        name, calls[0], c, [=] { carry(calls, Call::sends, *c); }, [=] { carry(calls, Call::receives, *c); });
 }
 
 static ncclComm &retire(const char *user, ncclComm_t comm)
@@ -251,8 +319,12 @@ extern "C" ncclResult_t ncclGroupEnd()
     if (--caller.depth) return ncclSuccess;
     caller.n_groups++;
     ncclResult_t result = ncclSuccess;
+    std::map<int, std::vector<Call>> transfers; /* by rank */
     for (const Call &each : caller.group)
-        if (ncclResult_t error = issue(each)) result = error;
+        if (each.kind != Call::sums) transfers[usable(__func__, each.comm).rank].push_back(each);
+        else if (ncclResult_t error = issue(each)) result = error;
+    for (const auto &[rank, calls] : transfers)
+        if (ncclResult_t error = issue(calls)) result = error;
     caller.group.clear();
     return result;
 }
@@ -262,5 +334,21 @@ extern "C" ncclResult_t ncclAllReduce(const void *sendbuff, void *recvbuff, size
 {
     ncclGroupStart(); /* A call outside any group is a group of one. */
     caller.group.push_back({comm, sendbuff, recvbuff, count, datatype, op, stream});
+    return ncclGroupEnd();
+}
+
+extern "C" ncclResult_t ncclSend(const void *sendbuff, size_t count, ncclDataType_t datatype, int peer, ncclComm_t comm,
+                                 cudaStream_t stream)
+{
+    ncclGroupStart();
+    caller.group.push_back({comm, sendbuff, nullptr, count, datatype, ncclSum, stream, Call::sends, peer});
+    return ncclGroupEnd();
+}
+
+extern "C" ncclResult_t ncclRecv(void *recvbuff, size_t count, ncclDataType_t datatype, int peer, ncclComm_t comm,
+                                 cudaStream_t stream)
+{
+    ncclGroupStart();
+    caller.group.push_back({comm, nullptr, recvbuff, count, datatype, ncclSum, stream, Call::receives, peer});
     return ncclGroupEnd();
 }

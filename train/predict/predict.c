@@ -104,6 +104,7 @@ static gnn_status settle_static(gnn_prediction *p, const gnn_predict_options *o,
         return gnn_fail(err, GNN_EUSAGE, "--embeddings: the model has one layer, and so no hidden one; try --logits");
     run->fanout = o->fanout ? o->fanout : run->eval_fanout ? run->eval_fanout : run->fanout;
     run->eval_fanout = NULL;
+    if (run->full_graph) run->full_graph = false, run->batch_size = 0; /* It may be asked for far more nodes. */
     if (o->batch_size) run->batch_size = o->batch_size;
     run->input_dropout = (gnn_real){0}; /* It would cost a copy of the features. */
     if (p->saved.scores_pairs && p->saved.schema) run->type = o->type && !o->table ? o->type : p->saved.end_types[0];
