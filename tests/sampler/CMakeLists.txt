@@ -1,5 +1,5 @@
 gnn_add_test(sampler LIBRARIES gnn_sampler gnn_test_store)
-foreach(name typed_sampler subgraph)
+foreach(name typed_sampler subgraph split_sampler)
   gnn_add_test(${name} SOURCES typed.c LIBRARIES gnn_sampler gnn_test_store)
 endforeach()
 
