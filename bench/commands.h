@@ -6,6 +6,7 @@
 int gnn_bench_cache(int argc, char **argv);
 int gnn_bench_generate(int argc, char **argv);
 int gnn_bench_kernels(int argc, char **argv);
+int gnn_bench_parallel(int argc, char **argv);
 int gnn_bench_parse(int argc, char **argv);
 int gnn_bench_sample(int argc, char **argv);
 

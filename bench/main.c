@@ -13,6 +13,7 @@ static const struct {
     {"cache", gnn_bench_cache, "train at many cache sizes, and replay other policies"},
     {"generate", gnn_bench_generate, "build a store of a synthetic graph"},
     {"kernels", gnn_bench_kernels, "verify and time the kernels, beside a plain copy"},
+    {"parallel", gnn_bench_parallel, "count the work and traffic of data and split parallelism"},
     {"parse", gnn_bench_parse, "time the reading of an edge file's integers, on one thread"},
     {"sample", gnn_bench_sample, "time the sampler alone"},
 };
