@@ -35,6 +35,9 @@ static gnn_status settle(gnn_train_options *o, gnn_error *err)
         return gnn_fail(err, GNN_EUSAGE, "--negatives: expected binary or triplet for a static model");
     if (!o->fanout) o->fanout = DEFAULT_FANOUT;
     if (!o->hidden) o->hidden = DEFAULT_WIDTH;
+    if (o->full_graph && !o->keep_targets)
+        return gnn_fail(err, GNN_EUSAGE,
+                        "--full-graph makes every edge a target, so none would carry messages; add --keep-targets");
     if (!o->batch_size && !o->device_batch_size) o->batch_size = DEFAULT_BATCH;
     o->dropout = (gnn_real){true, gnn_real_or(o->dropout, DEFAULT_DROPOUT)};
     o->lr = (gnn_real){true, gnn_real_or(o->lr, DEFAULT_RATE)};
@@ -70,10 +73,11 @@ static gnn_status open_source(gnn_trainer *t, gnn_link_source *s, gnn_error *err
                            .is_binary = o->negatives == GNN_NEGATIVES_BINARY,
                            .checks_negatives = o->check_negatives,
                            .keeps_targets = o->keep_targets};
-    if ((int64_t)t->settings.batch_size * (1 + s->n_negatives) > MAX_BATCH_PAIRS)
-        return gnn_fail(err, GNN_EUSAGE, "a batch would have over 2^28 pairs; lower --batch-size or --train-negatives");
     gnn_status rc = gnn_links_open(&s->links, g, o->relation, err);
     if (rc) return rc;
+    if (o->full_graph) t->settings.batch_size = (int32_t)gnn_min(t->settings.batch_size, gnn_max(1, s->links.n_edges));
+    if ((int64_t)t->settings.batch_size * (1 + s->n_negatives) > MAX_BATCH_PAIRS)
+        return gnn_fail(err, GNN_EUSAGE, "a batch would have over 2^28 pairs; lower --batch-size or --train-negatives");
     bool is_timed = g->relations[s->links.relation].in_time_order;
     if (is_timed && !o->ignore_times)
         return gnn_fail(err, GNN_EUSAGE,

@@ -21,8 +21,8 @@ static gnn_status settle_full_graph(gnn_train_options *o, gnn_error *err)
     if (!o->batch_size) o->batch_size = FULL_GRAPH_BATCH;
     gnn_sampling how = {0};
     gnn_status rc = gnn_parse_fanout("fanout", o->fanout, &how, err);
-    bool takes_all =
-        o->batch_size == FULL_GRAPH_BATCH && !o->device_batch_size && !o->relation_fanout && !o->eval_fanout;
+    bool takes_all = (o->batch_size == FULL_GRAPH_BATCH || o->resumed) && !o->device_batch_size &&
+                     !o->relation_fanout && !o->eval_fanout;
     for (int hop = 0; hop < how.n_layers; hop++) takes_all &= how.fanout[hop] == GNN_ALL_NEIGHBORS;
     if (rc || takes_all) return rc;
     return gnn_fail(err, GNN_EUSAGE,

@@ -75,6 +75,13 @@ def test_full_graph_rgat_on_acm(tmp_path):
     expect_agreement(store, tmp_path, ["--model", "rgat", "--hidden", 32, "--full-graph"], "cpu", 4, split=[])
 
 
+def test_links_of_the_full_graph(plain, tmp_path):
+    flags = ["--task", "link", "--hidden", 8, "--full-graph"]
+    assert "add --keep-targets" in failure("gnn-train", plain, "--out", tmp_path, *flags, status=2)
+    expect_agreement(plain, tmp_path, [*flags, "--keep-targets"], "cpu", 2, split=[], n_steps=3)
+    assert train(plain, *flags, "--keep-targets", "--epochs", 2)["steps"] == 2
+
+
 def answer(last):
     return [last[key] for key in ("weights_hash", "loss", "valid", "test")]
 
