@@ -6,6 +6,7 @@ option(GNN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer"
 option(GNN_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(GNN_FUZZ "Build the libFuzzer targets, with clang; implies GNN_SANITIZE" OFF)
 option(GNN_CUDA "Build the CUDA plugin when nvcc is found" ON)
+option(GNN_MPI "Build the MPI plugin when MPI is found" ON)
 option(GNN_TESTS "Build the tests" ON)
 
 if(NOT CMAKE_BUILD_TYPE)

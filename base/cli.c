@@ -108,8 +108,14 @@ static size_t format_line(invocation *call, const char *kind, const char *text, 
     return n + 1;
 }
 
+static bool is_silent(const invocation *call)
+{
+    return call->program->is_silent && call->program->is_silent();
+}
+
 static void print_line(invocation *call, const char *kind, const char *text)
 {
+    if (is_silent(call)) return;
     char line[LINE_BYTES];
     fwrite(line, 1, format_line(call, kind, text, line), stderr);
 }
@@ -133,7 +139,7 @@ static void on_failing(void *context, const char *message)
 
 static bool on_progress(void *context, const char *stage, int64_t done, int64_t total)
 {
-    gnn_bar_update(&((invocation *)context)->bar, stage, done, total);
+    if (!is_silent(context)) gnn_bar_update(&((invocation *)context)->bar, stage, done, total);
     return !caught_signal;
 }
 
@@ -145,6 +151,7 @@ static void on_note(void *context, const char *text)
 static void on_event(void *context, const json_t *event)
 {
     invocation *call = context;
+    if (is_silent(call)) return;
     gnn_bar_erase(&call->bar);
     if (call->json) {
         json_dumpf(event, stdout, JSON_REAL_PRECISION(9));

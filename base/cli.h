@@ -17,6 +17,8 @@ typedef struct gnn_program {
     /* Prints an event, or the summary, for people; not called under --json. */
     void (*print)(const json_t *event);
     const gnn_dialect *dialect; /* NULL, or another form that --config accepts */
+    /* NULL, or whether another process speaks for this one, which then prints no results, notes or errors. */
+    bool (*is_silent)(void);
 } gnn_program;
 
 /* Fills `options`, which starts zeroed, from the arguments, runs the program and returns its exit status. */

@@ -27,6 +27,11 @@ if(GNN_CUDA)
 endif()
 message(STATUS "CUDA plugin: ${GNN_HAVE_CUDA}")
 
+if(GNN_MPI)
+  find_package(MPI QUIET COMPONENTS C)
+endif()
+message(STATUS "MPI plugin: ${MPI_C_FOUND}")
+
 set(GNN_HAVE_SIMULATOR OFF)
 if(GNN_TESTS AND GNN_HAVE_CUDA)
   find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})

@@ -233,6 +233,7 @@ gnn_backend make_table()
     b.reach = reach;
     b.locate = locate_rows;
     b.link = link_gpus;
+    b.draw_link_id = draw_link_id;
     b.unlink = unlink_gpus;
     b.all_reduce = all_reduce;
     b.exchange = exchange_rows;

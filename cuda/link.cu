@@ -12,6 +12,8 @@ struct Nccl {
     enum { success = 0, in_progress = 7, float32 = 7, sum = 0 };
     const char *(*GetErrorString)(int result);
     int (*CommInitAll)(void **comms, int n, const int *gpus);
+    int (*GetUniqueId)(gnn_link_id *id);
+    int (*CommInitRank)(void **comm, int n, gnn_link_id id, int rank);
     int (*CommDestroy)(void *comm);
     int (*CommAbort)(void *comm);
     int (*CommGetAsyncError)(void *comm, int *result);
@@ -44,23 +46,35 @@ __attribute__((constructor)) void connect_early()
     setenv("NCCL_RUNTIME_CONNECT", "0", 0);
 }
 
-gnn_status load(Nccl &nccl, gnn_error *err)
+gnn_status load(Nccl &nccl, bool among_processes, gnn_error *err)
 {
     const char *named = getenv("GNN_NCCL_LIBRARY");
     void *library = dlopen(named && *named ? named : "libnccl.so.2", RTLD_NOW | RTLD_LOCAL);
 #define FIND(name) (nccl.name = reinterpret_cast<decltype(nccl.name)>(dlsym(library, "nccl" #name)))
     if (library && FIND(GetErrorString) && FIND(CommInitAll) && FIND(CommDestroy) && FIND(CommAbort) &&
-        FIND(CommGetAsyncError) && FIND(GroupStart) && FIND(GroupEnd) && FIND(AllReduce) && FIND(Send) && FIND(Recv))
+        FIND(CommGetAsyncError) && FIND(GroupStart) && FIND(GroupEnd) && FIND(AllReduce) && FIND(Send) && FIND(Recv) &&
+        (!among_processes || (FIND(GetUniqueId) && FIND(CommInitRank))))
         return GNN_OK;
 #undef FIND
     return fail(err, GNN_EDEVICE, "NCCL does not load (%s); GNN_NCCL_LIBRARY can name its file", dlerror());
 }
 
-gnn_status connect(Link &link, gnn_error *err)
+int join_others(Link &link, const gnn_link_place &place)
+{
+    int result = link.nccl.GroupStart();
+    for (int r = 0; r < link.n && result == Nccl::success; r++) {
+        Gpu current(link.cards[r]);
+        result = link.nccl.CommInitRank(&link.comms[r], place.n_ranks, place.id, place.first_rank + r);
+    }
+    int ended = link.nccl.GroupEnd();
+    return result == Nccl::success ? ended : result;
+}
+
+gnn_status connect(Link &link, const gnn_link_place *place, gnn_error *err)
 {
     int gpus[GNN_MAX_DEVICES];
     for (int r = 0; r < link.n; r++) gpus[r] = link.cards[r]->index;
-    int result = link.nccl.CommInitAll(link.comms, link.n, gpus);
+    int result = place ? join_others(link, *place) : link.nccl.CommInitAll(link.comms, link.n, gpus);
     cudaGetLastError();
     if (result == Nccl::success) return GNN_OK;
     return fail(err, GNN_EDEVICE, "NCCL cannot connect the GPUs: %s", link.nccl.GetErrorString(result));
@@ -82,14 +96,23 @@ void abort_all(Link &link)
 
 } // namespace
 
-gnn_status link_gpus(gnn_device *const *devices, int n_devices, gnn_error *err)
+gnn_status draw_link_id(gnn_link_id *id, gnn_error *err)
+{
+    Nccl nccl = {};
+    gnn_status rc = load(nccl, true, err);
+    int result = rc || !id ? Nccl::success : nccl.GetUniqueId(id);
+    if (result == Nccl::success) return rc;
+    return fail(err, GNN_EDEVICE, "NCCL cannot connect the machines: %s", nccl.GetErrorString(result));
+}
+
+gnn_status link_gpus(gnn_device *const *devices, int n_devices, const gnn_link_place *place, gnn_error *err)
 {
     Link *link = new (std::nothrow) Link;
     if (!link) return fail(err, GNN_ENOMEM, "out of memory");
     for (; link->n < n_devices; link->n++) link->cards[link->n] = static_cast<Card *>(devices[link->n]);
-    link->n_ranks = link->n;
-    gnn_status rc = load(link->nccl, err);
-    if (!rc) rc = connect(*link, err);
+    link->n_ranks = place ? place->n_ranks : link->n;
+    gnn_status rc = load(link->nccl, place != nullptr, err);
+    if (!rc) rc = connect(*link, place, err);
     if (rc) delete link;
     else
         for (int r = 0; r < n_devices; r++) link->cards[r]->link = link;

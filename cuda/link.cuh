@@ -6,7 +6,8 @@
 #include "cuda/gpu.cuh"
 
 /* The entries of nn/device.h. */
-gnn_status link_gpus(gnn_device *const *devices, int n_devices, gnn_error *err);
+gnn_status link_gpus(gnn_device *const *devices, int n_devices, const gnn_link_place *place, gnn_error *err);
+gnn_status draw_link_id(gnn_link_id *id, gnn_error *err);
 void unlink_gpus(gnn_device *any);
 gnn_status all_reduce(gnn_device *any, float *const *arrays, int64_t n, gnn_error *err);
 gnn_status exchange_rows(gnn_device *any, const gnn_transfer *transfers, gnn_error *err);

@@ -1,7 +1,13 @@
-add_library(gnn_nn STATIC batch_norm.c collective.c device.c devices.c op.c params.c tape.c
+add_library(gnn_nn STATIC batch_norm.c collective.c device.c devices.c op.c params.c relay.c tape.c world.c
   cpu/attention.c cpu/backend.c cpu/dense.c cpu/heads.c cpu/loss.c cpu/norm.c cpu/rows.c cpu/temporal.c cpu/tiles.c
   cpu/attend_rows.c cpu/edges.c cpu/gating.c cpu/join.c cpu/statistics.c)
 target_link_libraries(gnn_nn PUBLIC gnn_base PRIVATE ${DNNL_LIBRARY} ${CMAKE_DL_LIBS})
+
+if(GNN_MPI AND MPI_C_FOUND)
+  add_library(gnn-mpi MODULE mpi_plugin.c)
+  target_link_libraries(gnn-mpi PRIVATE MPI::MPI_C)
+  set_target_properties(gnn-mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+endif()
 
 # The inner loops, compiled once for each instruction set.
 function(add_vector_kernels isa)

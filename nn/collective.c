@@ -2,24 +2,52 @@
 
 #include <assert.h>
 
+#include "nn/relay.h"
+
 struct gnn_collective {
     const gnn_devices *devices;
     gnn_team *team;
     bool linked;
     gnn_buffer total, term; /* for copies, on rank 0 */
+    gnn_relay relay;        /* in their place, among processes */
     float *arrays[GNN_MAX_DEVICES];
     int64_t lengths[GNN_MAX_DEVICES];
     gnn_transfer transfers[GNN_MAX_DEVICES];
 };
 
+/* Makes a failure of NCCL in any process one in all, which they can still recover from. */
+static gnn_status fail_together(gnn_world *w, gnn_status own, gnn_error *err)
+{
+    bool has_failed = own;
+    gnn_status rc = gnn_world_any(w, &has_failed, err);
+    if (rc || own || !has_failed) return rc ? rc : own;
+    return gnn_fail(err, GNN_EDEVICE, "NCCL does not load or connect in another process");
+}
+
+static gnn_status link_all(const gnn_devices *ds, gnn_error *err)
+{
+    const gnn_backend *be = ds->backend;
+    if (!ds->world) return be->link(ds->list, ds->n, NULL, err);
+    gnn_link_place place = {.first_rank = gnn_devices_first(ds), .n_ranks = gnn_devices_ranks(ds)};
+    gnn_status rc = fail_together(ds->world, be->draw_link_id(place.first_rank ? NULL : &place.id, err), err);
+    if (!rc) rc = gnn_world_broadcast(ds->world, &place.id, sizeof place.id, err);
+    if (rc) return rc;
+    gnn_status own = be->link(ds->list, ds->n, &place, err);
+    rc = fail_together(ds->world, own, err);
+    if (rc && !own) be->unlink(ds->list[0]);
+    return rc;
+}
+
 static gnn_status try_nccl(gnn_collective *c, gnn_transport wanted, const gnn_observer *observer, gnn_error *err)
 {
     const gnn_devices *ds = c->devices;
-    bool possible = !ds->backend->is_host && gnn_devices_crowd(ds) == 1;
-    if (wanted == GNN_TRANSPORT_NCCL && !possible)
+    bool is_unfit = ds->backend->is_host || gnn_devices_crowd(ds) > 1;
+    gnn_status rc = gnn_world_any(ds->world, &is_unfit, err);
+    if (rc) return rc;
+    if (wanted == GNN_TRANSPORT_NCCL && is_unfit)
         return gnn_fail(err, GNN_EUSAGE, "--collective nccl needs a different GPU for each of --devices");
-    if (wanted == GNN_TRANSPORT_COPY || !possible) return GNN_OK;
-    gnn_status rc = ds->backend->link(ds->list, ds->n, err);
+    if (wanted == GNN_TRANSPORT_COPY || is_unfit) return GNN_OK;
+    rc = link_all(ds, err);
     c->linked = !rc;
     if (!rc || wanted == GNN_TRANSPORT_NCCL) return rc;
     gnn_note(observer, "%s; summing gradients through copies, which is slower", err->message);
@@ -30,14 +58,14 @@ gnn_status gnn_collective_create(const gnn_devices *ds, gnn_team *team, gnn_tran
                                  const gnn_observer *observer, gnn_collective **out, gnn_error *err)
 {
     *out = NULL;
-    if (ds->n == 1 && transport == GNN_TRANSPORT_AUTO) return GNN_OK;
+    if (gnn_devices_ranks(ds) == 1 && transport == GNN_TRANSPORT_AUTO) return GNN_OK;
     gnn_collective *c = gnn_calloc(1, sizeof *c);
     if (!c) return gnn_fail(err, GNN_ENOMEM, "out of memory");
     *c = (gnn_collective){.devices = ds, .team = team};
     size_t bytes = (size_t)max_floats * sizeof(float);
     gnn_status rc = try_nccl(c, transport, observer, err);
-    if (!rc && !c->linked) rc = ds->backend->alloc(ds->list[0], GNN_DEVICE_MEMORY, bytes, &c->total, err);
-    if (!rc && !c->linked) rc = ds->backend->alloc(ds->list[0], GNN_DEVICE_MEMORY, bytes, &c->term, err);
+    if (!rc && !c->linked && !ds->world) rc = ds->backend->alloc(ds->list[0], GNN_DEVICE_MEMORY, bytes, &c->total, err);
+    if (!rc && !c->linked && !ds->world) rc = ds->backend->alloc(ds->list[0], GNN_DEVICE_MEMORY, bytes, &c->term, err);
     if (rc) gnn_collective_destroy(c);
     else *out = c;
     return rc;
@@ -51,6 +79,7 @@ void gnn_collective_destroy(gnn_collective *c)
     gnn_devices_drain(ds);
     ds->backend->release(ds->list[0], GNN_DEVICE_MEMORY, &c->total);
     ds->backend->release(ds->list[0], GNN_DEVICE_MEMORY, &c->term);
+    gnn_relay_close(&c->relay, ds);
     gnn_free(c);
 }
 
@@ -92,6 +121,7 @@ static gnn_status sum_for_all(void *context, int rank, gnn_error *err)
     const gnn_devices *ds = c->devices;
     int64_t n = c->lengths[rank];
     for (int r = 0; r < ds->n; r++) assert(c->lengths[r] == n);
+    if (!c->linked && ds->world) return gnn_relay_sum(&c->relay, ds, c->arrays, n, err);
     return c->linked ? ds->backend->all_reduce(ds->list[rank], c->arrays, n, err) : sum_by_copies(c, n, err);
 }
 
@@ -149,6 +179,7 @@ static gnn_status exchange_for_all(void *context, int rank, gnn_error *err)
 {
     gnn_collective *c = context;
     const gnn_devices *ds = c->devices;
+    if (!c->linked && ds->world) return gnn_relay_exchange(&c->relay, ds, c->transfers, err);
     return c->linked ? ds->backend->exchange(ds->list[rank], c->transfers, err) : exchange_by_copies(c, err);
 }
 
@@ -156,7 +187,8 @@ gnn_status gnn_collective_exchange(gnn_collective *c, int rank, gnn_transfer tra
 {
     c->transfers[rank] = transfer;
     int64_t n_rows = 0;
-    for (int r = 0; r < c->devices->n; r++) n_rows += r == rank ? 0 : transfer.n_sent[r];
+    for (int r = 0; r < gnn_devices_ranks(c->devices); r++)
+        n_rows += r == gnn_devices_first(c->devices) + rank ? 0 : transfer.n_sent[r];
     return meet(c, rank, n_rows * transfer.width, exchange_for_all, err);
 }
 

@@ -1,5 +1,5 @@
 /* Sums over ranks and exchanges of rows, through NCCL or through plain copies. Copies serve what NCCL refuses or lacks:
- * CPU ranks, and several ranks on one GPU.
+ * CPU ranks, and several ranks on one GPU. Among processes they go through a relay.
  *
  * Ranks meet on the host, and the last to arrive queues the work for all of them. So no GPU ever waits inside a
  * collective for a thread that may have failed. */
@@ -14,7 +14,8 @@ typedef enum gnn_transport { GNN_TRANSPORT_AUTO, GNN_TRANSPORT_NCCL, GNN_TRANSPO
 
 typedef struct gnn_collective gnn_collective;
 
-/* Borrows the devices and their team. One device that is left to choose needs none, and gets NULL. */
+/* Borrows the devices and their team. Ranks here are numbered within the process. One device in all that is left to
+ * choose needs none, and gets NULL. */
 gnn_status gnn_collective_create(const gnn_devices *ds, gnn_team *team, gnn_transport transport, int64_t max_floats,
                                  const gnn_observer *observer, gnn_collective **out, gnn_error *err);
 void gnn_collective_destroy(gnn_collective *c);

@@ -12,9 +12,15 @@
 
 #define BOUNCE_BYTES (16 * GNN_MIB)
 
+void gnn_plugin_path(const char *name, char path[PATH_MAX])
+{
+    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX);
+    char *slash = length > 0 ? memrchr(path, '/', (size_t)length) : NULL, *end = slash ? slash + 1 : path;
+    snprintf(end, (size_t)(path + PATH_MAX - end), "../lib/%s", name);
+}
+
 static gnn_status find_plugin(char path[PATH_MAX], gnn_error *err)
 {
-    static const char relative[] = "/../lib/libgnn-cuda.so";
     const char *named = getenv("GNN_CUDA_PLUGIN");
     if (named && *named) {
         snprintf(path, PATH_MAX, "%s", named);
@@ -24,14 +30,11 @@ static gnn_status find_plugin(char path[PATH_MAX], gnn_error *err)
     if (!dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL))
         return gnn_fail(err, GNN_EDEVICE,
                         "no GPU: the NVIDIA driver (libcuda.so.1) is not installed; use --devices cpu");
-    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - sizeof relative);
-    char *slash = length > 0 ? memrchr(path, '/', (size_t)length) : NULL;
-    if (slash) memcpy(slash, relative, sizeof relative);
-    if (slash && access(path, F_OK) == 0) return GNN_OK;
+    gnn_plugin_path("libgnn-cuda.so", path);
+    if (access(path, F_OK) == 0) return GNN_OK;
     return gnn_fail(
         err, GNN_EDEVICE,
-        "no GPU support: there is no CUDA plugin at %s; build where nvcc is on the PATH, or set GNN_CUDA_PLUGIN",
-        slash ? path : relative + 1);
+        "no GPU support: there is no CUDA plugin at %s; build where nvcc is on the PATH, or set GNN_CUDA_PLUGIN", path);
 }
 
 static gnn_status load_plugin(const gnn_backend **out, gnn_error *err)

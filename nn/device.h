@@ -7,6 +7,8 @@
 #ifndef GNN_NN_DEVICE_H
 #define GNN_NN_DEVICE_H
 
+#include <limits.h>
+
 #include "base/error.h"
 #include "base/memory.h"
 #include "nn/adam.h"
@@ -17,7 +19,7 @@ extern "C" {
 #endif
 
 /* Raised whenever a struct that the plugin sees, or the op table, changes. */
-#define GNN_BACKEND_ABI 8
+#define GNN_BACKEND_ABI 9
 /* The plugin exports `const gnn_backend *gnn_plugin_backend(void)`. */
 #define GNN_PLUGIN_ENTRY "gnn_plugin_backend"
 #define GNN_MAX_DEVICES 16
@@ -93,6 +95,17 @@ typedef struct gnn_transfer {
     int32_t width;
 } gnn_transfer;
 
+/* NCCL's name for a link among processes. */
+typedef struct gnn_link_id {
+    char bytes[128];
+} gnn_link_id;
+
+/* Where one process's devices stand in such a link. */
+typedef struct gnn_link_place {
+    gnn_link_id id;
+    int first_rank, n_ranks;
+} gnn_link_place;
+
 typedef struct gnn_backend {
     int abi;
     bool is_host; /* kernels can read any host memory, and have finished when they return */
@@ -139,7 +152,10 @@ typedef struct gnn_backend {
     gnn_status (*locate)(gnn_device *d, const gnn_locating *rows, gnn_error *err);
 
     /* NCCL. No other thread may use the devices during `link` or `unlink`, which precedes closing any of them. */
-    gnn_status (*link)(gnn_device *const *devices, int n_devices, gnn_error *err);
+    gnn_status (*link)(gnn_device *const *devices, int n_devices, const gnn_link_place *place, gnn_error *err);
+    /* Among processes, each gives `link` a place with the id that one of them drew; one alone gives NULL. Without an
+     * `id` this only checks that NCCL can do so. */
+    gnn_status (*draw_link_id)(gnn_link_id *id, gnn_error *err);
     void (*unlink)(gnn_device *any);
     /* Queues the sum of arrays[rank] on every linked device's collective stream, and marks GNN_FENCE_REDUCED. */
     gnn_status (*all_reduce)(gnn_device *any, float *const *arrays, int64_t n, gnn_error *err);
@@ -150,6 +166,8 @@ typedef struct gnn_backend {
 /* Opens "cpu", "cuda" or "cuda:N". The plugin is $GNN_CUDA_PLUGIN, or else ../lib/libgnn-cuda.so from the program's
  * folder. Fails with GNN_EUSAGE or GNN_EDEVICE. */
 gnn_status gnn_device_open(const char *name, int n_threads, gnn_device **out, gnn_error *err);
+/* Where a plugin of this name belongs: in ../lib from the program's folder. */
+void gnn_plugin_path(const char *name, char path[PATH_MAX]);
 /* 0 without a driver or the plugin. */
 int gnn_gpu_count(void);
 void gnn_device_close(gnn_device *d);

@@ -1,7 +1,7 @@
 add_library(gnn_train STATIC
   cache_order.c data.c
   demand.c feed.c gpu_cache.c gpu_graph.c gpu_plan.c pass.c pipeline.c plan.c shares.c sheet.c steps.c trainer.c
-  checkpoint.c history.c loop.c options.c recall.c report.c run.c schedule.c weights_file.c
+  checkpoint.c history.c loop.c machines.c options.c recall.c report.c run.c schedule.c weights_file.c
   page.c page_advice.c page_charts.c page_costs.c page_log.c
   link_edges.c link_objective.c link_pass.c link_scorer.c link_scores.c
   metrics.c node_objective.c node_report.c node_task.c ranking.c split.c static_workload.c
@@ -18,4 +18,7 @@ set_source_files_properties(tables/rows.c tables/step.c PROPERTIES COMPILE_OPTIO
 target_link_libraries(gnn_train PUBLIC gnn_sampler gnn_nn PRIVATE PkgConfig::xxhash)
 
 gnn_add_program(gnn-train SOURCES main.c LIBRARIES gnn_train)
+if(TARGET gnn-mpi)
+  add_dependencies(gnn-train gnn-mpi)
+endif()
 add_subdirectory(predict)

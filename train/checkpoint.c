@@ -106,6 +106,7 @@ static gnn_status write_checkpoint(gnn_trainer *t, const gnn_buffer *checkpoint,
 
 gnn_status gnn_checkpoint_save(gnn_snapshot *s, gnn_trainer *t, gnn_history *h, json_t *about, gnn_error *err)
 {
+    if (!gnn_trainer_leads(t)) return gnn_snapshot_take(s, t, err);
     gnn_buffer checkpoint = {0}, weights = {0};
     bool replaces = t->run->replaces;
     h->metrics_bytes = t->run->metrics_bytes;
@@ -129,6 +130,13 @@ gnn_status gnn_checkpoint_save(gnn_snapshot *s, gnn_trainer *t, gnn_history *h, 
     return rc;
 }
 
+/* Only the first process reads files of weights. */
+static gnn_status send_sets(gnn_snapshot *s, const gnn_trainer *t, size_t n_sets, gnn_error *err)
+{
+    size_t bytes = n_sets * (size_t)t->ranks[0].params.n_floats * sizeof(float);
+    return gnn_world_broadcast(t->devices.world, s->last, bytes, err);
+}
+
 gnn_status gnn_checkpoint_restore(const gnn_weights_file *f, gnn_snapshot *s, gnn_trainer *t, gnn_history *h,
                                   gnn_error *err)
 {
@@ -137,10 +145,12 @@ gnn_status gnn_checkpoint_restore(const gnn_weights_file *f, gnn_snapshot *s, gn
     *h = gnn_history_from_json(history);
     t->n_steps = h->n_steps;
     gnn_status rc = t->ledger ? gnn_ledger_restore(t->ledger, json_object_get(f->about, "ledger"), err) : GNN_OK;
-    if (!rc)
+    if (!rc && gnn_trainer_leads(t))
         rc = gnn_tables_restore(&t->tables, json_object_get(f->about, GNN_TABLES_NAME),
                                 json_object_get(f->about, BEST_TABLES), err);
-    for (int k = 0; k < N_SETS && !rc; k++) rc = gnn_weights_read(f, &t->ranks[0].params, sets_of(s).of[k], err);
+    for (int k = 0; k < N_SETS && !rc && gnn_trainer_leads(t); k++)
+        rc = gnn_weights_read(f, &t->ranks[0].params, sets_of(s).of[k], err);
+    if (!rc) rc = send_sets(s, t, N_SETS, err);
     for (int r = 0; r < t->devices.n; r++) {
         gnn_params *p = &t->ranks[r].params;
         p->n_updates = h->n_steps;
@@ -186,7 +196,7 @@ static gnn_status init_tables(const gnn_weights_file *f, gnn_trainer *t, const j
               : GNN_OK;
 }
 
-gnn_status gnn_checkpoint_init(const char *path, gnn_snapshot *s, gnn_trainer *t, const json_t *about, gnn_error *err)
+static gnn_status read_init(const char *path, gnn_snapshot *s, gnn_trainer *t, const json_t *about, gnn_error *err)
 {
     gnn_weights_file f;
     gnn_status rc = gnn_weights_open(&f, path, false, err);
@@ -194,5 +204,12 @@ gnn_status gnn_checkpoint_init(const char *path, gnn_snapshot *s, gnn_trainer *t
     if (!rc) rc = gnn_weights_check_used(&f, &t->ranks[0].params, err);
     if (!rc) rc = init_tables(&f, t, about, err);
     gnn_weights_close(&f);
+    return rc;
+}
+
+gnn_status gnn_checkpoint_init(const char *path, gnn_snapshot *s, gnn_trainer *t, const json_t *about, gnn_error *err)
+{
+    gnn_status rc = gnn_trainer_leads(t) ? read_init(path, s, t, about, err) : GNN_OK;
+    if (!rc) rc = send_sets(s, t, 1, err);
     return rc ? rc : gnn_trainer_set_weights(t, s->last, err);
 }

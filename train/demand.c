@@ -100,7 +100,7 @@ static void include(probing *p, gnn_sample *samples, int n, bool is_usual)
 /* Samples probes [first, first + n) in one pass over the edges. One that is too large even alone gives its bounds. */
 static gnn_status probe(probing *p, int first, int n, size_t room_bytes, gnn_error *err)
 {
-    int n_shares = p->trainer->devices.n, n_each = p->how.owners ? n_shares : 1, n_all = n * n_each;
+    int n_shares = gnn_devices_ranks(&p->trainer->devices), n_each = p->how.owners ? n_shares : 1, n_all = n * n_each;
     if (n_all > GNN_MAX_WINDOW) return GNN_ENOMEM;
     gnn_sample *samples = gnn_calloc((size_t)n_all, sizeof *samples);
     if (!samples) return gnn_fail(err, GNN_ENOMEM, "out of memory");

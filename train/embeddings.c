@@ -102,16 +102,17 @@ int64_t gnn_embeddings_count(const gnn_data *d, const gnn_input *input)
 }
 
 gnn_status gnn_embeddings_look_up(const gnn_data *d, gnn_tables *tables, const gnn_share *shares, int n_shares,
-                                  gnn_lookup *lookup, gnn_error *err)
+                                  int first, gnn_lookup *lookup, gnn_error *err)
 {
     int64_t n_uses = 0;
     for (int r = 0; r < n_shares; r++)
         for (int type = 0; type < d->n_types; type++)
             if (d->features[type].is_embedded) n_uses += shares[r].tiers[type].n;
+    lookup->n_ranks = n_shares;
     gnn_status rc = gnn_lookup_begin(lookup, n_uses, err);
     if (rc) return rc;
-    for (int r = 0; r < n_shares; r++)
-        for (int type = 0; type < d->n_types; type++) {
+    for (int rank = 0; rank < n_shares; rank++) /* so that every process sums a row's gradients in one order */
+        for (int type = 0, r = gnn_seat(rank, first, n_shares); type < d->n_types; type++) {
             const gnn_features *f = &d->features[type];
             const gnn_tiers *run = &shares[r].tiers[type];
             for (int32_t i = 0; i < run->n && f->is_embedded; i++)

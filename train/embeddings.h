@@ -19,9 +19,9 @@ gnn_status gnn_embeddings_declare_table(struct gnn_trainer *t, int64_t n_rows, i
 
 /* How many rows a share looks up. */
 int64_t gnn_embeddings_count(const gnn_data *d, const gnn_input *input);
-/* Lists and pins those of a batch. */
+/* Lists and pins those of a batch, whose shares are by seat, from rank `first`. */
 gnn_status gnn_embeddings_look_up(const gnn_data *d, gnn_tables *tables, const gnn_share *shares, int n_shares,
-                                  gnn_lookup *lookup, gnn_error *err);
+                                  int first, gnn_lookup *lookup, gnn_error *err);
 /* Puts the model's input for each type on the rank's tape. */
 void gnn_embeddings_input(const struct gnn_trainer *t, gnn_tape *tape, const gnn_input *input,
                           gnn_var h[GNN_MAX_TYPES]);

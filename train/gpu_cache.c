@@ -100,7 +100,7 @@ static gnn_status hand_over(const loading *l, int rank, int64_t first, int64_t n
     const char *from = *next;
     size_t place = 0;
     for (int64_t i = 0; i < n; i++) {
-        if (gnn_owner(&c->data->owners, f->first + first + i) != rank) continue;
+        if (gnn_owner(&c->data->owners, f->first + first + i) != gnn_devices_first(c->devices) + rank) continue;
         if (*next == from) place = ((const uint32_t *)c->rows[l->type].places.data)[first + i];
         *next = mempcpy(*next, rows + (size_t)i * f->row_bytes, f->row_bytes);
     }

@@ -12,6 +12,7 @@ const char *gnn_gpu_sampling_obstacle(const gnn_trainer *t)
     if (!gnn_graph_is_plain(&t->data.graph)) return "a graph of several types or relations";
     if (t->options->full_graph) return "with --full-graph";
     if (gnn_trainer_splits(t)) return "for --parallel split";
+    if (gnn_trainer_samples_all(t)) return "for embeddings in several processes";
     if (t->objective != &gnn_node_objective) return "for links";
     if (how->method != GNN_DRAW_UNIFORM) return "other than uniformly";
     return how->of_relation[0].set ? "with a relation's own fan-out" : NULL;

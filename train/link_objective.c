@@ -164,8 +164,9 @@ static void size(const gnn_trainer *t, gnn_demand *d)
     int32_t n_pairs = 0;
     for (gnn_part part = GNN_PART_TRAIN; part < (t->options->no_eval ? GNN_PART_VALID : GNN_N_PARTS); part++) {
         gnn_pass pass = pass_over(t, part, 0);
-        n_pairs = (int32_t)gnn_max(n_pairs, gnn_link_share_pairs(&pass, t->devices.n));
-        d->target_bytes = (size_t)gnn_max((int64_t)d->target_bytes, (int64_t)gnn_link_share_bytes(&pass, t->devices.n));
+        n_pairs = (int32_t)gnn_max(n_pairs, gnn_link_share_pairs(&pass, gnn_devices_ranks(&t->devices)));
+        d->target_bytes = (size_t)gnn_max((int64_t)d->target_bytes,
+                                          (int64_t)gnn_link_share_bytes(&pass, gnn_devices_ranks(&t->devices)));
     }
     static const float unread;
     d->shape.extras.arrays[0] = &unread;

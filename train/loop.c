@@ -7,6 +7,7 @@
 
 #include "base/budget.h"
 #include "train/checkpoint.h"
+#include "train/machines.h"
 #include "train/page.h"
 #include "train/recall.h"
 #include "train/report.h"
@@ -39,6 +40,7 @@ static gnn_status evaluate(gnn_trainer *t, gnn_part part, gnn_pass_result *resul
 
 static gnn_status save_page(loop *l, gnn_error *err)
 {
+    if (!gnn_trainer_leads(l->trainer)) return GNN_OK;
     double began = gnn_seconds();
     json_t *so_far = json_object();
     gnn_status rc = gnn_report_summary(l->trainer, &l->history, &(gnn_outcome){0}, so_far, err);
@@ -70,10 +72,10 @@ static gnn_status review(loop *l, bool closing, gnn_error *err)
     if (!rc && closing && l->saved_step < h->n_steps) rc = save(l, err);
     if (rc || (!ends_epoch && !validates)) return rc;
     json_t *event = gnn_report_review(t, h, ends_epoch, &valid);
-    rc = gnn_run_log(&l->run, event, err);
+    if (t->run) rc = gnn_run_log(t->run, event, err);
     if (!rc && validates && gnn_schedule_judge(s, h, json_object_get(event, "valid"))) {
         rc = gnn_trainer_get_weights(t, l->snapshot.best, err);
-        if (!rc) rc = gnn_tables_seal(&t->tables, true, err);
+        if (!rc && t->run) rc = gnn_tables_seal(&t->tables, true, err);
     }
     h->reviewed_at = h->n_steps;
     if (ends_epoch) h->epoch = (gnn_pass_result){0};
@@ -86,6 +88,13 @@ static gnn_status review(loop *l, bool closing, gnn_error *err)
 static double deadline(const loop *l)
 {
     return l->started_at + gnn_real_or(l->options.time_limit, INFINITY);
+}
+
+/* By the clock of any process. */
+static gnn_status check_time(const loop *l, bool *is_up, gnn_error *err)
+{
+    *is_up = gnn_seconds() > deadline(l);
+    return gnn_world_any(l->options.world, is_up, err);
 }
 
 /* Trains until the next review is due, or the time is up. */
@@ -107,8 +116,10 @@ static gnn_status advance(loop *l, gnn_error *err)
         gnn_history_add(&l->history, &stretch);
         l->history.n_steps = t->n_steps;
         if (rc || t->n_steps == pause) return rc;
-        if (gnn_seconds() > deadline(l)) return gnn_trainer_cut_short(t, err);
-        rc = save(l, err);
+        bool is_up;
+        rc = check_time(l, &is_up, err);
+        if (!rc && is_up) return gnn_trainer_cut_short(t, err);
+        if (!rc) rc = save(l, err);
     }
     return rc;
 }
@@ -119,7 +130,9 @@ static gnn_status train(loop *l, gnn_outcome *outcome, gnn_error *err)
     for (;;) {
         gnn_status rc = h->reviewed_at < h->n_steps ? review(l, false, err) : GNN_OK;
         outcome->ended_by = gnn_schedule_end(&l->schedule, h);
-        if (!outcome->ended_by && h->n_steps && gnn_seconds() > deadline(l)) outcome->ended_by = "time-limit";
+        bool is_up = false;
+        if (!rc) rc = check_time(l, &is_up, err);
+        if (!outcome->ended_by && h->n_steps && is_up) outcome->ended_by = "time-limit";
         if (!rc && !outcome->ended_by) rc = advance(l, err);
         if (rc || outcome->ended_by) return rc;
     }
@@ -133,11 +146,13 @@ static gnn_status finish(loop *l, gnn_outcome *outcome, json_t *summary, gnn_err
     if (rc) return rc;
     outcome->weights_hash = XXH3_64bits(s->last, (size_t)t->ranks[0].params.n_floats * sizeof(float));
     gnn_buffer weights = {0};
-    rc = gnn_tables_hash(&t->tables, &outcome->weights_hash, err);
+    if (t->run) rc = gnn_tables_hash(&t->tables, &outcome->weights_hash, err);
     if (!rc) rc = gnn_trainer_set_weights(t, gnn_snapshot_kept(s, &l->history), err);
-    if (!rc) rc = gnn_tables_restore(&t->tables, gnn_tables_kept(&t->tables), t->tables.best, err);
+    if (!rc && t->run) rc = gnn_tables_restore(&t->tables, gnn_tables_kept(&t->tables), t->tables.best, err);
+    if (!rc && l->history.best_step && l->history.best_step < l->history.n_steps) rc = gnn_machines_send_tables(t, err);
     if (!rc) rc = evaluate(t, GNN_PART_TEST, &outcome->test, err);
     if (!rc) rc = gnn_report_summary(t, &l->history, outcome, summary, err);
+    if (!t->run) return rc;
     if (!rc) rc = gnn_snapshot_export(s, t, &l->history, l->about, &weights, err);
     if (!rc) rc = gnn_run_save_result(&l->run, &weights, summary, err);
     gnn_buffer_free(&weights);
@@ -157,7 +172,10 @@ static gnn_status leave(loop *l, gnn_error *err)
 static gnn_status prepare(loop *l, const char *store_path, const gnn_observer *observer, gnn_error *err)
 {
     gnn_train_options *o = &l->options;
-    gnn_status rc = gnn_run_open(&l->run, o->out, o->resume, o->force, &l->resumed, err);
+    bool leads = !gnn_world_index(o->world);
+    gnn_status rc = leads ? gnn_run_open(&l->run, o->out, o->resume, o->force, &l->resumed, err) : GNN_OK;
+    if (!leads && !(l->resumed.path = gnn_format("%s", o->out))) rc = gnn_fail(err, GNN_ENOMEM, "out of memory");
+    if (!rc) rc = gnn_machines_send_json(o->world, &l->resumed.about, err);
     o->resumed = l->resumed.about ? &l->resumed : NULL;
     if (!rc && l->resumed.about) rc = gnn_recall_options(&l->resumed, o, err);
     if (!rc && l->resumed.about) rc = gnn_recall_check_store(&l->resumed, store_path, err);
@@ -170,21 +188,23 @@ static gnn_status prepare(loop *l, const char *store_path, const gnn_observer *o
     gnn_tables_record_options(&l->trainer->tables, o);
     l->about = gnn_about_make(l->trainer, o);
     if (!l->about) return gnn_fail(err, GNN_ENOMEM, "out of memory");
+    bool has_state = l->resumed.about || o->init;
     if (l->resumed.about) rc = gnn_checkpoint_restore(&l->resumed, &l->snapshot, l->trainer, &l->history, err);
     else if (o->init) rc = gnn_checkpoint_init(o->init, &l->snapshot, l->trainer, l->about, err);
+    if (!rc && has_state) rc = gnn_machines_send_tables(l->trainer, err);
     gnn_buffer_free(&l->resumed.bytes);
     return rc;
 }
 
 static gnn_status carry_out(loop *l, json_t *summary, gnn_error *err)
 {
-    l->trainer->run = &l->run;
+    l->trainer->run = gnn_trainer_leads(l->trainer) ? &l->run : NULL;
     l->trainer->learning_rate = gnn_schedule_learning_rate(&l->schedule, &l->history);
     l->saved_step = l->history.n_steps;
     l->saved_at = gnn_seconds();
     l->page_due = l->saved_at + PAGE_SECONDS;
     gnn_outcome outcome = {0};
-    gnn_status rc = gnn_run_begin(&l->run, l->history.metrics_bytes, l->about, err);
+    gnn_status rc = l->trainer->run ? gnn_run_begin(&l->run, l->history.metrics_bytes, l->about, err) : GNN_OK;
     if (!rc) rc = gnn_report_start(l->trainer, err);
     if (!rc) rc = train(l, &outcome, err);
     if (!rc) rc = finish(l, &outcome, summary, err);
@@ -195,10 +215,13 @@ gnn_status gnn_train(const char *store_path, const gnn_train_options *options, c
                      json_t *summary, gnn_error *err)
 {
     if (!options->out) return gnn_fail(err, GNN_EUSAGE, "--out RUN is required: it names the folder for the results");
-    loop l = {.options = *options, .started_at = gnn_seconds()};
-    gnn_status rc = prepare(&l, store_path, observer, err);
+    loop l = {.options = *options, .run = {.lock_fd = -1, .metrics_fd = -1}, .started_at = gnn_seconds()};
+    gnn_status rc = gnn_world_agree(options->world, prepare(&l, store_path, observer, err), err);
     if (!rc) rc = carry_out(&l, summary, err);
     if (rc && rc != GNN_ESTOPPED) gnn_trainer_abandon(l.trainer, err);
+    /* An interruption is agreed already, so a checkpoint that then failed is the news. */
+    gnn_status shared = gnn_world_agree(options->world, rc == GNN_ESTOPPED ? GNN_OK : rc, err);
+    if (shared) rc = shared;
     gnn_trainer_close(l.trainer);
     gnn_snapshot_destroy(&l.snapshot);
     gnn_run_close(&l.run);

@@ -5,6 +5,7 @@
 
 #include "base/budget.h"
 #include "base/cli.h"
+#include "nn/world.h"
 #include "train/temporal/tgl_config.h"
 #include "train/train.h"
 
@@ -43,6 +44,9 @@ static void print_start(const json_t *e)
 {
     const json_t *plan = json_object_get(e, "plan");
     print_data(e);
+    if (gnn_event_number(e, "processes") > 1)
+        printf("%.0f processes, with %.0f devices in all; the memory is that of the first\n",
+               gnn_event_number(e, "processes"), gnn_event_number(e, "ranks"));
     snprintf(metric, sizeof metric, "%s", gnn_event_text(e, "metric"));
     if (gnn_event_number(e, "steps") > 0) printf("Resuming after step %.0f\n", gnn_event_number(e, "steps"));
     printf("Memory %s: working %s", size_of(plan, "memory_bytes").text, size_of(plan, "working_bytes").text);
@@ -153,10 +157,20 @@ static void print(const json_t *e)
     else print_summary(e);
 }
 
+static gnn_world *world;
+
+static bool is_silent(void)
+{
+    return gnn_world_index(world) && gnn_world_is_whole(world);
+}
+
 static gnn_status run(const char *const *operands, const void *options, const gnn_observer *observer, json_t *summary,
                       gnn_error *err)
 {
-    return gnn_train(operands[0], options, observer, summary, err);
+    gnn_train_options o = *(const gnn_train_options *)options;
+    gnn_status rc = gnn_world_open(&world, err);
+    o.world = world;
+    return rc ? rc : gnn_train(operands[0], &o, observer, summary, err);
 }
 
 int main(int argc, char **argv)
@@ -169,6 +183,9 @@ int main(int argc, char **argv)
         .run = run,
         .print = print,
         .dialect = &gnn_tgl_dialect,
+        .is_silent = is_silent,
     };
-    return gnn_program_main(&program, &(gnn_train_options){0}, argc, argv);
+    int status = gnn_program_main(&program, &(gnn_train_options){0}, argc, argv);
+    gnn_world_close(world); /* Only now, as the launcher kills all once one has left with an error. */
+    return status;
 }

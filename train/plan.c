@@ -6,7 +6,7 @@
 #include "base/io.h"
 #include "sampler/node_set.h"
 #include "store/spool.h"
-#include "train/trainer.h"
+#include "train/machines.h"
 
 /* Beside what the process holds already: code yet to be touched, partial sums, the kernel's own tables, and for each
  * thread a stack and sgemm's buffers. */
@@ -30,8 +30,8 @@ typedef struct problem {
     const gnn_demand *demand;
     bool is_host, edges_mapped;
     size_t budget_bytes, base_bytes;
-    int64_t n_batches; /* of the longest pass */
-    int n_ranks;
+    int64_t n_batches;        /* of the longest pass */
+    int n_ranks, n_far_ranks; /* of this process, and of others */
     gnn_gpu_plan gpu;
     const char *scratch;
     size_t scratch_capacity;
@@ -87,7 +87,10 @@ static gnn_pipeline_shape shape_of(const problem *p, choice c)
                                 .repeats = repeats,
                                 .n_packs = (c.spool ? 1 : c.window) * (c.overlap ? 2 : 1),
                                 .scratch = c.spool ? p->scratch : NULL,
-                                .n_shares = p->n_ranks};
+                                .n_shares = p->n_ranks,
+                                .n_far_shares = p->n_far_ranks,
+                                .first_rank = gnn_devices_first(&p->trainer->devices),
+                                .samples_all = gnn_trainer_samples_all(p->trainer)};
 }
 
 /* Leaves the rows of each type for when a plan has been chosen. */
@@ -109,7 +112,8 @@ static gnn_plan lay_out(const problem *p, choice c, int64_t cache_bytes)
     size_t slot_bytes =
         gpus_sample(p) ? gnn_with_headroom(n_inputs * sizeof(gnn_node)) : (size_t)p->n_ranks * p->demand->batch_bytes;
     if (p->n_ranks > 1 || d->n_types > 1) slot_bytes += (size_t)missed.n_rows * sizeof(gnn_node);
-    slot_bytes += (size_t)p->n_ranks * gnn_with_headroom(p->demand->target_bytes);
+    if (gnn_trainer_samples_all(p->trainer)) slot_bytes += (size_t)p->n_far_ranks * p->demand->batch_bytes;
+    slot_bytes += (size_t)(p->n_ranks + p->n_far_ranks) * gnn_with_headroom(p->demand->target_bytes);
     plan.working_bytes = p->base_bytes + p->gpu.host_bytes;
     if (!gpus_sample(p))
         plan.working_bytes += (size_t)plan.pipeline.n_samplers * (p->demand->sampler_bytes + GNN_READER_BYTES);
@@ -250,7 +254,7 @@ static void provide_for_tables(problem *p, gnn_tables *tables)
                                     (double)gnn_max(1, (int64_t)(whole_bytes + feature_bytes)));
     gnn_tables_size_cache(tables, p->host_cache.set ? own_bytes : LEAST_TABLES_BYTES);
     p->base_bytes += (size_t)p->n_ranks * gnn_table_stage_bytes(tables, p->demand->n_lookups) +
-                     GNN_N_LOOKUPS * gnn_lookup_bytes(p->n_ranks * p->demand->n_lookups);
+                     GNN_N_LOOKUPS * gnn_lookup_bytes((p->n_ranks + p->n_far_ranks) * p->demand->n_lookups);
     if (p->host_cache.set)
         p->host_cache = (gnn_size){.set = true, .value = fmax(0, (double)asked_bytes - (double)own_bytes)};
     else {
@@ -322,6 +326,7 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
                    .data = &t->data,
                    .is_host = t->devices.backend->is_host,
                    .n_ranks = t->devices.n,
+                   .n_far_ranks = gnn_devices_ranks(&t->devices) - t->devices.n,
                    .host_cache = o->host_cache,
                    .demand = &t->demand,
                    .edges_mapped = gnn_reader_maps(t->data.reader, t->data.graph.relations->source_array),
@@ -343,6 +348,7 @@ static gnn_status pose(gnn_trainer *t, problem *p, gnn_error *err)
     /* Each step in flight has pinned room for an evaluation's outputs. */
     size_t flight_bytes = o->no_eval ? 0 : p->demand->output_bytes;
     p->base_bytes += p->demand->score_bytes + n_ranks * (size_t)gnn_trainer_depth(t) * gnn_with_headroom(flight_bytes);
+    p->base_bytes += gnn_machines_bytes(t, p->demand->output_bytes, p->demand->n_lookups);
     if (p->is_host) p->base_bytes += n_ranks * p->demand->step_bytes + gnn_plan_rank_bytes(t);
     return rc || p->is_host ? rc : gnn_gpu_plan_survey(&t->devices, &p->gpu, err);
 }

@@ -59,7 +59,8 @@ static void put_devices(json_t *event, const gnn_trainer *t)
 {
     static const char *const samplers[] = {"cpu", "cpu", "gpu", "pinned"}, *const transports[] = {"", "nccl", "copy"};
     gnn_json_put(event, "device", json_string(t->devices.name));
-    gnn_json_put(event, "ranks", GNN_JSON_INTEGER(t->devices.n));
+    gnn_json_put(event, "ranks", GNN_JSON_INTEGER(gnn_devices_ranks(&t->devices)));
+    gnn_json_put(event, "processes", GNN_JSON_INTEGER(gnn_world_size(t->devices.world)));
     gnn_json_put(event, "parallel", json_string(t->data.owners.n_ranks ? "split" : "data"));
     gnn_json_put(event, "sampler", json_string(samplers[t->gpu_plan.sampler]));
     gnn_json_put(event, "collective",

@@ -1,6 +1,7 @@
 #include "train/shares.h"
 
 #include "base/parallel.h"
+#include "nn/devices.h"
 #include "sampler/node_set.h"
 #include "store/spool.h"
 #include "train/embeddings.h"
@@ -30,6 +31,7 @@ typedef struct gnn_pack {
 typedef struct gnn_ring {
     const gnn_data *data;
     gnn_pipeline_shape shape;
+    int n_ranks; /* and so shares in a slot */
     gnn_sampling how;
     gnn_sampler **samplers;
     gnn_ring_slot *slots;
@@ -52,16 +54,18 @@ static gnn_status open_ring(gnn_ring *ring, const gnn_data *d, const gnn_samplin
     if (!shape.window) shape.window = 1;
     if (!shape.n_packs) shape.n_packs = shape.n_slots;
     if (!shape.n_shares) shape.n_shares = 1;
+    int n_ranks = shape.n_shares + shape.n_far_shares;
     *ring = (gnn_ring){.data = d,
+                       .n_ranks = n_ranks,
                        .shape = shape,
                        .how = *how,
                        .samplers = gnn_calloc((size_t)shape.n_samplers, sizeof(void *)),
                        .slots = gnn_calloc((size_t)shape.n_slots, sizeof *ring->slots),
-                       .shares = gnn_calloc((size_t)shape.n_slots * (size_t)shape.n_shares, sizeof *ring->shares),
+                       .shares = gnn_calloc((size_t)shape.n_slots * (size_t)n_ranks, sizeof *ring->shares),
                        .packs = gnn_calloc((size_t)shape.n_packs, sizeof *ring->packs)};
     if (!ring->samplers || !ring->slots || !ring->shares || !ring->packs)
         return gnn_fail(err, GNN_ENOMEM, "out of memory");
-    for (int64_t i = 0; i < shape.n_slots; i++) ring->slots[i].shares = ring->shares + i * shape.n_shares;
+    for (int64_t i = 0; i < shape.n_slots; i++) ring->slots[i].shares = ring->shares + i * n_ranks;
     gnn_status rc = shape.n_shares > 1 ? gnn_node_set_create(&ring->missed, d->graph.n_nodes, err) : GNN_OK;
     if (rc || !shape.scratch) return rc;
     return gnn_spool_create(shape.scratch, shape.n_slots, shape.file_bytes, shape.window, gnn_data_widest_row(d),
@@ -73,9 +77,10 @@ static void destroy_ring(void *context)
     gnn_ring *ring = context;
     const gnn_pipeline_shape *shape = &ring->shape;
     for (int i = 0; ring->samplers && i < shape->n_samplers; i++) gnn_sampler_destroy(ring->samplers[i]);
-    for (int i = 0; ring->shares && i < shape->n_slots * shape->n_shares; i++) {
+    for (int i = 0; ring->shares && i < shape->n_slots * ring->n_ranks; i++) {
         gnn_sample_free(&ring->shares[i].sample);
-        if (shape->gpu_graph) gnn_gpu_graph_release(shape->gpu_graph, i % shape->n_shares, &ring->shares[i].on_gpu);
+        if (shape->gpu_graph && i % ring->n_ranks < shape->n_shares)
+            gnn_gpu_graph_release(shape->gpu_graph, i % ring->n_ranks, &ring->shares[i].on_gpu);
     }
     for (int i = 0; ring->slots && i < shape->n_slots; i++) gnn_buffer_free(&ring->slots[i].merged);
     for (int i = 0; ring->packs && i < shape->n_packs; i++) {
@@ -92,16 +97,26 @@ static void destroy_ring(void *context)
     gnn_free(ring);
 }
 
-/* Shares are numbered through the pass. */
+/* Shares are numbered through the pass, by rank. */
+static int seat_of(const gnn_ring *ring, int64_t number)
+{
+    return gnn_seat((int)(number % ring->n_ranks), ring->shape.first_rank, ring->n_ranks);
+}
+
+static bool is_own(const gnn_ring *ring, int64_t number)
+{
+    return seat_of(ring, number) < ring->shape.n_shares;
+}
+
 static gnn_share *share_at(const gnn_ring *ring, int64_t number)
 {
-    return &slot_of(ring, number / ring->shape.n_shares)->shares[number % ring->shape.n_shares];
+    return &slot_of(ring, number / ring->n_ranks)->shares[seat_of(ring, number)];
 }
 
 static gnn_status request_share(gnn_ring *ring, const gnn_stage_job *job, int64_t number, gnn_request *request,
                                 gnn_error *err)
 {
-    int n = ring->shape.n_shares;
+    int n = ring->n_ranks;
     return gnn_pass_request(job->pass, number / n, (int)(number % n), n, job->reader, &share_at(ring, number)->sample,
                             request, err);
 }
@@ -128,9 +143,15 @@ static gnn_status sample_on_host(gnn_ring *ring, const gnn_stage_job *job, int64
 {
     gnn_request requests[GNN_MAX_WINDOW] = {0};
     gnn_status rc = GNN_OK;
-    for (int k = 0; k < n && !rc; k++) rc = request_share(ring, job, first + k, &requests[k], err);
-    if (!rc) rc = gnn_sampler_sample_window(ring->samplers[job->sampler], requests, n, job->pass->training, err);
+    int n_sampled = 0;
     for (int k = 0; k < n && !rc; k++) {
+        rc = request_share(ring, job, first + k, &requests[n_sampled], err);
+        n_sampled += ring->shape.samples_all || is_own(ring, first + k);
+    }
+    if (!rc)
+        rc = gnn_sampler_sample_window(ring->samplers[job->sampler], requests, n_sampled, job->pass->training, err);
+    for (int k = 0; k < n && !rc; k++) {
+        if (!ring->shape.samples_all && !is_own(ring, first + k)) continue;
         gnn_share *s = share_at(ring, first + k);
         const gnn_batch *b = &s->sample.batch;
         if (b->levels->routes) divide_into_tiers(ring->data, s, b->blocks, b->levels->held, b->levels->n_held);
@@ -180,7 +201,7 @@ static gnn_status sample_on_gpu(gnn_ring *ring, const gnn_stage_job *job, int ra
 {
     gnn_share *s = &slot_of(ring, job->first)->shares[rank];
     gnn_request request;
-    gnn_status rc = request_share(ring, job, job->first * ring->shape.n_shares + rank, &request, err);
+    gnn_status rc = request_share(ring, job, job->first * ring->n_ranks + ring->shape.first_rank + rank, &request, err);
     if (!rc) rc = gnn_gpu_graph_sample(ring->shape.gpu_graph, rank, &request, job->pass->training, &s->on_gpu, err);
     if (!rc) divide_into_tiers(ring->data, s, s->on_gpu.blocks, s->on_gpu.input_nodes, s->on_gpu.blocks->n_src);
     return rc;
@@ -188,8 +209,8 @@ static gnn_status sample_on_gpu(gnn_ring *ring, const gnn_stage_job *job, int ra
 
 static gnn_status sample(gnn_ring *ring, gnn_stage_job *job, gnn_error *err)
 {
-    int64_t first = job->first * ring->shape.n_shares, end = (job->first + job->n) * ring->shape.n_shares;
-    int most = GNN_MAX_WINDOW - GNN_MAX_WINDOW % ring->shape.n_shares; /* in whole batches */
+    int64_t first = job->first * ring->n_ranks, end = (job->first + job->n) * ring->n_ranks;
+    int most = GNN_MAX_WINDOW - GNN_MAX_WINDOW % ring->n_ranks; /* in whole batches */
     gnn_status rc = GNN_OK;
     if (ring->shape.repeats) rc = sample_once(ring, *job, err);
     else if (ring->shape.gpu_graph)
@@ -197,8 +218,10 @@ static gnn_status sample(gnn_ring *ring, gnn_stage_job *job, gnn_error *err)
     else
         for (int64_t at = first; at < end && !rc; at += most)
             rc = sample_on_host(ring, job, at, (int)gnn_min(most, end - at), err);
+    for (int64_t at = first; at < end && !rc && ring->shape.gpu_graph; at++)
+        if (!is_own(ring, at)) rc = request_share(ring, job, at, &(gnn_request){0}, err);
     for (int64_t at = first; at < end && !rc; at++)
-        for (int type = 0; type < ring->data->n_types; type++) {
+        for (int type = 0; type < ring->data->n_types && is_own(ring, at); type++) {
             const gnn_tiers *tiers = &share_at(ring, at)->tiers[type];
             if (!ring->data->features[type].array) continue;
             job->counts.n_rows += tiers->n;
@@ -335,7 +358,8 @@ static gnn_status load(gnn_ring *ring, const gnn_stage_job *job, gnn_error *err)
     if (rc || !ring->shape.tables) return rc;
     gnn_share *shares = slot_of(ring, batch)->shares;
     shares->lookup = &ring->lookups[batch % GNN_N_LOOKUPS];
-    return gnn_embeddings_look_up(ring->data, ring->shape.tables, shares, ring->shape.n_shares, shares->lookup, err);
+    return gnn_embeddings_look_up(ring->data, ring->shape.tables, shares, ring->n_ranks, ring->shape.first_rank,
+                                  shares->lookup, err);
 }
 
 static gnn_status run_stage(void *context, gnn_stage_job *job, gnn_error *err)

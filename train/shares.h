@@ -27,6 +27,8 @@ typedef struct gnn_pipeline_shape {
     bool repeats;        /* Each pass is one batch, the same for a split every time, and has a slot of its own. */
     bool sample_only;    /* read no features */
     int n_shares;        /* 0 means 1 */
+    int n_far_shares, first_rank;   /* Other processes' shares get the seats after those, with seeds but no rows, */
+    bool samples_all;               /* and with blocks only if this is set. */
     const gnn_gpu_graph *gpu_graph; /* samples, for one sampler thread; or NULL */
     gnn_tables *tables;             /* with the embedded types' rows; or NULL */
 } gnn_pipeline_shape;

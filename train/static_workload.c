@@ -30,6 +30,12 @@ static gnn_status settle_full_graph(gnn_train_options *o, gnn_error *err)
                     "-1 for each layer");
 }
 
+static gnn_status check_sampler(const gnn_trainer *t, gnn_error *err)
+{
+    if (t->options->sampler <= GNN_SAMPLER_CPU || !gnn_gpu_sampling_obstacle(t)) return GNN_OK;
+    return gnn_fail(err, GNN_EUSAGE, "--sampler: GPUs cannot sample %s; use cpu", gnn_gpu_sampling_obstacle(t));
+}
+
 static gnn_status open_workload(gnn_trainer *t, const char *store_path, gnn_error *err)
 {
     gnn_train_options settled = *t->options, *o = &settled;
@@ -39,11 +45,10 @@ static gnn_status open_workload(gnn_trainer *t, const char *store_path, gnn_erro
     if (!rc) rc = t->objective->settle(o, err);
     if (!rc) rc = gnn_settings_resolve(o, s, err);
     if (!rc) rc = gnn_refuse_options(o, GNN_TEMPORAL_OPTIONS, s->model.kind->name, err);
-    s->batch_size = gnn_settings_batch_size(o, t->devices.n, s->batch_size);
+    s->batch_size = gnn_settings_batch_size(o, gnn_devices_ranks(&t->devices), s->batch_size);
     if (!rc) rc = t->objective->open(t, store_path, err);
     if (!rc) rc = gnn_settings_fit_sampling(o, &t->data.graph, t->data.reader, &s->sampling, t->observer, err);
-    if (!rc && o->sampler > GNN_SAMPLER_CPU && gnn_gpu_sampling_obstacle(t))
-        rc = gnn_fail(err, GNN_EUSAGE, "--sampler: GPUs cannot sample %s; use cpu", gnn_gpu_sampling_obstacle(t));
+    if (!rc) rc = check_sampler(t, err);
     if (!rc) rc = gnn_embeddings_choose(t, err);
     if (rc) return rc;
     s->model.topology = &t->data.graph.topology;
@@ -53,7 +58,8 @@ static gnn_status open_workload(gnn_trainer *t, const char *store_path, gnn_erro
     if (rc) return rc;
     if (t->objective->declare) t->objective->declare(t, &t->ranks[0].params);
     t->traits.n_late_floats = t->model.layers[0].end;
-    return gnn_embeddings_declare(t, err);
+    rc = gnn_embeddings_declare(t, err);
+    return rc ? rc : check_sampler(t, err); /* Embeddings can be an obstacle too. */
 }
 
 static void prepare_feed(gnn_trainer *t, int r)
@@ -90,12 +96,15 @@ static gnn_status settle_owners(gnn_trainer *t, gnn_error *err)
 {
     if (!gnn_trainer_splits(t)) return GNN_OK;
     t->settings.sampling.owners = &t->data.owners;
-    return gnn_owners_draw(&t->data.owners, t->data.graph.n_nodes, t->devices.n, t->settings.seed, err);
+    return gnn_owners_draw(&t->data.owners, t->data.graph.n_nodes, gnn_devices_ranks(&t->devices), t->settings.seed,
+                           err);
 }
 
 static gnn_status prepare(gnn_trainer *t, gnn_error *err)
 {
     gnn_status rc = settle_owners(t, err);
+    if (!rc && gnn_trainer_splits(t)) /* A map may depend on a machine's memory. */
+        rc = gnn_world_broadcast(t->devices.world, t->data.owners.of_node.data, (size_t)t->data.graph.n_nodes, err);
     if (!rc) rc = gnn_plan_make(t, &t->plan, err);
     t->plan.pipeline.tables = t->tables.width ? &t->tables : NULL;
     if (!rc) rc = gnn_trainer_place(t, err);
@@ -134,8 +143,8 @@ static gnn_status admit(gnn_trainer *t, gnn_step *step, gnn_error *err)
     const gnn_share *shares = step->batch;
     step->lookup = shares->lookup;
     step->n_seeds = gnn_pass_seeds(&t->pass, step->index);
-    for (int r = 0; r < t->devices.n && t->pass.training; r++)
-        step->weight += t->objective->weigh(t, &shares[r].sample);
+    for (int r = 0; r < gnn_devices_ranks(&t->devices) && t->pass.training; r++)
+        step->weight += t->objective->weigh(t, &shares[gnn_devices_seat(&t->devices, r)].sample);
     return GNN_OK;
 }
 
@@ -166,8 +175,9 @@ static gnn_status forward(gnn_trainer *t, int r, const gnn_step *step, gnn_var *
 static gnn_status record(gnn_trainer *t, const gnn_step *step, bool *is_finite, gnn_error *err)
 {
     gnn_status rc = GNN_OK;
-    for (int r = 0; r < t->devices.n && !rc && !t->pass.training; r++) {
-        const float *outputs = t->ranks[r].results[step->flight].data;
+    for (int rank = 0; rank < gnn_devices_ranks(&t->devices) && !rc && !t->pass.training; rank++) {
+        int r = gnn_devices_seat(&t->devices, rank);
+        const float *outputs = gnn_trainer_result(t, r, step->flight);
         const gnn_sample *sample = &((const gnn_share *)step->batch)[r].sample;
         if (t->inference) rc = t->inference->sink(t->inference->context, sample, outputs, err);
         else *is_finite &= t->objective->score(t, sample, outputs);

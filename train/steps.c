@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/budget.h"
+#include "train/machines.h"
 #include "train/report.h"
 
 typedef struct stepping {
@@ -58,6 +59,8 @@ static gnn_status queue_step(const stepping *s, int r, gnn_error *err)
         if (!rc) rc = gnn_params_update(&rank->params, t->learning_rate, t->settings.weight_decay, err);
     }
     if (!rc) rc = gnn_rank_download(rank, result, &rank->results[step->flight], err);
+    const gnn_tensor *value = rc ? NULL : gnn_tape_value(rank->tape, result);
+    if (value) rank->result_bytes[step->flight] = (size_t)value->n_rows * (size_t)value->width * sizeof(float);
     return rc ? rc
               : rank->device->backend->mark(rank->device, GNN_COMPUTE_STREAM, GNN_FENCE_RESULT + step->flight, err);
 }
@@ -105,10 +108,12 @@ static gnn_status record_step(stepping *s, gnn_error *err)
     r->n_seeds += step->n_seeds;
     r->n_gpu_steps += t->devices.backend->is_host ? 0 : t->devices.n;
     r->last_loss = 0;
-    for (int k = 0; k < t->devices.n && s->pass->training; k++)
-        r->last_loss += *(const float *)t->ranks[k].results[step->flight].data;
+    gnn_status rc = gnn_machines_share_step(t, step, err);
+    if (rc) return rc;
+    for (int k = 0; k < gnn_devices_ranks(&t->devices) && s->pass->training; k++)
+        r->last_loss += *(const float *)gnn_trainer_result(t, gnn_devices_seat(&t->devices, k), step->flight);
     bool is_finite = true;
-    gnn_status rc = t->workload->record(t, step, &is_finite, err);
+    rc = t->workload->record(t, step, &is_finite, err);
     if (!rc && step->lookup) rc = finish_tables(t, step, &is_finite, err);
     r->loss_sum += r->last_loss * step->n_seeds;
     t->n_steps += s->pass->training;
@@ -127,7 +132,9 @@ static gnn_status run_round(stepping *s, gnn_error *err)
     gnn_step *step = &s->steps[s->n_queued % s->depth];
     *step = (gnn_step){.index = s->n_queued, .flight = (int)(step - s->steps)};
     gnn_status rc = s->n_queued < s->end ? gnn_pipeline_next(t->pipeline, &step->batch, err) : GNN_OK;
-    if (rc == GNN_ESTOPPED) s->stopped = true, s->end = s->n_queued, rc = GNN_OK;
+    bool stops = rc == GNN_ESTOPPED;
+    if (!rc || stops) rc = gnn_world_any(t->devices.world, &stops, err);
+    if (stops) s->stopped = true, s->end = s->n_queued;
     s->queues = s->n_queued < s->end;
     s->finishes = s->queues ? s->n_queued + 1 - s->n_finished == s->depth : s->n_finished < s->n_queued;
     if (!rc && s->queues) rc = t->workload->admit(t, step, err);
@@ -190,7 +197,9 @@ gnn_status gnn_trainer_continue(gnn_trainer *t, double until, gnn_pass_result *r
     gnn_status rc = GNN_OK;
     while (s.n_finished < s.end && !rc) {
         rc = run_round(&s, err);
-        if (gnn_seconds() > until) s.end = s.n_queued;
+        bool is_late = gnn_seconds() > until;
+        if (!rc && t->pass.training) rc = gnn_world_any(t->devices.world, &is_late, err);
+        if (is_late) s.end = s.n_queued;
     }
     t->n_batches_done = s.n_finished;
     take_counts(t, result);

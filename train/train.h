@@ -56,6 +56,7 @@ typedef struct gnn_train_options {
     bool no_features, full_graph;
     gnn_temporal_options temporal;
     const struct gnn_weights_file *resumed; /* no option: gnn_train sets it to the checkpoint that it goes on from */
+    struct gnn_world *world;                /* no option: the processes that train together, or NULL */
 } gnn_train_options;
 
 extern const gnn_option gnn_train_option_table[];

@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "train/clicks/model.h"
 #include "train/link_edges.h"
+#include "train/machines.h"
 #include "train/temporal/config.h"
 
 static gnn_status open_devices(gnn_trainer *t, gnn_error *err)
@@ -11,6 +12,10 @@ static gnn_status open_devices(gnn_trainer *t, gnn_error *err)
     const gnn_train_options *o = t->options;
     gnn_status rc = gnn_devices_open(&t->devices, t->settings.device, t->settings.n_threads, t->observer, err);
     if (rc) return rc;
+    t->devices.world = o->world;
+    if (gnn_devices_ranks(&t->devices) > GNN_MAX_RANKS)
+        return gnn_fail(err, GNN_EUSAGE, "%d processes of %d devices each are past the limit of %d devices in all",
+                        gnn_world_size(o->world), t->devices.n, GNN_MAX_RANKS);
     if (t->devices.backend->is_host && (o->precision || o->sampler > GNN_SAMPLER_CPU))
         gnn_note(t->observer, "running on the CPU, so %s is ignored", o->precision ? "--precision" : "--sampler");
     return gnn_team_create(t->devices.n, &t->team, err);
@@ -75,6 +80,14 @@ static gnn_status choose_workload(gnn_trainer *t, const char *store_path, gnn_er
     return GNN_OK;
 }
 
+static gnn_status check_spread(const gnn_trainer *t, gnn_error *err)
+{
+    if (!t->devices.world || t->workload == &gnn_static_workload || t->workload == &gnn_click_workload) return GNN_OK;
+    return gnn_fail(err, GNN_EUSAGE,
+                    "temporal models train in one process only, as their batches follow the order of events and node "
+                    "memory is one table on one host; start one process, with several --devices");
+}
+
 static gnn_status open_ranks(gnn_trainer *t, gnn_error *err)
 {
     t->learning_rate = t->settings.learning_rate;
@@ -94,9 +107,9 @@ gnn_status gnn_trainer_place(gnn_trainer *t, gnn_error *err)
 {
     gnn_status rc = GNN_OK;
     for (int r = 0; r < t->devices.n && !rc; r++) rc = gnn_params_place(&t->ranks[r].params, t->settings.seed, err);
-    return rc ? rc
-              : gnn_tables_open(&t->tables, t->inference ? t->inference->run_folder : t->options->out, t->inference,
-                                err);
+    const char *folder = t->inference ? t->inference->run_folder : t->options->out;
+    if (!gnn_trainer_leads(t) && t->options->scratch) folder = t->options->scratch;
+    return rc ? rc : gnn_tables_open(&t->tables, folder, t->inference || !gnn_trainer_leads(t), err);
 }
 
 gnn_status gnn_trainer_prepare(gnn_trainer *t, gnn_error *err)
@@ -135,7 +148,9 @@ gnn_status gnn_trainer_open_model(const char *store_path, const gnn_train_option
         t->workload != &gnn_click_workload)
         rc =
             gnn_fail(err, GNN_EUSAGE, "--parallel split is for the static models, whose nodes do not change with time");
+    if (!rc) rc = check_spread(t, err);
     if (!rc) rc = t->workload->open(t, store_path, err);
+    if (!rc) rc = gnn_machines_compare(t, err);
     if (!rc) rc = open_ranks(t, err);
     return keep_if_open(t, rc, out, err);
 }
@@ -184,6 +199,10 @@ void gnn_trainer_close(gnn_trainer *t)
     for (int r = 0; r < t->devices.n && t->ranks[r].device; r++) {
         gnn_table_stage_close(&t->table_stages[r]);
         close_rank(&t->ranks[r]);
+    }
+    for (int seat = t->devices.n; seat < GNN_MAX_RANKS; seat++) {
+        gnn_buffer_free(&t->far_results[seat]);
+        gnn_buffer_free(&t->table_stages[seat].grads);
     }
     gnn_tables_close(&t->tables);
     gnn_model_close(&t->model);

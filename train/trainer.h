@@ -24,6 +24,7 @@ typedef struct gnn_rank {
     gnn_buffer class_weights; /* on the device; empty without any */
     /* Pinned, for each step in flight: its part of the loss in training, its output in evaluation. */
     gnn_buffer results[GNN_MAX_IN_FLIGHT];
+    size_t result_bytes[GNN_MAX_IN_FLIGHT];
     int64_t counted[GNN_N_COUNTS]; /* of the device's counts, those that are in a result */
 } gnn_rank;
 
@@ -58,6 +59,7 @@ typedef struct gnn_trainer {
     gnn_team *team;
     gnn_collective *collective; /* NULL if there is nothing to sum */
     gnn_rank ranks[GNN_MAX_DEVICES];
+    gnn_buffer far_results[GNN_MAX_RANKS]; /* by seat: those of other processes' ranks, for the step being recorded */
     gnn_pipeline *pipeline;
     gnn_pass pass;
     int64_t n_batches_done; /* of that */
@@ -67,8 +69,8 @@ typedef struct gnn_trainer {
     json_t *ledger_version; /* of the last seal */
     bool ledger_is_lent;
 
-    gnn_tables tables; /* which a workload declares, sizes and looks up */
-    gnn_table_stage table_stages[GNN_MAX_DEVICES];
+    gnn_tables tables;                           /* which a workload declares, sizes and looks up */
+    gnn_table_stage table_stages[GNN_MAX_RANKS]; /* by seat; another process's has only gradients, in plain memory */
 
     gnn_weight_group frozen; /* weights that are never trained, but go into each of the run's files; or zero */
 
@@ -132,13 +134,32 @@ static inline int gnn_trainer_depth(const gnn_trainer *t)
 static inline bool gnn_trainer_splits(const gnn_trainer *t)
 {
     const gnn_train_options *o = t->options;
-    return (o->parallel ? o->parallel == GNN_PARALLEL_SPLIT : o->full_graph) && t->devices.n > 1 && !t->inference;
+    return (o->parallel ? o->parallel == GNN_PARALLEL_SPLIT : o->full_graph) && gnn_devices_ranks(&t->devices) > 1 &&
+           !t->inference;
 }
 
 /* Whether each split is one batch that never changes, and so is sampled only once. Links draw new negatives. */
 static inline bool gnn_trainer_repeats_batches(const gnn_trainer *t)
 {
     return t->options->full_graph && t->objective == &gnn_node_objective;
+}
+
+/* Whether this is the process that writes the run. */
+static inline bool gnn_trainer_leads(const gnn_trainer *t)
+{
+    return !gnn_world_index(t->devices.world);
+}
+
+/* Whether it samples the shares of other processes too, for their routes or their look-ups. */
+static inline bool gnn_trainer_samples_all(const gnn_trainer *t)
+{
+    return t->devices.world && (gnn_trainer_splits(t) || t->tables.width);
+}
+
+/* Any rank's result, while its step is recorded. */
+static inline void *gnn_trainer_result(const gnn_trainer *t, int seat, int flight)
+{
+    return seat < t->devices.n ? t->ranks[seat].results[flight].data : t->far_results[seat].data;
 }
 
 typedef struct gnn_epoch {

@@ -27,6 +27,7 @@ gnn_add_pytest(split)
 gnn_add_pytest(click_maths)
 gnn_add_pytest(clicks)
 
+gnn_add_pytest(machines)
 gnn_add_pytest(runs)
 gnn_add_pytest(schedules)
 gnn_add_pytest(typed_data)

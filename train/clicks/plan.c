@@ -2,6 +2,7 @@
  * if everything fits. Reading and pinning ahead get a fixed share of what is spare. */
 #include "base/budget.h"
 #include "train/clicks/work.h"
+#include "train/machines.h"
 
 enum { LOOK_AHEAD_SHARE = 4, MAX_WINDOW = 1024, MIN_AHEAD = 2, MAX_AHEAD = 256 };
 /* In look-ups. The first only spares the threads from waking each other, and the second also rides out slow reads. */
@@ -52,6 +53,7 @@ static size_t step_bytes(gnn_trainer *t)
     size_t bytes =
         gnn_scorer_bytes(&scorer) + n_ranks * (arena_bytes(t) + gnn_table_stage_bytes(&t->tables, share_uses(t)) +
                                                gnn_with_headroom((size_t)gnn_click_largest_share(t) * sizeof(float)));
+    bytes += gnn_machines_bytes(t, (size_t)gnn_click_largest_share(t) * sizeof(float), share_uses(t));
     if (!t->devices.backend->is_host) return bytes + (t->devices.is_simulated ? 0 : GNN_LATE_HOST_BYTES);
     return bytes + gnn_plan_rank_bytes(t) + n_ranks * gnn_with_headroom(rehearse(t, 0, false));
 }

@@ -104,15 +104,18 @@ static gnn_status look_up(ring *r, int64_t index, gnn_error *err)
     const gnn_node *categories = (const gnn_node *)b->rows[GNN_CLICK_CATEGORIES];
     int64_t n_fields = r->work->model.n_fields, i = 0;
     b->lookup = (gnn_lookup *)r->lookups.data + index % r->work->plan.n_ahead;
+    b->lookup->n_ranks = gnn_devices_ranks(&t->devices);
     gnn_status rc = gnn_lookup_begin(b->lookup, b->n * n_fields, err);
     if (rc) return rc;
-    for (int rank = 0; rank < t->devices.n; rank++)
-        for (int64_t end = gnn_click_share_start(t, b->n, rank + 1) * n_fields; i < end; i++) {
+    for (int rank = 0; rank < b->lookup->n_ranks; rank++)
+        for (int64_t seat = gnn_devices_seat(&t->devices, rank),
+                     end = gnn_click_share_start(t, b->n, rank + 1) * n_fields;
+             i < end; i++) {
             if (categories[i] >= t->tables.spec.n_rows)
                 return gnn_fail(err, GNN_ECORRUPT,
                                 "%s: the store is damaged: a category of example %" PRIu32 " is out of range",
                                 t->data.graph.path, b->examples[i / n_fields]);
-            gnn_lookup_add(b->lookup, rank, categories[i]);
+            gnn_lookup_add(b->lookup, (int)seat, categories[i]);
         }
     return gnn_lookup_pin(b->lookup, &t->tables, err);
 }

@@ -45,12 +45,12 @@ typedef struct gnn_click_batch {
 /* Where a rank's share of n examples starts. */
 static inline int32_t gnn_click_share_start(const gnn_trainer *t, int32_t n, int rank)
 {
-    return (int32_t)((int64_t)n * rank / t->devices.n);
+    return (int32_t)((int64_t)n * rank / gnn_devices_ranks(&t->devices));
 }
 
 static inline int32_t gnn_click_largest_share(const gnn_trainer *t)
 {
-    return (int32_t)gnn_ceil_div(((const gnn_click_work *)t->work)->batch_size, t->devices.n);
+    return (int32_t)gnn_ceil_div(((const gnn_click_work *)t->work)->batch_size, gnn_devices_ranks(&t->devices));
 }
 
 /* Puts a share of n examples through the model, on the rank's tape. `in` lacks only the tables' rows. */

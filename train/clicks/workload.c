@@ -23,7 +23,7 @@ static gnn_status settle_options(gnn_trainer *t, gnn_error *err)
     int32_t batch_size = SMALL_BATCH;
     while (batch_size < LARGE_BATCH && 2 * batch_size <= gnn_click_count(t, GNN_PART_TRAIN) / EPOCH_STEPS)
         batch_size *= 2;
-    s->batch_size = gnn_settings_batch_size(o, t->devices.n, batch_size);
+    s->batch_size = gnn_settings_batch_size(o, gnn_devices_ranks(&t->devices), batch_size);
     s->is_adagrad = o->optimizer != GNN_OPTIMIZER_ADAM;
     s->learning_rate = gnn_real_or(o->lr, s->is_adagrad ? ADAGRAD_RATE : ADAM_RATE);
     s->weight_decay = gnn_real_or(o->weight_decay, 0);
@@ -151,7 +151,8 @@ static gnn_status forward(gnn_trainer *t, int r, const gnn_step *step, gnn_var *
     gnn_click_work *w = t->work;
     const gnn_rank *rank = &t->ranks[r];
     const gnn_click_batch *b = step->batch;
-    int32_t first = gnn_click_share_start(t, b->n, r), n = gnn_click_share_start(t, b->n, r + 1) - first;
+    int share = gnn_devices_first(&t->devices) + r;
+    int32_t first = gnn_click_share_start(t, b->n, share), n = gnn_click_share_start(t, b->n, share + 1) - first;
     gnn_arena *a = &w->arenas[r];
     a->used = 0;
     gnn_click_input in = pack(w, b, first, n, a);
@@ -170,9 +171,9 @@ static gnn_status record(gnn_trainer *t, const gnn_step *step, bool *is_finite, 
 {
     const gnn_click_batch *b = step->batch;
     gnn_status rc = GNN_OK;
-    for (int r = 0; r < t->devices.n && !rc && !t->pass.training; r++) {
+    for (int r = 0; r < gnn_devices_ranks(&t->devices) && !rc && !t->pass.training; r++) {
         int32_t first = gnn_click_share_start(t, b->n, r), n = gnn_click_share_start(t, b->n, r + 1) - first;
-        const float *logits = t->ranks[r].results[step->flight].data;
+        const float *logits = gnn_trainer_result(t, gnn_devices_seat(&t->devices, r), step->flight);
         gnn_sample share = {.n_seeds = n, .seeds.data = b->examples + first};
         if (t->inference) rc = t->inference->sink(t->inference->context, &share, logits, err);
         else *is_finite &= gnn_scorer_add(&t->scorer, logits, b->targets + first, n);

@@ -1,6 +1,6 @@
 #include "train/tables/lookup.h"
 
-enum { DIGIT_BITS = 11, N_DIGITS = 1 << DIGIT_BITS, MAX_USES = 1 << 28, MAX_PIECE_ROWS = 1 << 16 };
+enum { DIGIT_BITS = 11, N_DIGITS = 1 << DIGIT_BITS, MAX_PIECE_ROWS = 1 << 16 };
 
 size_t gnn_lookup_bytes(int64_t n_uses)
 {
@@ -11,8 +11,9 @@ gnn_status gnn_lookup_begin(gnn_lookup *l, int64_t n_uses, gnn_error *err)
 {
     memset(l->n_uses, 0, sizeof l->n_uses);
     l->n_all_uses = l->n_rows = l->n_loose = 0;
-    if (n_uses > MAX_USES)
-        return gnn_fail(err, GNN_ERANGE, "a batch looks up over 2^28 embeddings; lower --batch-size");
+    int place_bits = 32 - gnn_lookup_rank_bits(l);
+    if (n_uses > (int64_t)1 << place_bits)
+        return gnn_fail(err, GNN_ERANGE, "a batch looks up over 2^%d embeddings; lower --batch-size", place_bits);
     size_t n = (size_t)n_uses + 1;
     gnn_status rc = gnn_buffer_reserve(&l->uses, n, sizeof(uint64_t), err);
     if (!rc) rc = gnn_buffer_reserve(&l->rows, n, sizeof(int64_t), err);

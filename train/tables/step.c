@@ -110,10 +110,15 @@ static void run_rows(void *context, int64_t first, int64_t end)
     gnn_parallel_for(job->step->n_threads, gnn_ceil_div(end - first, job->task_rows), run_task, job);
 }
 
+static int rank_of(const gnn_table_step *step, uint64_t use)
+{
+    return (int)(use & ((1u << gnn_lookup_rank_bits(step->lookup)) - 1));
+}
+
 static float *place_of(const gnn_table_step *step, bool of_grads, columns c, uint64_t use)
 {
-    const gnn_table_stage *s = &step->stages[use % GNN_MAX_DEVICES];
-    return place_in(of_grads ? &s->grads : &s->values, s, c, (uint32_t)use / GNN_MAX_DEVICES);
+    const gnn_table_stage *s = &step->stages[rank_of(step, use)];
+    return place_in(of_grads ? &s->grads : &s->values, s, c, (uint32_t)use >> gnn_lookup_rank_bits(step->lookup));
 }
 
 static void gather_row(row_job *job, float *row, const uint64_t *uses, int64_t n_uses)
@@ -122,7 +127,8 @@ static void gather_row(row_job *job, float *row, const uint64_t *uses, int64_t n
     for (int32_t k = 0, first = 0; first < t->width; first += t->spec.widths[k++]) {
         columns c = {first, t->spec.widths[k]};
         for (int64_t i = 0; i < n_uses; i++)
-            memcpy(place_of(job->step, false, c, uses[i]), row + first, (size_t)c.n * sizeof *row);
+            if (rank_of(job->step, uses[i]) < job->step->n_ranks)
+                memcpy(place_of(job->step, false, c, uses[i]), row + first, (size_t)c.n * sizeof *row);
     }
 }
 

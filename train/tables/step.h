@@ -21,7 +21,8 @@ gnn_status gnn_table_stage_reserve(gnn_table_stage *s, const gnn_tables *t, int6
                                    gnn_error *err);
 void gnn_table_stage_close(gnn_table_stage *s);
 
-/* One step's work on the host, with a stage for each rank. */
+/* One step's work on the host, with a stage for each rank. Any after the first n_ranks belong to other processes, and
+ * bring only their gradients. */
 typedef struct gnn_table_step {
     gnn_tables *tables;
     gnn_lookup *lookup;

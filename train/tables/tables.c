@@ -130,16 +130,21 @@ size_t gnn_tables_copy_bytes(const gnn_tables *t)
     return t->width ? gnn_ledger_bytes(&spec) : 0;
 }
 
-static gnn_status copy_row(void *context, int64_t row, const void *data, gnn_error *err)
+gnn_status gnn_tables_set_row(gnn_tables *t, int64_t row, const void *data, size_t bytes, gnn_error *err)
 {
-    gnn_tables *t = context;
     void *where;
     gnn_status rc = gnn_ledger_pin(t->ledger, &row, 1, &where, err);
     if (rc) return rc;
-    memcpy(where, data, (size_t)t->width * sizeof(float));
+    memcpy(where, data, bytes);
     gnn_ledger_mark(t->ledger, where);
     gnn_ledger_unpin(t->ledger, &where, 1);
     return GNN_OK;
+}
+
+static gnn_status copy_row(void *context, int64_t row, const void *data, gnn_error *err)
+{
+    gnn_tables *t = context;
+    return gnn_tables_set_row(t, row, data, (size_t)t->width * sizeof(float), err);
 }
 
 gnn_status gnn_tables_copy(gnn_tables *t, const char *folder, const json_t *version, gnn_error *err)

@@ -94,6 +94,8 @@ gnn_status gnn_tables_restore(gnn_tables *t, json_t *version, json_t *best, gnn_
  * has as many rows, as wide. It holds gnn_tables_copy_bytes meanwhile. */
 gnn_status gnn_tables_copy(gnn_tables *t, const char *folder, const json_t *version, gnn_error *err);
 size_t gnn_tables_copy_bytes(const gnn_tables *t);
+/* Overwrites the start of a row. */
+gnn_status gnn_tables_set_row(gnn_tables *t, int64_t row, const void *data, size_t bytes, gnn_error *err);
 /* Adds a hash of the sealed rows to *hash. It reads every row that was ever updated. */
 gnn_status gnn_tables_hash(gnn_tables *t, uint64_t *hash, gnn_error *err);
 
