@@ -11,6 +11,7 @@ pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(jansson REQUIRED IMPORTED_TARGET jansson)
 # oneDNN's own CMake package would also demand OpenCL's headers.
 find_library(DNNL_LIBRARY dnnl REQUIRED)
+find_library(METIS_LIBRARY metis REQUIRED)
 
 set(GNN_HAVE_CUDA OFF)
 if(GNN_CUDA)

@@ -7,12 +7,14 @@ typedef struct reach {
     uint16_t now, best;
 } reach;
 
-static void count(void *context, const gnn_batch *batch)
+static gnn_status count(void *context, const gnn_batch *batch, gnn_error *err)
 {
+    (void)err;
     reach *of_node = context;
     for (const gnn_block *g = batch->blocks; g < batch->blocks + batch->n_layers; g++)
         for (int32_t u = 0; u < g->n_src; u++)
             of_node[g->src_nodes[u]].now += of_node[g->src_nodes[u]].now < UINT16_MAX;
+    return GNN_OK;
 }
 
 gnn_status gnn_partition_by_frequency(const gnn_partitioner *p, gnn_error *err)

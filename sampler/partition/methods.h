@@ -7,4 +7,7 @@
 #define GNN_FREQUENCY_NODE_BYTES 4
 gnn_status gnn_partition_by_frequency(const gnn_partitioner *p, gnn_error *err);
 
+#define GNN_METIS_NODE_BYTES 24
+gnn_status gnn_partition_by_weights(const gnn_partitioner *p, gnn_error *err);
+
 #endif

@@ -1,7 +1,7 @@
 /* sampler/partition/ decides which device owns each node in split parallelism, so that few rows cross between devices
  * and all have equal work.
  *
- *     presample (counts) -> core (METIS on the hot nodes) -> stream (the others, then a refinement of all) -> map_file
+ *     presample -> weights -> core (METIS on the hot nodes) -> stream (the others, then all again) -> map_file
  */
 #ifndef GNN_SAMPLER_PARTITION_PARTITION_H
 #define GNN_SAMPLER_PARTITION_PARTITION_H
@@ -32,6 +32,14 @@ typedef struct gnn_partitioning {
  * cannot hold the arrays by node, and as gnn_sampler_sample does. */
 gnn_status gnn_partition(const gnn_graph *graph, gnn_reader *reader, const gnn_partitioning *p,
                          const gnn_observer *observer, gnn_owners *owners, gnn_error *err);
+
+/* The least memory_bytes that a method takes. */
+size_t gnn_partition_bytes(const gnn_graph *graph, gnn_partition_method method);
+
+/* Adds to a JSON object what the map does to other batches than those that it was made from. */
+gnn_status gnn_partition_measure(const gnn_graph *graph, gnn_reader *reader, const gnn_partitioning *p,
+                                 const gnn_observer *observer, const gnn_owners *owners, json_t *summary,
+                                 gnn_error *err);
 
 /* A map's file is a .npy vector of each node's part, in ascending order of the user's ids, one type after another. It
  * is written as int8, and read as any integer type. Reading fails with GNN_EINPUT for a wrong length, or a part that is

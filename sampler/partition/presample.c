@@ -85,8 +85,8 @@ static gnn_status sample_window(presampler *s, int64_t first, int n, gnn_error *
         requests[k] = (gnn_request){.seeds = seeds, .key = key, .batch = &s->batches[k], .series_key = key};
         rc = draw_seeds(s, gnn_mix(key), seeds, &requests[k].n_seeds, err);
     }
-    /* The sampler's own arrays grow as large as two batches. */
-    gnn_sampler_limit(s->sampler, s->job.memory_bytes / (size_t)(s->window + 2));
+    /* The sampler's own arrays and the visitor's grow as large as three batches. */
+    gnn_sampler_limit(s->sampler, s->job.memory_bytes / (size_t)(s->window + 3));
     return rc ? rc : gnn_sampler_sample_window(s->sampler, requests, n, false, err);
 }
 
@@ -108,7 +108,7 @@ static gnn_status sample_all(presampler *s, gnn_error *err)
             rc = GNN_OK;
             continue;
         }
-        for (int k = 0; k < n && !rc; k++) s->job.visit(s->job.context, &s->batches[k]);
+        for (int k = 0; k < n && !rc; k++) rc = s->job.visit(s->job.context, &s->batches[k], err);
         if (!rc) rc = gnn_progress(s->p->observer, "pre-sampling", done += n, s->job.n_batches, err);
     }
     return rc;

@@ -19,7 +19,7 @@ typedef struct gnn_presampling {
     int64_t n_batches;
     int share, n_shares; /* only every n_shares-th training node is a seed, and batches shrink alike; 0 stands for 1 */
     size_t memory_bytes; /* batches are made smaller until they fit */
-    void (*visit)(void *context, const gnn_batch *batch);
+    gnn_status (*visit)(void *context, const gnn_batch *batch, gnn_error *err);
     void *context;
 } gnn_presampling;
 
