@@ -10,7 +10,7 @@
 #define DEVICES "4,2,8"
 #define BATCH_SIZES "1024,256,4096"
 #define FANOUTS "15,10,5;15,10"
-#define PARTITIONERS "random,frequency"
+#define PARTITIONERS "random,frequency,metis"
 
 typedef struct parallel_options {
     gnn_train_options train; /* only those that decide a batch, or the width of its rows */

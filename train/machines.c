@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#define OWN_OPTIONS " out force resume devices sampler threads memory host-cache gpu-cache scratch io "
+#define OWN_OPTIONS " out force resume devices partition sampler threads memory host-cache gpu-cache scratch io "
 enum { PARCEL_BYTES = 1 << 20 };
 
 gnn_status gnn_machines_send_json(gnn_world *w, json_t **json, gnn_error *err)

@@ -143,6 +143,8 @@ const gnn_option gnn_train_option_table[] = {
     {"devices", GNN_OPT_TEXT, AT(devices), "auto|cpu|cuda:N,...", "auto takes every GPU, or else the CPU", 0, 0},
     {"parallel", GNN_OPT_CHOICE, AT(parallel), "auto|data|split",
      "each device takes a share of the seeds, or the nodes that it owns", 0, 0},
+    {"partition", GNN_OPT_TEXT, AT(partition), "F.npy", "split mode's map, from gnn-partition (default: make one)", 0,
+     0},
     {"collective", GNN_OPT_CHOICE, AT(collective), "auto|nccl|copy", "how gradients are summed over devices", 0, 0},
     {"sampler", GNN_OPT_CHOICE, AT(sampler), "auto|cpu|gpu|pinned", "pinned: on GPUs, from a graph in host memory", 0,
      0},

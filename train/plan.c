@@ -371,7 +371,9 @@ gnn_status gnn_plan_make(gnn_trainer *t, gnn_plan *plan, gnn_error *err)
     solve(&p, &s);
     *plan = s.best;
     t->gpu_plan = p.gpu;
-    if (isinf(s.best_seconds)) return gnn_plan_refuse(t, p.budget_bytes, s.least_bytes, err);
+    if (isinf(s.best_seconds) || gnn_plan_usable_bytes(p.budget_bytes) < t->partition_bytes)
+        return gnn_plan_refuse(t, p.budget_bytes, (size_t)gnn_max((int64_t)s.least_bytes, (int64_t)t->partition_bytes),
+                               err);
     place_features(&p, plan);
     if (gnn_data_maps_features(p.data) && gnn_data_feature_bytes(p.data, NULL) > p.budget_bytes)
         gnn_note(t->observer,

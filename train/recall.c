@@ -6,7 +6,8 @@
 /* Any other option defines the answer. */
 #define NEVER_RECORDED " out force resume "
 #define FOR_ONE_COMMAND                                                                                                \
-    " time-limit devices parallel collective sampler precision threads memory host-cache gpu-cache scratch io "
+    " time-limit devices parallel partition collective sampler precision threads memory host-cache gpu-cache scratch " \
+    "io "
 #define LIMITS " epochs max-steps patience target "
 #define FREE_TO_CHANGE " log-every checkpoint-every "
 

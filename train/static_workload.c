@@ -1,5 +1,6 @@
 /* Training a model of a static graph, for whichever objective the trainer has. */
 #include "train/node_report.h"
+#include "train/ownership.h"
 #include "train/temporal/config.h"
 
 static gnn_status choose_model(const char *store_path, const char **model, gnn_error *err)
@@ -92,19 +93,9 @@ static gnn_status prepare_gpus(gnn_trainer *t, gnn_error *err)
                               t->demand.shape.blocks, t->observer, err);
 }
 
-static gnn_status settle_owners(gnn_trainer *t, gnn_error *err)
-{
-    if (!gnn_trainer_splits(t)) return GNN_OK;
-    t->settings.sampling.owners = &t->data.owners;
-    return gnn_owners_draw(&t->data.owners, t->data.graph.n_nodes, gnn_devices_ranks(&t->devices), t->settings.seed,
-                           err);
-}
-
 static gnn_status prepare(gnn_trainer *t, gnn_error *err)
 {
-    gnn_status rc = settle_owners(t, err);
-    if (!rc && gnn_trainer_splits(t)) /* A map may depend on a machine's memory. */
-        rc = gnn_world_broadcast(t->devices.world, t->data.owners.of_node.data, (size_t)t->data.graph.n_nodes, err);
+    gnn_status rc = gnn_ownership_settle(t, err);
     if (!rc) rc = gnn_plan_make(t, &t->plan, err);
     t->plan.pipeline.tables = t->tables.width ? &t->tables : NULL;
     if (!rc) rc = gnn_trainer_place(t, err);

@@ -54,6 +54,7 @@ typedef struct gnn_train_options {
     const char *embedding_types;
     gnn_real embedding_lr, embedding_l2;
     bool no_features, full_graph;
+    const char *partition;
     gnn_temporal_options temporal;
     const struct gnn_weights_file *resumed; /* no option: gnn_train sets it to the checkpoint that it goes on from */
     struct gnn_world *world;                /* no option: the processes that train together, or NULL */

@@ -132,6 +132,18 @@ static gnn_status keep_if_open(gnn_trainer *t, gnn_status rc, gnn_trainer **out,
     return rc;
 }
 
+static gnn_status check_parallel(const gnn_trainer *t, gnn_error *err)
+{
+    const gnn_train_options *o = t->options;
+    bool is_static = t->workload == &gnn_static_workload;
+    if (o->parallel == GNN_PARALLEL_SPLIT && !is_static && t->workload != &gnn_click_workload)
+        return gnn_fail(err, GNN_EUSAGE,
+                        "--parallel split is for the static models, whose nodes do not change with time");
+    if (o->partition && (!is_static || o->parallel == GNN_PARALLEL_DATA))
+        return gnn_fail(err, GNN_EUSAGE, "--partition is for --parallel split on a static graph");
+    return GNN_OK;
+}
+
 gnn_status gnn_trainer_open_model(const char *store_path, const gnn_train_options *options,
                                   const gnn_inference *inference, const gnn_observer *observer, gnn_trainer **out,
                                   gnn_error *err)
@@ -144,10 +156,7 @@ gnn_status gnn_trainer_open_model(const char *store_path, const gnn_train_option
     gnn_status rc = gnn_settings_resolve_common(options, &t->settings, err);
     if (!rc) rc = open_devices(t, err);
     if (!rc) rc = choose_workload(t, store_path, err);
-    if (!rc && options->parallel == GNN_PARALLEL_SPLIT && t->workload != &gnn_static_workload &&
-        t->workload != &gnn_click_workload)
-        rc =
-            gnn_fail(err, GNN_EUSAGE, "--parallel split is for the static models, whose nodes do not change with time");
+    if (!rc) rc = check_parallel(t, err);
     if (!rc) rc = check_spread(t, err);
     if (!rc) rc = t->workload->open(t, store_path, err);
     if (!rc) rc = gnn_machines_compare(t, err);

@@ -79,6 +79,7 @@ typedef struct gnn_trainer {
     gnn_task task;
     gnn_scorer scorer; /* of the latest evaluation */
     gnn_model model;
+    size_t partition_bytes; /* that the process holds while it makes a map, or 0 */
     gnn_demand demand;
     gnn_plan plan;
     gnn_gpu_plan gpu_plan;
@@ -134,8 +135,8 @@ static inline int gnn_trainer_depth(const gnn_trainer *t)
 static inline bool gnn_trainer_splits(const gnn_trainer *t)
 {
     const gnn_train_options *o = t->options;
-    return (o->parallel ? o->parallel == GNN_PARALLEL_SPLIT : o->full_graph) && gnn_devices_ranks(&t->devices) > 1 &&
-           !t->inference;
+    return (o->parallel ? o->parallel == GNN_PARALLEL_SPLIT : o->full_graph || o->partition) &&
+           gnn_devices_ranks(&t->devices) > 1 && !t->inference;
 }
 
 /* Whether each split is one batch that never changes, and so is sampled only once. Links draw new negatives. */

@@ -52,6 +52,30 @@ def test_typed_models_follow_one_device(typed, tmp_path, model, kind, n):
     expect_agreement(typed, tmp_path, [*FLAGS, "--model", model], kind, n)
 
 
+MAPS = {
+    "one is empty": lambda n_nodes, n: np.arange(n_nodes) % (n - 1) + 1,
+    "one has all": lambda n_nodes, n: np.zeros(n_nodes, np.int8),
+    "ranges": lambda n_nodes, n: np.arange(n_nodes) * n // n_nodes,
+}
+MAP_CASES = [
+    ("sage", "one is empty", "cpu", 3),
+    ("sage", "one has all", "gpu", 2),
+    ("sage", "ranges", "cpu", 4),
+    ("gat", "one is empty", "gpu", 4),
+    ("gat", "one has all", "cpu", 2),
+    ("rgat", "one is empty", "cpu", 4),
+    ("rgat", "one is empty", "gpu", 2),
+    ("rgat", "ranges", "cpu", 3),
+]
+
+
+@pytest.mark.parametrize(("model", "name", "kind", "n"), MAP_CASES)
+def test_any_map_follows_one_device(plain, typed, tmp_path, model, name, kind, n):
+    store, n_nodes = (typed, TYPED_NODES) if model == "rgat" else (plain, 400)
+    np.save(tmp_path / "map.npy", MAPS[name](n_nodes, n))
+    expect_agreement(store, tmp_path, [*FLAGS, "--model", model], kind, n, split=["--partition", tmp_path / "map.npy"])
+
+
 @pytest.mark.parametrize("kind", ["cpu", "gpu"])
 @pytest.mark.parametrize(
     "flags",
@@ -130,6 +154,7 @@ def test_a_failure_in_an_exchange_stops_all(plain, tmp_path, fault):
 def test_what_cannot_be_split_is_refused(plain, tmp_path):
     for flags, cause in [
         (["--model", "tgn", "--parallel", "split"], "for the static models"),
+        (["--parallel", "data", "--partition", "map.npy"], "--partition is for --parallel split"),
         (["--full-graph", "--fanout", "5,5"], "takes all seeds and neighbours"),
         (["--full-graph", "--batch-size", 10], "takes all seeds and neighbours"),
     ]:
