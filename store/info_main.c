@@ -203,6 +203,12 @@ static void print(const json_t *summary)
 int main(int argc, char **argv)
 {
     static const gnn_program program = {
-        "gnn-info", "STORE", "Shows what a store holds, checks it, or shows one node.", table, run, print, NULL};
+        .name = "gnn-info",
+        .operands = "STORE",
+        .about = "Shows what a store holds, checks it, or shows one node.",
+        .table = table,
+        .run = run,
+        .print = print,
+    };
     return gnn_program_main(&program, &(info_options){0}, argc, argv);
 }

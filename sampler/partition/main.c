@@ -146,12 +146,13 @@ static void print(const json_t *summary)
 int main(int argc, char **argv)
 {
     static const gnn_program program = {
-        "gnn-partition",
-        "STORE",
-        "Gives each node to one of several devices, for gnn-train --partition, and prints the cut and the balance.",
-        table,
-        run,
-        print,
-        NULL};
+        .name = "gnn-partition",
+        .operands = "STORE",
+        .about =
+            "Gives each node to one of several devices, for gnn-train --partition, and prints the cut and the balance.",
+        .table = table,
+        .run = run,
+        .print = print,
+    };
     return gnn_program_main(&program, &(partition_options){0}, argc, argv);
 }
