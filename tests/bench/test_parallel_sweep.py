@@ -31,7 +31,7 @@ def test_split_mode_repeats_nothing_and_data_mode_does(store, sampling):
     for (devices, *rest), (data, *splits) in cases.items():
         single = cases[1, *rest][0]
         assert (data["mode"], data["partitioner"], data["exchanged_bytes"]) == ("data", None, 0)
-        assert [split["partitioner"] for split in splits] == ["random", "frequency"]
+        assert [split["partitioner"] for split in splits] == ["random", "frequency", "metis"]
         for key in ("rows", "edges"):
             assert data[f"repeated_{key}"] == data[key] - single[key]
             assert all(split[key] == single[key] and split[f"repeated_{key}"] == 0 for split in splits)
@@ -71,12 +71,14 @@ def test_a_ring_in_two_arcs_exchanges_the_rows_at_their_ends(tmp_path):
 
 
 @pytest.mark.parametrize("model", ["sage", "gcn", "gat"])
-def test_training_hands_its_collective_the_counted_bytes(store, model):
+def test_training_hands_its_collective_the_counted_bytes(store, tmp_path, model):
     flags = [*ONE_CASE, "--model", model]
-    _, split = counts(store, *flags, "--devices", 3, "--batches", 2, "--partitioner", "random")
+    np.save(tmp_path / "map.npy", np.arange(600) % 3)
+    by_map = ["--partition", tmp_path / "map.npy"]
+    split = counts(store, *flags, "--devices", 3, "--batches", 2, *by_map)[-1]
     flags += ["--max-steps", 2, "--no-eval", "--sampler", "cpu"]
     on_gpus = {"device": "cuda:0,cuda:1,cuda:2", "env": simulator(devices=3)}
-    runs = [train(store, *flags, "--parallel", mode, **on_gpus) for mode in ("data", "split")]
+    runs = [train(store, *flags, *mode, **on_gpus) for mode in (["--parallel", "data"], by_map)]
     # Both modes sum the same gradients.
     summed, with_rows = (run["gpu_step"]["collective_bytes"] for run in runs)
     assert (with_rows - summed) * 3 * 2 == pytest.approx(split["exchanged_bytes"], abs=0.5)
