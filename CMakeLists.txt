@@ -50,7 +50,12 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${host_flags}>")
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-foreach(folder base store ingest sampler nn cuda train bench)
+# Programs find the library, and it finds its plugins, in ../lib, so a prefix can be moved.
+set(CMAKE_INSTALL_LIBDIR lib)
+set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+foreach(folder base store ingest sampler nn cuda train library bench)
   add_subdirectory(${folder})
 endforeach()
 if(GNN_TESTS)

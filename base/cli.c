@@ -9,22 +9,17 @@
 #include "base/budget.h"
 #include "base/terminal.h"
 
-enum { MAX_OPERANDS = 4, LINE_BYTES = 2048, WATCHDOG_SECONDS = 5 };
+enum { LINE_BYTES = 2048, WATCHDOG_SECONDS = 5 };
 
-typedef struct invocation {
+typedef struct console {
     const gnn_program *program;
-    const char *operands[MAX_OPERANDS];
-    int n_operands;
-    const char *config;
-    bool json, help, version;
+    bool json, version, lost_event;
     gnn_bar bar;
-} invocation;
+} console;
 
-static const gnn_option common_options[] = {
-    {"config", GNN_OPT_TEXT, offsetof(invocation, config), "FILE", "read options from a YAML file; flags win", 0, 0},
-    {"json", GNN_OPT_FLAG, offsetof(invocation, json), "", "print one JSON object a line", 0, 0},
-    {"help", GNN_OPT_FLAG, offsetof(invocation, help), "", "print this text", 0, 0},
-    {"version", GNN_OPT_FLAG, offsetof(invocation, version), "", "print the version", 0, 0},
+static const gnn_option own_options[] = {
+    {"json", GNN_OPT_FLAG, offsetof(console, json), "", "print one JSON object a line", 0, 0},
+    {"version", GNN_OPT_FLAG, offsetof(console, version), "", "print the version", 0, 0},
     {0},
 };
 
@@ -44,61 +39,44 @@ static void handle_signals(void)
     signal(SIGXFSZ, SIG_IGN); /* The write then fails, with a message. */
 }
 
-/* Applies "--name", "--name=value" or "--name value" at argv[*i], and leaves *i at the last word used. */
-static gnn_status parse_flag(invocation *call, void *options, int argc, char **argv, int *i, gnn_error *err)
+/* Applies those flags and removes them from `words`, which end with NULL. No option's value can look like one. */
+static gnn_status take_own_flags(console *call, char **words, gnn_error *err)
 {
-    const char *name = argv[*i] + 2, *equals = strchr(name, '=');
-    size_t length = equals ? (size_t)(equals - name) : strlen(name);
-    const gnn_option *option;
-    bool common = gnn_option_find(common_options, name, length, &option, err) == GNN_OK;
-    gnn_status rc = common ? GNN_OK : gnn_option_find(call->program->table, name, length, &option, err);
-    if (rc) return rc;
-    const char *text = equals ? equals + 1 : "true";
-    if (!equals && option->kind != GNN_OPT_FLAG) {
-        if (*i + 1 == argc || !strncmp(argv[*i + 1], "--", 2))
-            return gnn_fail(err, GNN_EUSAGE, "--%s needs a value: %s", option->name, option->value);
-        text = argv[++*i];
-    }
-    return gnn_option_set(option, text, common ? (void *)call : options, err);
-}
-
-static gnn_status parse_arguments(invocation *call, void *options, int argc, char **argv, gnn_error *err)
-{
-    int n_wanted = *call->program->operands != '\0';
-    for (const char *c = call->program->operands; *c; c++) n_wanted += *c == ' ';
-    call->n_operands = 0;
     gnn_status rc = GNN_OK;
-    for (int i = 1; i < argc && !rc; i++) {
-        const char *word = argv[i];
-        if (!strcmp(word, "-h")) call->help = true;
-        else if (!strncmp(word, "--", 2)) rc = parse_flag(call, options, argc, argv, &i, err);
-        else if (word[0] == '-' && word[1]) rc = gnn_fail(err, GNN_EUSAGE, "unknown option %s; see --help", word);
-        else if (call->n_operands < n_wanted && *word) call->operands[call->n_operands++] = word;
-        else rc = gnn_fail(err, GNN_EUSAGE, "unexpected argument '%s'; see --help", word);
+    char **kept = words;
+    for (; *words && !rc; words++) {
+        const char *end = strchrnul(*words, '=');
+        const gnn_option *option;
+        if (strncmp(*words, "--", 2) != 0 ||
+            gnn_option_find(own_options, *words + 2, (size_t)(end - *words - 2), &option, err))
+            *kept++ = *words;
+        else rc = gnn_option_set(option, *end ? end + 1 : "true", call, err);
     }
-    if (!rc && call->n_operands < n_wanted && !call->help && !call->version)
-        rc = gnn_fail(err, GNN_EUSAGE, "expected %s; see --help", call->program->operands);
+    *kept = NULL;
     return rc;
 }
 
-static void print_options(const gnn_option *table)
+static void print_option(const char *name, const char *value, const char *help)
 {
-    for (const gnn_option *o = table; o->name; o++) {
-        char left[128];
-        snprintf(left, sizeof left, "--%s %s", o->name, o->value ? o->value : "");
-        printf("  %-28s %s\n", left, o->help);
-    }
+    char left[128];
+    snprintf(left, sizeof left, "--%s %s", name, value);
+    printf("  %-28s %s\n", left, help);
 }
 
-static void print_help(const gnn_program *p)
+static void print_help(const char *name, const json_t *help)
 {
-    printf("Usage: %s %s%s[options]\n\n%s\n\nOptions:\n", p->name, p->operands, *p->operands ? " " : "", p->about);
-    print_options(p->table);
-    print_options(common_options);
+    const char *operands = gnn_event_text(help, "operands");
+    printf("Usage: %s %s%s[options]\n\n%s\n\nOptions:\n", name, operands, *operands ? " " : "",
+           gnn_event_text(help, "about"));
+    size_t i;
+    const json_t *o;
+    json_array_foreach (json_object_get(help, "options"), i, o)
+        print_option(gnn_event_text(o, "name"), gnn_event_text(o, "value"), gnn_event_text(o, "help"));
+    for (const gnn_option *own = own_options; own->name; own++) print_option(own->name, own->value, own->help);
 }
 
 /* Messages quote users' files, whose control characters must not reach the terminal or break the line. */
-static size_t format_line(invocation *call, const char *kind, const char *text, char line[LINE_BYTES])
+static size_t format_line(console *call, const char *kind, const char *text, char line[LINE_BYTES])
 {
     gnn_bar_erase(&call->bar);
     snprintf(line, LINE_BYTES - 1, "%s: %s%s", call->program->name, kind, text);
@@ -108,12 +86,12 @@ static size_t format_line(invocation *call, const char *kind, const char *text, 
     return n + 1;
 }
 
-static bool is_silent(const invocation *call)
+static bool is_silent(const console *call)
 {
     return call->program->is_silent && call->program->is_silent();
 }
 
-static void print_line(invocation *call, const char *kind, const char *text)
+static void print_line(console *call, const char *kind, const char *text)
 {
     if (is_silent(call)) return;
     char line[LINE_BYTES];
@@ -139,7 +117,7 @@ static void on_failing(void *context, const char *message)
 
 static bool on_progress(void *context, const char *stage, int64_t done, int64_t total)
 {
-    if (!is_silent(context)) gnn_bar_update(&((invocation *)context)->bar, stage, done, total);
+    if (!is_silent(context)) gnn_bar_update(&((console *)context)->bar, stage, done, total);
     return !caught_signal;
 }
 
@@ -148,52 +126,38 @@ static void on_note(void *context, const char *text)
     print_line(context, "note: ", text);
 }
 
-static void on_event(void *context, const json_t *event)
+static void on_event(void *context, const char *text)
 {
-    invocation *call = context;
+    console *call = context;
     if (is_silent(call)) return;
     gnn_bar_erase(&call->bar);
-    if (call->json) {
-        json_dumpf(event, stdout, JSON_REAL_PRECISION(9));
-        putchar('\n');
-    } else {
-        call->program->print(event);
-    }
+    json_t *event = json_loads(text, JSON_ALLOW_NUL, NULL);
+    if (!event) call->lost_event = true;
+    else if (!strcmp(gnn_event_text(event, "event"), "help")) print_help(call->program->name, event);
+    else if (call->json) puts(text);
+    else call->program->print(event);
+    json_decref(event);
     fflush(stdout);
 }
 
-static gnn_status run(invocation *call, const void *options, gnn_error *err)
+static gnn_status run(console *call, void *options, const char *const *words, gnn_error *err)
 {
-    double started = gnn_seconds();
+    const gnn_program *p = call->program;
+    gnn_invocation work = {sizeof work, words, call, on_progress, on_note, on_event, on_failing, NULL};
     handle_signals();
-    json_t *summary = json_pack("{ss}", "event", "summary");
-    if (!summary) return gnn_fail(err, GNN_ENOMEM, "out of memory");
-    gnn_observer observer = {call, on_progress, on_note, on_event, on_failing};
-    gnn_status rc = call->program->run(call->operands, options, &observer, summary, err);
-    if (!rc) {
-        json_object_set_new(summary, "wall_seconds", json_real(gnn_seconds() - started));
-        json_object_set_new(summary, "peak_rss_bytes", json_integer((json_int_t)gnn_peak_rss_bytes()));
-        on_event(call, summary);
-        if (ferror(stdout)) rc = gnn_fail(err, GNN_EIO, "cannot write to standard output");
-    }
-    json_decref(summary);
-    return rc;
+    gnn_status rc = p->invoke ? p->invoke(&work, err) : gnn_command_run(&p->command, options, &work, err);
+    if (!rc && call->lost_event) return gnn_fail(err, GNN_ENOMEM, "out of memory for a result");
+    return !rc && ferror(stdout) ? gnn_fail(err, GNN_EIO, "cannot write to standard output") : rc;
 }
 
 int gnn_program_main(const gnn_program *program, void *options, int argc, char **argv)
 {
-    invocation call = {.program = program};
-    gnn_config *config = NULL;
+    console call = {.program = program};
+    char **words = argv + (argc > 0);
     gnn_error err;
-    gnn_status rc = parse_arguments(&call, options, argc, argv, &err);
-    if (!rc && call.config) {
-        rc = gnn_config_load(call.config, program->table, program->dialect, options, &config, &err);
-        if (!rc) rc = parse_arguments(&call, options, argc, argv, &err); /* Again, so that flags win. */
-    }
-    if (!rc && call.help) print_help(program);
-    else if (!rc && call.version) printf("%s %s\n", program->name, GNN_VERSION);
-    else if (!rc) rc = run(&call, options, &err);
-    gnn_config_destroy(config);
+    gnn_status rc = take_own_flags(&call, words, &err);
+    if (!rc && call.version) printf("%s %s\n", program->name, GNN_VERSION);
+    else if (!rc) rc = run(&call, options, (const char *const *)words, &err);
 
     if (!rc) return 0;
     n_last_words = 0; /* The watchdog stays, since exiting too can hang in a driver. */

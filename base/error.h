@@ -5,26 +5,11 @@
 #ifndef GNN_BASE_ERROR_H
 #define GNN_BASE_ERROR_H
 
+#include "include/gnnstream.h" /* gnn_status and gnn_error */
+
 #ifdef __cplusplus
 extern "C" {
 #endif
-
-typedef enum gnn_status {
-    GNN_OK = 0,
-    GNN_EUSAGE,   /* wrong options; programs exit with 2 */
-    GNN_EINPUT,   /* a user's file is malformed, or unfit for the job */
-    GNN_EIO,      /* the system refused a file operation */
-    GNN_ENOMEM,   /* out of memory, or over the budget */
-    GNN_ERANGE,   /* no such node or row, or a count past a stated limit */
-    GNN_ECORRUPT, /* a store is damaged */
-    GNN_EDEVICE,  /* a GPU is absent or failed */
-    GNN_ENUMERIC, /* training diverged */
-    GNN_ESTOPPED, /* the caller asked to stop */
-} gnn_status;
-
-typedef struct gnn_error {
-    char message[1024];
-} gnn_error;
 
 void gnn_error_set(gnn_error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* The same, followed by ": " and the text of errno. */

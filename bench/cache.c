@@ -154,12 +154,12 @@ int gnn_bench_cache(int argc, char **argv)
     }
     const gnn_program program = {
         .name = "gnn-bench cache",
-        .operands = "STORE",
-        .about =
+        .command.operands = "STORE",
+        .command.about =
             "Trains for a few steps at each size of the feature caches, then replays the same batches under other\n"
             "cache policies. Writes a table, cache.csv and cache.svg.",
-        .table = table,
-        .run = run,
+        .command.table = table,
+        .command.run = run,
         .print = gnn_sweep_print,
     };
     return gnn_program_main(&program, &(cache_options){0}, argc, argv);

@@ -124,13 +124,13 @@ int gnn_bench_generate(int argc, char **argv)
 {
     static const gnn_program program = {
         .name = "gnn-bench generate",
-        .operands = "",
-        .about = "Builds the store of a seeded, undirected power-law graph with features, labels and a split.\n"
-                 "Its classes are learnt far better with neighbours than from features alone.\n"
-                 "With --events it builds a stream of timed events, in which partners tend to meet again.\n"
-                 "With --preset clicks it builds rows of Criteo's shape, whose categories follow a Zipf law.",
-        .table = table,
-        .run = run,
+        .command.operands = "",
+        .command.about = "Builds the store of a seeded, undirected power-law graph with features, labels and a split.\n"
+                         "Its classes are learnt far better with neighbours than from features alone.\n"
+                         "With --events it builds a stream of timed events, in which partners tend to meet again.\n"
+                         "With --preset clicks it builds rows of Criteo's shape, whose categories follow a Zipf law.",
+        .command.table = table,
+        .command.run = run,
         .print = gnn_build_print,
     };
     generate_options options = {0};

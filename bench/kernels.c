@@ -224,11 +224,11 @@ int gnn_bench_kernels(int argc, char **argv)
 {
     static const gnn_program program = {
         .name = "gnn-bench kernels",
-        .operands = "",
-        .about = "Verifies and times each kernel, beside a copy within the device's memory.\n"
-                 "GB/s counts each array that a kernel must read or write once, however often it does.",
-        .table = table,
-        .run = run,
+        .command.operands = "",
+        .command.about = "Verifies and times each kernel, beside a copy within the device's memory.\n"
+                         "GB/s counts each array that a kernel must read or write once, however often it does.",
+        .command.table = table,
+        .command.run = run,
         .print = print,
     };
     kernels_options options = {"auto", 1 << 17, 100};

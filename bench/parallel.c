@@ -206,12 +206,12 @@ int gnn_bench_parallel(int argc, char **argv)
 {
     static const gnn_program program = {
         .name = "gnn-bench parallel",
-        .operands = "STORE",
-        .about =
+        .command.operands = "STORE",
+        .command.about =
             "Counts the rows loaded, edges computed and bytes exchanged under data and split parallelism, for each\n"
             "combination of the lists below. It samples training's batches, and needs no GPU.",
-        .table = table,
-        .run = run,
+        .command.table = table,
+        .command.run = run,
         .print = gnn_study_print,
     };
     parallel_options options = {.lists = {DEVICES, BATCH_SIZES, FANOUTS}, .partitioners = PARTITIONERS, .batches = 10};

@@ -45,10 +45,10 @@ int gnn_bench_parse(int argc, char **argv)
     static const gnn_option no_options[] = {{0}};
     static const gnn_program program = {
         .name = "gnn-bench parse",
-        .operands = "FILE",
-        .about = "Times one thread's reading of a FILE of integer edges, with the system's part in it.",
-        .table = no_options,
-        .run = run,
+        .command.operands = "FILE",
+        .command.about = "Times one thread's reading of a FILE of integer edges, with the system's part in it.",
+        .command.table = no_options,
+        .command.run = run,
         .print = print,
     };
     return gnn_program_main(&program, NULL, argc, argv);

@@ -224,10 +224,10 @@ int gnn_bench_sample(int argc, char **argv)
 {
     static const gnn_program program = {
         .name = "gnn-bench sample",
-        .operands = "STORE",
-        .about = "Times neighbour sampling from the training nodes, with no features and no model.",
-        .table = table,
-        .run = run,
+        .command.operands = "STORE",
+        .command.about = "Times neighbour sampling from the training nodes, with no features and no model.",
+        .command.table = table,
+        .command.run = run,
         .print = print,
     };
     sample_options options = {{.fanout = "15,10,5"}, LAYERED, 1024, 200, gnn_available_threads(), false};

@@ -5,6 +5,7 @@ function(gnn_add_program name)
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} gnn_cli)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  install(TARGETS ${name})
 endfunction()
 
 # gnn_add_run(name COMMAND ... [ENVIRONMENT A=1 ...])

@@ -1,5 +1,5 @@
 add_library(gnn_ingest STATIC
-  input.c stream.c random.c text.c shape.c lines.c rows.c cells.c
+  command.c input.c stream.c random.c text.c shape.c lines.c rows.c cells.c
   arrays.c array_file.c array_stream.c view.c zip.c npy.c raw.c
   pickle_ops.c pickle.c pickle_list.c pickle_numpy.c torch_file.c torch.c
   layout.c layout_list.c listing.c row_reader.c yaml_file.c layout_yaml.c
@@ -21,4 +21,4 @@ target_link_libraries(gnn_ingest PUBLIC gnn_store gnn_base
 add_library(gnn_ingest_report STATIC report.c dry_run_print.c)
 target_link_libraries(gnn_ingest_report PUBLIC gnn_cli gnn_store)
 
-gnn_add_program(gnn-ingest SOURCES main.c LIBRARIES gnn_ingest gnn_ingest_report)
+gnn_add_program(gnn-ingest SOURCES main.c LIBRARIES gnnstream gnn_ingest_report)

@@ -4,8 +4,10 @@
 #include <ctype.h>
 #include <dlfcn.h>
 #include <limits.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "nn/cpu/cpu.h"
@@ -14,8 +16,11 @@
 
 void gnn_plugin_path(const char *name, char path[PATH_MAX])
 {
-    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX);
-    char *slash = length > 0 ? memrchr(path, '/', (size_t)length) : NULL, *end = slash ? slash + 1 : path;
+    /* The file that holds this code is in lib/ or bin/. Only the program itself has no name among the loaded ones. */
+    struct link_map *self = NULL;
+    dladdr1((void *)gnn_plugin_path, &(Dl_info){0}, (void **)&self, RTLD_DL_LINKMAP);
+    char *slash = realpath(self && *self->l_name ? self->l_name : "/proc/self/exe", path) ? strrchr(path, '/') : NULL;
+    char *end = slash ? slash + 1 : path;
     snprintf(end, (size_t)(path + PATH_MAX - end), "../lib/%s", name);
 }
 

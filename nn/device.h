@@ -163,10 +163,10 @@ typedef struct gnn_backend {
     gnn_status (*exchange)(gnn_device *any, const gnn_transfer *transfers, gnn_error *err);
 } gnn_backend;
 
-/* Opens "cpu", "cuda" or "cuda:N". The plugin is $GNN_CUDA_PLUGIN, or else ../lib/libgnn-cuda.so from the program's
- * folder. Fails with GNN_EUSAGE or GNN_EDEVICE. */
+/* Opens "cpu", "cuda" or "cuda:N". The plugin is $GNN_CUDA_PLUGIN, or else gnn_plugin_path's libgnn-cuda.so.
+ * Fails with GNN_EUSAGE or GNN_EDEVICE. */
 gnn_status gnn_device_open(const char *name, int n_threads, gnn_device **out, gnn_error *err);
-/* Where a plugin of this name belongs: in ../lib from the program's folder. */
+/* Where a plugin of this name belongs: beside the library, which is ../lib from the programs. */
 void gnn_plugin_path(const char *name, char path[PATH_MAX]);
 /* 0 without a driver or the plugin. */
 int gnn_gpu_count(void);

@@ -10,17 +10,9 @@
 #include "base/error.h"
 #include "nn/mpi_plugin.h"
 
-typedef struct gnn_world gnn_world;
-
-/* Gives NULL unless a launcher's variables tell of several processes. The plugin is $GNN_MPI_PLUGIN, where "none" keeps
- * them apart, or else ../lib/libgnn-mpi.so from the program's folder. */
-gnn_status gnn_world_open(gnn_world **out, gnn_error *err);
-/* Waits for the others to do the same. */
-void gnn_world_close(gnn_world *w);
+/* gnnstream.h opens and closes it. The plugin is $GNN_MPI_PLUGIN, where "none" keeps the processes apart, or else the
+ * libgnn-mpi.so of gnn_plugin_path. */
 int gnn_world_size(const gnn_world *w);
-int gnn_world_index(const gnn_world *w);
-/* False once MPI itself has failed, after which the others cannot know why. */
-bool gnn_world_is_whole(const gnn_world *w);
 
 /* Takes this process's status, with its message in `err`, and returns that of the first process that failed. */
 gnn_status gnn_world_agree(gnn_world *w, gnn_status own, gnn_error *err);

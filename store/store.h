@@ -1,17 +1,11 @@
-/* An open store. It is immutable, and any number of threads may read it. */
+/* What an open store holds. It is immutable, and any number of threads may read it. gnnstream.h opens and closes it. */
 #ifndef GNN_STORE_STORE_H
 #define GNN_STORE_STORE_H
 
 #include "base/progress.h"
 #include "store/schema.h"
 
-typedef struct gnn_store gnn_store;
 typedef struct gnn_array gnn_array; /* Lives as long as its store. Its rows are read through store/reader.h. */
-
-/* Checks the structure, but not the arrays' contents. Holds up to 4 bytes a node for compressed features. Fails
- * with GNN_EINPUT (not a store, or of a newer format), GNN_EIO or GNN_ECORRUPT. */
-gnn_status gnn_store_open(const char *path, gnn_store **out, gnn_error *err);
-void gnn_store_close(gnn_store *s);
 
 const char *gnn_store_path(const gnn_store *s);
 /* A hash of the schema and of every chunk's checksum: equal for stores of equal contents. */

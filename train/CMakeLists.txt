@@ -1,5 +1,5 @@
 add_library(gnn_train STATIC
-  cache_order.c data.c
+  cache_order.c command.c data.c
   demand.c feed.c gpu_cache.c gpu_graph.c gpu_plan.c ownership.c pass.c pipeline.c plan.c shares.c sheet.c steps.c trainer.c
   checkpoint.c history.c loop.c machines.c options.c recall.c report.c run.c schedule.c weights_file.c
   page.c page_advice.c page_charts.c page_costs.c page_log.c
@@ -17,7 +17,7 @@ add_library(gnn_train STATIC
 set_source_files_properties(tables/rows.c tables/step.c PROPERTIES COMPILE_OPTIONS "-O3;-fno-math-errno")
 target_link_libraries(gnn_train PUBLIC gnn_sampler gnn_nn PRIVATE PkgConfig::xxhash)
 
-gnn_add_program(gnn-train SOURCES main.c LIBRARIES gnn_train)
+gnn_add_program(gnn-train SOURCES main.c LIBRARIES gnnstream)
 if(TARGET gnn-mpi)
   add_dependencies(gnn-train gnn-mpi)
 endif()

@@ -5,9 +5,6 @@
 
 #include "base/budget.h"
 #include "base/cli.h"
-#include "nn/world.h"
-#include "train/temporal/tgl_config.h"
-#include "train/train.h"
 
 static gnn_short_text size_of(const json_t *plan, const char *key)
 {
@@ -164,28 +161,18 @@ static bool is_silent(void)
     return gnn_world_index(world) && gnn_world_is_whole(world);
 }
 
-static gnn_status run(const char *const *operands, const void *options, const gnn_observer *observer, json_t *summary,
-                      gnn_error *err)
+static gnn_status invoke(const gnn_invocation *call, gnn_error *err)
 {
-    gnn_train_options o = *(const gnn_train_options *)options;
+    gnn_invocation together = *call;
     gnn_status rc = gnn_world_open(&world, err);
-    o.world = world;
-    return rc ? rc : gnn_train(operands[0], &o, observer, summary, err);
+    together.world = world;
+    return rc ? rc : gnn_invoke_train(&together, err);
 }
 
 int main(int argc, char **argv)
 {
-    static const gnn_program program = {
-        .name = "gnn-train",
-        .operands = "STORE",
-        .about = "Trains a graph neural network on a store made by gnn-ingest, and tests its best epoch.",
-        .table = gnn_train_option_table,
-        .run = run,
-        .print = print,
-        .dialect = &gnn_tgl_dialect,
-        .is_silent = is_silent,
-    };
-    int status = gnn_program_main(&program, &(gnn_train_options){0}, argc, argv);
+    static const gnn_program program = {.name = "gnn-train", .invoke = invoke, .print = print, .is_silent = is_silent};
+    int status = gnn_program_main(&program, NULL, argc, argv);
     gnn_world_close(world); /* Only now, as the launcher kills all once one has left with an error. */
     return status;
 }

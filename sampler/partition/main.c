@@ -147,11 +147,11 @@ int main(int argc, char **argv)
 {
     static const gnn_program program = {
         .name = "gnn-partition",
-        .operands = "STORE",
-        .about =
+        .command.operands = "STORE",
+        .command.about =
             "Gives each node to one of several devices, for gnn-train --partition, and prints the cut and the balance.",
-        .table = table,
-        .run = run,
+        .command.table = table,
+        .command.run = run,
         .print = print,
     };
     return gnn_program_main(&program, &(partition_options){0}, argc, argv);

@@ -13,7 +13,7 @@ build=$(realpath "$1")
 source=$(realpath "$(dirname "$0")/../..")
 archive=$build/gnnstream-gpu.tar.gz
 limit_mib=40
-programs=("$build"/bin/gnn-{train,predict,ingest,info,bench} "$build"/tests/test_{conformance,precision,step})
+programs=("$build"/bin/gnn-{train,predict,ingest,info,partition,bench} "$build"/tests/test_{conformance,precision,step})
 plugin=$build/lib/libgnn-cuda.so
 
 [[ -f $plugin ]] || die "$plugin is not built; it needs the CUDA toolkit"
@@ -30,7 +30,7 @@ cp "$plugin" "$root/lib"
 strip --strip-debug "$root"/bin/* "$root/lib/libgnn-cuda.so"
 cp "$source/tools/gpu-bundle/run.sh" "$root"
 (cd "$source" && cp --parents bench/{gpu_compare,harness,peers/make_graph,peers/torch_sage}.py "$root")
-(cd "$source" && cp --parents cuda/*.cu cuda/*.cuh cuda/*.map base/*.h nn/*.h nn/*.def sampler/*.h "$root/src")
+(cd "$source" && cp --parents cuda/*.cu cuda/*.cuh cuda/*.map base/*.h include/*.h nn/*.h nn/*.def sampler/*.h "$root/src")
 
 # The C and C++ run times go apart, because the host's are the better choice whenever they are new enough.
 libraries=$(ldd "${programs[@]}" | grep -oP '^\s.*?\K/\S+(?= \(0x)' | sort -u)
@@ -43,6 +43,8 @@ for library in $libraries; do
     *) cp -L "$library" "$root/lib" ;;
     esac
 done
+
+strip --strip-debug "$root"/lib/libgnnstream.so.*
 
 tar -C "$stage" --owner=0 --group=0 -czf "$stage/archive" gnnstream-gpu
 mib=$(($(stat -c %s "$stage/archive") >> 20))

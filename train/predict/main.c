@@ -4,7 +4,6 @@
 
 #include "base/budget.h"
 #include "base/cli.h"
-#include "train/predict/predict.h"
 
 static gnn_short_text size_of(const json_t *e, const char *key)
 {
@@ -33,21 +32,8 @@ static void print(const json_t *e)
     else print_summary(e);
 }
 
-static gnn_status run(const char *const *operands, const void *options, const gnn_observer *observer, json_t *summary,
-                      gnn_error *err)
-{
-    return gnn_predict(operands[0], options, observer, summary, err);
-}
-
 int main(int argc, char **argv)
 {
-    static const gnn_program program = {
-        .name = "gnn-predict",
-        .operands = "RUN",
-        .about = "Writes a trained model's predictions or embeddings, under your own ids and label names.",
-        .table = gnn_predict_option_table,
-        .run = run,
-        .print = print,
-    };
-    return gnn_program_main(&program, &(gnn_predict_options){0}, argc, argv);
+    static const gnn_program program = {.name = "gnn-predict", .invoke = gnn_invoke_predict, .print = print};
+    return gnn_program_main(&program, NULL, argc, argv);
 }
