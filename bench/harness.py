@@ -1,4 +1,7 @@
-"""What the comparisons share: our programs, the peers' environments with their tuning, and the graphs."""
+"""What the comparisons share: our programs, the peers' environments with their tuning, and the graphs.
+
+As a script, it prints the path of the interpreter that has PyG, which it installs if need be.
+"""
 
 import argparse
 import json
@@ -13,7 +16,8 @@ from typing import Any
 BENCH = Path(__file__).resolve().parent
 PACKAGES = {
     "pyg": "python=3.11 pytorch=2.7.1=cpu_mkl* mkl=2024.2.2 pytorch_geometric=2.7.0 pyg-lib=0.4.0"
-    " pytorch_sparse=0.6.18 pytorch_scatter=2.1.2=cpu* numpy=2.4.6 scikit-learn=1.9.1",
+    " pytorch_sparse=0.6.18 pytorch_scatter=2.1.2=cpu* numpy=2.4.6 scikit-learn=1.9.1"
+    " pandas=3.0.6 pyarrow=23.0.0 safetensors=0.8.0 pytest=9.1.1",
     "dgl": "python=3.11 pytorch=2.3.1=cpu_mkl* mkl=2023.2.0 dgl=2.3.0=py311* torchdata=0.7.1 numpy=1.26.4"
     " pandas=3.0.6 pydantic=2.14.1 pyyaml=6.0.3",
 }
@@ -98,3 +102,7 @@ def machine() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     model = next((line.split(":")[1].strip() for line in lines if line.startswith("model name")), "unknown CPU")
     return f"{len(os.sched_getaffinity(0))} CPUs, {model}, load {os.getloadavg()[0]:.2f}"
+
+
+if __name__ == "__main__":
+    print(Harness(make_parser(__doc__).parse_args()).python("pyg"))

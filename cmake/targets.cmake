@@ -28,7 +28,19 @@ function(gnn_add_test name)
 endfunction()
 
 # test_<name>.py, which drives the programs as a user would.
+# With PYG it runs in the interpreter GNN_PYG_PYTHON, which has PyTorch Geometric, and only `make test-pyg` sets that.
 function(gnn_add_pytest name)
-  gnn_add_run(${name} ENVIRONMENT PYTHONDONTWRITEBYTECODE=1
-    COMMAND ${GNN_PYTHON} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+  cmake_parse_arguments(arg "PYG" "" "" ${ARGN})
+  set(python ${GNN_PYTHON})
+  if(arg_PYG AND NOT GNN_PYG_PYTHON)
+    return()
+  elseif(arg_PYG)
+    set(python ${GNN_PYG_PYTHON})
+  endif()
+  gnn_add_run(${name} ENVIRONMENT PYTHONDONTWRITEBYTECODE=1 GNN_PREFIX=${PROJECT_BINARY_DIR}
+    PYTHONPATH=${PROJECT_SOURCE_DIR}/python
+    COMMAND ${python} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+  if(arg_PYG)
+    set_tests_properties(${name} PROPERTIES LABELS pyg)
+  endif()
 endfunction()

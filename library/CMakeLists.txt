@@ -4,8 +4,10 @@ add_library(gnnstream SHARED version.c)
 target_link_libraries(gnnstream PRIVATE gnn_predict gnn_ingest)
 target_include_directories(gnnstream INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:include>)
-set_target_properties(gnnstream PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set_target_properties(gnnstream PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+if(NOT SKBUILD) # A wheel has no links, and would hold a copy under each name.
+  set_target_properties(gnnstream PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+endif()
 
 # It exports exactly the functions that the header declares.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})

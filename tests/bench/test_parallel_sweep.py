@@ -29,7 +29,7 @@ def test_split_mode_repeats_nothing_and_data_mode_does(store, sampling):
     cases = {case: list(group) for case, group in cases}
     assert list(cases) == list(itertools.product([1, 2, 5], [3, 40], [2, 3]))
     for (devices, *rest), (data, *splits) in cases.items():
-        single = cases[1, *rest][0]
+        single = cases[(1, *rest)][0]
         assert (data["mode"], data["partitioner"], data["exchanged_bytes"]) == ("data", None, 0)
         assert [split["partitioner"] for split in splits] == ["random", "frequency", "metis"]
         for key in ("rows", "edges"):

@@ -1,0 +1,32 @@
+"""Graph neural networks on graphs larger than memory: stores, loaders for PyTorch Geometric, training, prediction."""
+
+from ._commands import info, ingest, predict, train
+from ._errors import (
+    BudgetError,
+    CorruptError,
+    DeviceError,
+    DivergedError,
+    Error,
+    FileError,
+    InputError,
+    RangeError,
+    UsageError,
+)
+from ._native import library as _library
+
+__version__: str = _library.gnn_version().decode()
+__all__ = [
+    "BudgetError",
+    "CorruptError",
+    "DeviceError",
+    "DivergedError",
+    "Error",
+    "FileError",
+    "InputError",
+    "RangeError",
+    "UsageError",
+    "info",
+    "ingest",
+    "predict",
+    "train",
+]

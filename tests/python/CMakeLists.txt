@@ -1,0 +1,6 @@
+# An interpreter cannot load a library that was built with a sanitizer.
+if(GNN_SANITIZE)
+  return()
+endif()
+
+gnn_add_pytest(python_commands)
