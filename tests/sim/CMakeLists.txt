@@ -7,7 +7,7 @@ add_library(gnn-simulator SHARED
   block.cpp checker.cpp collectives.cpp copies.cpp counts.cpp cublas.cpp faults.cpp fiber.cpp launch.cpp lock.cpp
   machine.cpp memory.cpp peers.cpp ranges.cpp schedule.cpp settings.cpp streams.cpp)
 target_include_directories(gnn-simulator SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${NCCL_INCLUDE_DIR})
-target_link_libraries(gnn-simulator PRIVATE ${DNNL_LIBRARY} Threads::Threads)
+target_link_libraries(gnn-simulator PRIVATE ${DNNL_LIBRARY} OpenMP::OpenMP_C Threads::Threads)
 target_link_options(gnn-simulator PRIVATE LINKER:-z,nodelete LINKER:-z,now LINKER:-Bsymbolic-functions)
 # Spelled out for clang-tidy, because CMake omits a standard that is the compiler's default.
 target_compile_options(gnn-simulator PUBLIC -std=gnu++17)

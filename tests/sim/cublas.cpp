@@ -1,6 +1,7 @@
 /* cuBLAS: the checks that it makes, those that it leaves to the caller, and a product that runs as stream work. */
 #include <cublas_v2.h>
 #include <math.h>
+#include <omp.h>
 #include <oneapi/dnnl/dnnl.h>
 #include <string.h>
 
@@ -149,10 +150,15 @@ extern "C" cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t 
         check_columns(b, Use::read);
         if (keep != 0) check_columns(c, Use::read);
         check_columns(c, Use::write);
+        /* oneDNN must not fault: some of its kernels move the stack to the heap, which a signal would corrupt. */
+        expose_memory(out, running_work()->reach);
+        int n_threads = omp_get_max_threads();
+        omp_set_num_threads(1); /* Its other threads would spin between the small products. */
         /* oneDNN is row-major, so it sees the transposes and computes C' = B' A'. */
         if (dnnl_sgemm(letter(transb), letter(transa), n, m, k, scale, rounded_copy(b, kept_bits).data(), b.n_rows,
                        rounded_copy(a, kept_bits).data(), a.n_rows, keep, out, ldc) != dnnl_success)
             finding("cublasGemmEx: oneDNN refused it");
+        omp_set_num_threads(n_threads);
     });
     return CUBLAS_STATUS_SUCCESS;
 }

@@ -15,6 +15,7 @@ static struct sigaction earlier[NSIG];
 static void on_fault(int number, siginfo_t *info, void *)
 {
     if (const Work *work = running_work()) {
+        if (number == SIGSEGV && expose_memory(info->si_addr, work->reach)) return;
         if (number == SIGSEGV) reachable_range(work->name, work->device, work->reach, info->si_addr, 1);
         else if (running_thread()) finding("%s: misaligned access", work->name);
     }
@@ -23,15 +24,13 @@ static void on_fault(int number, siginfo_t *info, void *)
     sigaction(number, &earlier[number], nullptr); /* The instruction faults again on return. */
 }
 
-void explain_faults()
+void handle_faults()
 {
-    static bool installed;
-    if (installed) return;
-    installed = true;
-    struct sigaction action = {};
+    struct sigaction action = {}, replaced;
     action.sa_sigaction = on_fault;
     action.sa_flags = SA_SIGINFO;
-    for (int number : {SIGSEGV, SIGILL, SIGTRAP}) sigaction(number, &action, &earlier[number]);
+    for (int number : {SIGSEGV, SIGILL, SIGTRAP})
+        if (!sigaction(number, &action, &replaced) && replaced.sa_sigaction != on_fault) earlier[number] = replaced;
 }
 
 } // namespace sim

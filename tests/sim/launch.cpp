@@ -63,7 +63,7 @@ static void run_grid(const Kernel &kernel)
         check_new_block(memory);
         run_block(kernel, block);
     }
-    check_red_zones(kernel.name, running_work()->device);
+    check_red_zones(kernel.name);
 }
 
 static void check_limits(const Kernel &kernel)

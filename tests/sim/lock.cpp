@@ -39,7 +39,7 @@ static void begin_turn(Guard &guard)
 
 static void end_turn()
 {
-    expose_memory(0);
+    hide_memory_beyond(0);
     bells[++n_served % n_bells].notify_all();
 }
 

@@ -7,8 +7,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "tests/sim/checker.h"
 #include "tests/sim/collectives.h"
@@ -29,13 +31,13 @@ constexpr int reserve_only = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 struct Arena {
     char *base;
     size_t spent_bytes, live_bytes;
-    std::set<Allocation *> live;
 };
 
 /* Never destroyed, because the code under test may release memory from its own destructors. */
 static auto &allocations = *new std::map<const char *, Allocation>; /* by first page */
 static Arena *const arenas = new Arena[max_devices + 1]();
-static DeviceSet exposed;
+static auto &pinned = *new std::set<Allocation *>;
+static Allocation *first_exposed; /* A linked list, because a signal handler adds to it. */
 
 static Arena &arena_of(int device)
 {
@@ -44,17 +46,13 @@ static Arena &arena_of(int device)
 
 static size_t page_bytes()
 {
-    return sysconf(_SC_PAGESIZE);
+    static const size_t bytes = sysconf(_SC_PAGESIZE);
+    return bytes;
 }
 
 static size_t span_bytes(size_t bytes)
 {
-    return (bytes + 2 * red_bytes + page_bytes() - 1) / page_bytes() * page_bytes();
-}
-
-static void protect(char *pages, size_t bytes, int access)
-{
-    if (bytes && mprotect(pages, bytes, access)) finding("the host refused to protect %zu bytes", bytes);
+    return (bytes + 2 * red_bytes + page_bytes() - 1) & -page_bytes();
 }
 
 Allocation *allocation_at(const void *address)
@@ -89,24 +87,47 @@ void check_device_range(const char *user, int device, const void *address, size_
         finding("%s: %p is not device memory", user, address);
 }
 
-void expose_memory(DeviceSet devices)
+static void protect(const Allocation &a, int access)
 {
-    for (DeviceSet changes = devices ^ exposed; changes; changes &= changes - 1) {
-        int device = __builtin_ctz(changes);
-        const Arena &arena = arena_of(device);
-        if (exposed & only(device)) protect(arena.base, arena.spent_bytes, PROT_NONE);
-        else
-            for (Allocation *a : arena.live)
-                protect(a->start - red_bytes, span_bytes(a->bytes), PROT_READ | PROT_WRITE);
-    }
-    exposed = devices;
+    if (mprotect(a.start - red_bytes, span_bytes(a.bytes), access))
+        finding("the host refused to protect %zu bytes", a.bytes);
 }
 
-__attribute__((no_sanitize("address"))) static bool intact(const char *zone, size_t bytes)
+bool expose_memory(const void *address, DeviceSet reach)
 {
-    unsigned char all = 0xFF;
-    for (size_t i = 0; i < bytes; i++) all &= zone[i];
-    return all == 0xFF;
+    Allocation *a = allocation_at(address);
+    if (!a || a->freed || a->exposed || !a->is_within(reach)) return false;
+    if (address >= a->start - red_bytes + span_bytes(a->bytes)) return false; /* the guard page */
+    protect(*a, PROT_READ | PROT_WRITE);
+    a->exposed = true;
+    a->next_exposed = std::exchange(first_exposed, a);
+    return true;
+}
+
+void hide_memory_beyond(DeviceSet reach)
+{
+    for (Allocation **link = &first_exposed; Allocation *a = *link;) {
+        if (a->is_within(reach)) {
+            link = &a->next_exposed;
+            continue;
+        }
+        protect(*a, PROT_NONE);
+        a->exposed = false;
+        *link = a->next_exposed;
+    }
+}
+
+/* Not memcmp, which the sanitizers intercept. A zone has at least red_bytes, so the last piece may overlap. */
+__attribute__((no_sanitize("address", "undefined"))) static bool intact(const char *zone, size_t bytes)
+{
+    using Piece __attribute__((vector_size(16), aligned(1), may_alias)) = uint64_t;
+    Piece all = ~Piece{};
+    for (size_t i = 0; i < bytes; i += red_bytes) {
+        const Piece *pieces = reinterpret_cast<const Piece *>(zone + std::min(i, bytes - red_bytes));
+#pragma GCC unroll 16
+        for (size_t j = 0; j < red_bytes / sizeof all; j++) all &= pieces[j];
+    }
+    return !~(all[0] & all[1]);
 }
 
 static size_t tail_bytes(const Allocation &a)
@@ -114,12 +135,16 @@ static size_t tail_bytes(const Allocation &a)
     return span_bytes(a.bytes) - red_bytes - a.bytes;
 }
 
-void check_red_zones(const char *culprit, int device)
+static void check_red_zones(const char *culprit, const Allocation &a)
 {
-    for (int owner : {device, no_device})
-        for (const Allocation *a : arena_of(owner).live)
-            if (!intact(a->start - red_bytes, red_bytes) || !intact(a->start + a->bytes, tail_bytes(*a)))
-                finding("%s: out of bounds: a write beside an allocation of %zu bytes", culprit, a->bytes);
+    if (!intact(a.start - red_bytes, red_bytes) || !intact(a.start + a.bytes, tail_bytes(a)))
+        finding("%s: out of bounds: a write beside an allocation of %zu bytes", culprit, a.bytes);
+}
+
+void check_red_zones(const char *culprit)
+{
+    for (const Allocation *a = first_exposed; a; a = a->next_exposed) check_red_zones(culprit, *a);
+    for (const Allocation *a : pinned) check_red_zones(culprit, *a);
 }
 
 static char *take_pages(Arena &arena, size_t bytes)
@@ -149,17 +174,20 @@ static cudaError_t allocate(const char *user, int device, size_t bytes, void **o
     tally(current_device(), Count::allocations);
     if (is_due(Failure::alloc, current_device())) return refuse(cudaErrorMemoryAllocation);
     if (bytes > settings().device_bytes - arena.live_bytes) return refuse(cudaErrorMemoryAllocation);
-    explain_faults();
+    handle_faults();
 
     char *pages = take_pages(arena, span_bytes(bytes));
-    Allocation &a = allocations[pages] = {pages + red_bytes, bytes, device, false, nullptr, {}};
-    protect(pages, span_bytes(bytes), PROT_READ | PROT_WRITE);
+    Allocation &a =
+        allocations[pages] = {pages + red_bytes, bytes, device, false, device == no_device, nullptr, nullptr, {}};
+    /* A flag that the guard pages lack saves Linux from merging and splitting mappings at each change of access. */
+    madvise(pages, span_bytes(bytes), MADV_DONTDUMP);
+    protect(a, PROT_READ | PROT_WRITE);
     memset(pages, 0xFF, span_bytes(bytes));
     ASAN_POISON_MEMORY_REGION(pages, red_bytes);
     ASAN_POISON_MEMORY_REGION(a.start + bytes, tail_bytes(a));
-    if (device != no_device) protect(pages, span_bytes(bytes), PROT_NONE);
+    if (device == no_device) pinned.insert(&a);
+    else protect(a, PROT_NONE);
 
-    arena.live.insert(&a);
     arena.live_bytes += bytes;
     acquired(resource_of(device));
     *out = a.start;
@@ -176,12 +204,13 @@ static cudaError_t release(const char *user, int device, void *start)
     if (a.freed) finding("%s: two threads free %p", user, start);
     check_release(user, a);
 
+    hide_memory_beyond(0);
     if (mmap(a.start - red_bytes, span_bytes(a.bytes), PROT_NONE, reserve_only | MAP_FIXED, -1, 0) == MAP_FAILED)
         finding("the host refused to drop %zu bytes", a.bytes);
     free(a.shadow);
     a.shadow = nullptr;
     a.freed = true;
-    arena_of(device).live.erase(&a);
+    pinned.erase(&a);
     arena_of(device).live_bytes -= a.bytes;
     released(resource_of(device));
     return health(current_device());

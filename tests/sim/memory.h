@@ -1,5 +1,6 @@
-/* Device and pinned memory. Each device has an arena that is accessible only to work that may reach it, so a stray
- * pointer faults. Allocations start as 0xFF bytes (NaN, or -1), lie between red zones, and are never reused. */
+/* Device and pinned memory. Device memory is inaccessible until work that may reach it faults on it, so an item pays
+ * only for what it touches. Any other fault is a finding. Allocations start as 0xFF bytes (NaN, or -1), lie between red
+ * zones, and are never reused. */
 #ifndef GNN_SIM_MEMORY_H
 #define GNN_SIM_MEMORY_H
 
@@ -16,8 +17,9 @@ struct Shadow;
 struct Allocation {
     char *start;
     size_t bytes;
-    int device; /* no_device for pinned memory */
-    bool freed;
+    int device;          /* no_device for pinned memory */
+    bool freed, exposed; /* Pinned memory is always exposed. */
+    Allocation *next_exposed;
     Shadow *shadow; /* the checker's, from calloc */
     Clock uses;     /* the checker's: each stream's latest */
 
@@ -48,11 +50,12 @@ Allocation &reachable_range(const char *user, int device, DeviceSet reach, const
 Allocation &usable_range(const char *user, int device, const void *address, size_t bytes);
 void check_device_range(const char *user, int device, const void *address, size_t bytes);
 
-/* Makes these devices' memory accessible and hides all others'. */
-void expose_memory(DeviceSet devices);
+/* Makes the allocation at the address accessible. False if that would not help: it is so already, or must not be. */
+bool expose_memory(const void *address, DeviceSet reach);
+void hide_memory_beyond(DeviceSet reach);
 
-/* Of the device's allocations and the pinned ones. */
-void check_red_zones(const char *culprit, int device);
+/* Of the exposed allocations, since no other can have been written. */
+void check_red_zones(const char *culprit);
 
 } // namespace sim
 

@@ -6,6 +6,7 @@
 
 #include "tests/sim/checker.h"
 #include "tests/sim/counts.h"
+#include "tests/sim/faults.h"
 #include "tests/sim/memory.h"
 
 namespace sim
@@ -126,7 +127,8 @@ static void execute(CUstream_st &s, const std::function<void()> &part)
     work.end.clock->join(s.clock);
     if (work.awaited.clock) work.end.clock->join(*work.awaited.clock);
     if (!part) return;
-    expose_memory(work.reach);
+    handle_faults();
+    hide_memory_beyond(work.reach);
     running = &work;
     part();
     running = nullptr;
