@@ -162,6 +162,6 @@ int gnn_program_main(const gnn_program *program, void *options, int argc, char *
     if (!rc) return 0;
     n_last_words = 0; /* The watchdog stays, since exiting too can hang in a driver. */
     print_line(&call, "", err.message);
-    if (rc == GNN_ESTOPPED) return 128 + caught_signal;
+    if (rc == GNN_ESTOPPED) return 128 + (caught_signal ? caught_signal : SIGTERM); /* Another process caught it. */
     return rc == GNN_EUSAGE ? 2 : 1;
 }

@@ -22,9 +22,10 @@ gnn_status gnn_machines_send_json(gnn_world *w, json_t **json, gnn_error *err)
 
 static json_t *facts_json(const gnn_trainer *t)
 {
-    return json_pack("{ss so so ss}", "version of gnnstream", GNN_VERSION, "store's fingerprint",
+    return json_pack("{ss so so ss ss}", "version of gnnstream", GNN_VERSION, "store's fingerprint",
                      json_sprintf("%016" PRIx64, gnn_store_fingerprint(t->data.store)), "number of devices",
-                     json_sprintf("%d", t->devices.n), "kind of device", t->devices.backend->is_host ? "CPU" : "GPU");
+                     json_sprintf("%d", t->devices.n), "kind of device", t->devices.backend->is_host ? "CPU" : "GPU",
+                     "parallel mode", gnn_trainer_splits(t) ? "split" : "data");
 }
 
 static const char *text_of(const json_t *object, const char *key)

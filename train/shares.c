@@ -168,7 +168,7 @@ static gnn_status sample_once(gnn_ring *ring, gnn_stage_job job, gnn_error *err)
     job.pass = &first;
     ring->first_slot = (int)first.part;
     gnn_ring_slot *slot = slot_of(ring, 0);
-    gnn_status rc = slot->is_kept ? GNN_OK : sample_on_host(ring, &job, 0, ring->shape.n_shares, err);
+    gnn_status rc = slot->is_kept ? GNN_OK : sample_on_host(ring, &job, 0, ring->n_ranks, err);
     slot->is_kept = !rc;
     return rc;
 }
