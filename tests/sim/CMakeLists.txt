@@ -13,6 +13,8 @@ target_link_options(gnn-simulator PRIVATE LINKER:-z,nodelete LINKER:-z,now LINKE
 target_compile_options(gnn-simulator PUBLIC -std=gnu++17)
 # Shadow stacks cannot follow the fibers.
 target_compile_options(gnn-simulator PRIVATE -fcf-protection=none)
+# Small functions run for every access of a kernel, and inline only if no other library may replace them.
+target_compile_options(gnn-simulator PRIVATE -fno-semantic-interposition)
 if(GNN_SANITIZE_THREADS)
   # Like a real driver, it is not instrumented; lock.cpp hides the rest.
   target_compile_options(gnn-simulator PRIVATE -fno-sanitize=thread)

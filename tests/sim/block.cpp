@@ -81,11 +81,13 @@ void run_block(const Kernel &launched, uint32_t block)
     kernel = &launched;
     position = {{}, place_in(launched.grid, block), launched.block, launched.grid, 0};
     unsigned n_threads = launched.block.x * launched.block.y * launched.block.z;
+    uint3 place = {};
     for (unsigned i = 0; i < n_threads; i++) {
         threads[i] = {};
-        threads[i].place = place_in(launched.block, i);
+        threads[i].place = place;
         threads[i].index = i;
         threads[i].block = block;
+        if (++place.x == launched.block.x) place = place_in(launched.block, i + 1);
     }
     unsigned n_warps = (n_threads + warp_size - 1) / warp_size, turns[max_block_threads / warp_size];
     do {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
@@ -39,6 +40,7 @@ struct PastWork {
 
 static bool enabled;
 static KernelMemory kernel_memory;
+static size_t shared_begin, shared_end; /* the part of shared_shadow that this block has touched */
 static auto &shared_shadow = *new std::vector<Shadow>;
 static auto &history = *new std::vector<PastWork>;                    /* by id */
 static auto &reader_sets = *new std::deque<std::vector<uint32_t>>(1); /* of ids; the first is empty */
@@ -131,11 +133,12 @@ static void record_byte(Shadow &s, Use use, const Access &now, bool must_be_defi
 static void record(Shadow *shadow, size_t bytes, Use use, bool must_be_defined)
 {
     Access now = present_access(use);
-    for (size_t i = 0; i < bytes;) {
-        Shadow before = shadow[i];
-        record_byte(shadow[i], use, now, must_be_defined);
+    for (size_t i = 0, end; i < bytes; i = end) {
         /* Neighbours with the same past have the same future. */
-        for (i++; i < bytes && !memcmp(&shadow[i], &before, sizeof before); i++) shadow[i] = shadow[i - 1];
+        for (end = i + 1; end < bytes && !memcmp(&shadow[end], &shadow[i], sizeof *shadow);) end++;
+        Shadow next = shadow[i];
+        record_byte(next, use, now, must_be_defined);
+        std::fill(shadow + i, shadow + end, next);
     }
 }
 
@@ -188,7 +191,11 @@ void check_new_block(const KernelMemory &memory)
 {
     if (!enabled) return;
     kernel_memory = memory;
-    shared_shadow.assign(memory.shared.bytes, {});
+    if (shared_begin < shared_end)
+        memset(&shared_shadow[shared_begin], 0, (shared_end - shared_begin) * sizeof(Shadow));
+    shared_shadow.resize(memory.shared.bytes);
+    shared_begin = SIZE_MAX;
+    shared_end = 0;
 }
 
 static bool is_constant(const void *address, size_t bytes)
@@ -202,7 +209,10 @@ void check_kernel_access(const void *address, size_t bytes, Use use)
     const Thread *t = running_thread();
     if (!enabled || !t || t->fiber->on_stack(address) || (use == Use::read && is_constant(address, bytes))) return;
     if (!kernel_memory.shared.holds(address, bytes)) return check_access(address, bytes, use);
-    record(&shared_shadow[uintptr_t(address) - kernel_memory.shared.start], bytes, use, use != Use::write);
+    size_t offset = uintptr_t(address) - kernel_memory.shared.start;
+    shared_begin = std::min(shared_begin, offset);
+    shared_end = std::max(shared_end, offset + bytes);
+    record(&shared_shadow[offset], bytes, use, use != Use::write);
 }
 
 } // namespace sim

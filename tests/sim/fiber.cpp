@@ -15,7 +15,6 @@
 namespace sim
 {
 
-constexpr size_t stack_bytes = 256 << 10;
 static Fiber *resumed;
 
 #ifdef GNN_SIM_OWN_SWITCH
@@ -91,11 +90,6 @@ void Fiber::suspend()
     IF_ASAN(void *frames; __sanitizer_start_switch_fiber(&frames, outer_stack_, outer_stack_bytes_));
     switch_context(&inside_, &outside_);
     IF_ASAN(__sanitizer_finish_switch_fiber(frames, &outer_stack_, &outer_stack_bytes_));
-}
-
-bool Fiber::on_stack(const void *address) const
-{
-    return size_t(address) - size_t(stack_) < stack_bytes;
 }
 
 } // namespace sim

@@ -13,6 +13,8 @@
 namespace sim
 {
 
+constexpr size_t stack_bytes = 256 << 10;
+
 class Fiber
 {
   public:
@@ -21,7 +23,10 @@ class Fiber
     void resume();
     /* From inside the fiber: back to whoever resumed it. */
     void suspend();
-    bool on_stack(const void *address) const;
+    bool on_stack(const void *address) const
+    {
+        return size_t(address) - size_t(stack_) < stack_bytes;
+    }
 
 #ifdef GNN_SIM_OWN_SWITCH
     using Context = void *;
