@@ -1,6 +1,9 @@
 /* Opens and closes the trainer's parts; steps.c runs them. */
 #include "train/trainer.h"
 
+#include <unistd.h>
+
+#include "base/budget.h"
 #include "base/io.h"
 #include "train/clicks/model.h"
 #include "train/link_edges.h"
@@ -16,6 +19,10 @@ static gnn_status open_devices(gnn_trainer *t, gnn_error *err)
     if (gnn_devices_ranks(&t->devices) > GNN_MAX_RANKS)
         return gnn_fail(err, GNN_EUSAGE, "%d processes of %d devices each are past the limit of %d devices in all",
                         gnn_world_size(o->world), t->devices.n, GNN_MAX_RANKS);
+    long n_cores = sysconf(_SC_NPROCESSORS_ONLN);
+    if (o->world && !o->threads && gnn_available_threads() < n_cores)
+        gnn_note(t->observer, "this process is bound to %d of %ld cores; mpirun --bind-to none lifts its own limit",
+                 gnn_available_threads(), n_cores);
     if (t->devices.backend->is_host && (o->precision || o->sampler > GNN_SAMPLER_CPU))
         gnn_note(t->observer, "running on the CPU, so %s is ignored", o->precision ? "--precision" : "--sampler");
     return gnn_team_create(t->devices.n, &t->team, err);
@@ -124,9 +131,10 @@ gnn_status gnn_trainer_prepare(gnn_trainer *t, gnn_error *err)
     return rc ? rc : t->workload->make_pipeline(t, err);
 }
 
-static gnn_status keep_if_open(gnn_trainer *t, gnn_status rc, gnn_trainer **out, const gnn_error *err)
+static gnn_status keep_if_open(gnn_trainer *t, gnn_status rc, gnn_trainer **out, gnn_error *err)
 {
     if (rc == GNN_EDEVICE) gnn_trainer_abandon(t, err);
+    if (rc) rc = gnn_world_agree(t->options->world, rc, err); /* Closing NCCL may wait for the others to do so. */
     if (rc) gnn_trainer_close(t);
     *out = rc ? NULL : t;
     return rc;

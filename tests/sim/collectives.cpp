@@ -281,6 +281,28 @@ extern "C" ncclResult_t ncclCommInitAll(ncclComm_t *comm, int ndev, const int *d
     return ncclSuccess;
 }
 
+static ncclUniqueId the_id()
+{
+    ncclUniqueId id;
+    for (size_t i = 0; i < sizeof id.internal; i++) id.internal[i] = char(i + 1);
+    return id;
+}
+
+extern "C" ncclResult_t ncclGetUniqueId(ncclUniqueId *uniqueId)
+{
+    *uniqueId = the_id();
+    return ncclSuccess;
+}
+
+/* Simulated GPUs cannot reach those of another process, so a sound call fails as it would without a network. */
+extern "C" ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank)
+{
+    ApiCall call;
+    if (memcmp(commId.internal, the_id().internal, sizeof commId.internal))
+        finding("%s: the id is not the one that ncclGetUniqueId gave", __func__);
+    return !comm || rank < 0 || rank >= nranks ? ncclInvalidArgument : ncclSystemError;
+}
+
 extern "C" ncclResult_t ncclCommDestroy(ncclComm_t comm)
 {
     ApiCall call;

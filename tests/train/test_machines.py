@@ -24,9 +24,12 @@ SETTINGS = {
     "OMPI_MCA_btl": "self,tcp",
     "OMPI_MCA_btl_tcp_if_include": "lo",
     "OMPI_MCA_oob_tcp_if_include": "lo",
-    "OMPI_MCA_odls_base_sigkill_timeout": "0",
-    "LSAN_OPTIONS": f"suppressions={Path(__file__).with_name('mpi_leaks.txt')}:print_suppressions=0",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",  # By default, a failed job has 1 s between SIGTERM and SIGKILL.
+    "LSAN_OPTIONS": "detect_leaks=0",
 }
+# Open MPI leaks from components that it has unloaded. Only whole stacks, which are slow, tell those leaks from ours.
+SUPPRESSIONS = Path(__file__).with_name("mpi_leaks.txt")
+FIND_LEAKS = {"LSAN_OPTIONS": f"suppressions={SUPPRESSIONS}:fast_unwind_on_malloc=0:malloc_context_size=60"}
 GRAPH = ["--hidden", 8, "--fanout", "4,3", "--batch-size", 24, "--lr", 0.02]
 CLICKS = ["--hidden", 16, "--embedding-dim", 4, "--batch-size", 50, "--lr", 0.05]
 CPU = ["--devices", "cpu", "--threads", 1]
@@ -126,7 +129,8 @@ def test_clicks_follow_one_process(stores, tmp_path):
 def test_three_processes_of_two_devices_and_one_owns_nothing(stores, tmp_path):
     np.save(tmp_path / "map.npy", np.array([0, 1, 4, 5])[np.arange(400) % 4])
     flags = [*stores["plain"], "--embedding-dim", 4, "--partition", tmp_path / "map.npy"]
-    assert expect_agreement(flags, tmp_path, "split", ["--devices", "cpu,cpu", "--threads", 2], n=3)["ranks"] == 6
+    devices = ["--devices", "cpu,cpu", "--threads", 2]
+    assert expect_agreement(flags, tmp_path, "split", devices, n=3, env=FIND_LEAKS)["ranks"] == 6
 
 
 @pytest.mark.parametrize(("store", "mode"), [("typed", "split"), ("plain", "data")])
@@ -141,6 +145,12 @@ def test_simulated_gpus_follow_one_process(stores, tmp_path, mode, collective):
     env = simulator("random", checked=True, devices=2)
     start = expect_agreement([*stores["plain"], "--embedding-dim", 4], tmp_path, mode, devices, env=env)
     assert (start["ranks"], start["collective"]) == (4, "copy")
+
+
+def test_nccl_gets_the_first_process_id_and_its_failure_ends_all(stores, tmp_path):
+    flags = [*stores["plain"], "--collective", "nccl", "--out", tmp_path]
+    message = refusal(flags, flags, status=1, env=simulator(devices=2))
+    assert message == "gnn-train: NCCL cannot connect the GPUs: a system call failed"
 
 
 @pytest.mark.parametrize("store", ["plain", "typed", "clicks"])
@@ -169,6 +179,7 @@ def test_processes_that_differ_are_refused(stores, tmp_path):
         ([store, *flags, "--devices", "cpu,cpu"], 1, "the number of devices is 2, but 1 in process 0"),
         ([store, *flags, "--partition", "map.npy"], 1, "the parallel mode is split, but data in process 0"),
         ([store, *flags, "--lr", "fast"], 2, "--lr"),
+        ([store, *flags, "--memory", "1M"], 1, "--memory"),
         ([tmp_path / "missing", *flags], 1, "missing"),
     ]:
         message = refusal([store, *flags], second, status=status)
@@ -211,7 +222,7 @@ def signal_process(job, index, step, number):
 def test_a_kill_ends_the_job_and_any_number_of_processes_resume_it(stores, tmp_path, victim, number):
     flags = [*stores["plain"], "--embedding-dim", 4, "--log-every", 1, "--threads", 1, "--parallel", "split"]
     run = [*flags, "--devices", "cpu", "--out", tmp_path / "run"]
-    job = launch(*[[*run, "--epochs", 10**6]] * 2)
+    job = launch(*[[*run, "--epochs", 10**6]] * 2, env={"OMPI_MCA_odls_base_sigkill_timeout": str(victim)})
     errors = signal_process(job, victim, 20, number)
     assert job.returncode == 128 + number, errors
     assert ("add --resume" in errors) == (number == signal.SIGTERM)
