@@ -44,6 +44,7 @@ static void print_start(const json_t *e)
     if (gnn_event_number(e, "processes") > 1)
         printf("%.0f processes, with %.0f devices in all; the memory is that of the first\n",
                gnn_event_number(e, "processes"), gnn_event_number(e, "ranks"));
+    if (!strcmp(gnn_event_text(e, "parallel"), "split")) printf("Each batch is split among the devices by node\n");
     snprintf(metric, sizeof metric, "%s", gnn_event_text(e, "metric"));
     if (gnn_event_number(e, "steps") > 0) printf("Resuming after step %.0f\n", gnn_event_number(e, "steps"));
     printf("Memory %s: working %s", size_of(plan, "memory_bytes").text, size_of(plan, "working_bytes").text);

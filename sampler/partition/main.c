@@ -1,6 +1,7 @@
 /* gnn-partition: gives each node of a store to one of several devices. */
 #include <libgen.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/budget.h"
 #include "base/cli.h"
@@ -47,6 +48,9 @@ static gnn_status check_options(const partition_options *o, gnn_error *err)
     if (o->balance_train && (o->method != GNN_PARTITION_METIS || o->map))
         return gnn_fail(err, GNN_EUSAGE, "--balance-train is for making a map with --method metis");
     if (!o->out) return GNN_OK;
+    struct stat about;
+    if (!*o->out || o->out[strlen(o->out) - 1] == '/' || (!stat(o->out, &about) && S_ISDIR(about.st_mode)))
+        return gnn_fail(err, GNN_EUSAGE, "--out: '%s' is a folder; name the map's file, such as map.npy", o->out);
     char *path = gnn_format("%s", o->out);
     gnn_status rc = path ? gnn_make_folders(dirname(path), err) : gnn_fail(err, GNN_ENOMEM, "out of memory");
     gnn_free(path);

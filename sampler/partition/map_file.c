@@ -58,6 +58,9 @@ static gnn_status read_header(map_file *f, gnn_error *err)
     if (fstat(f->fd, &about)) return gnn_fail_errno(err, "%s", f->path);
     gnn_status rc = gnn_read_at(f->fd, f->path, bytes, MAX_HEADER_BYTES, 0, &got, err);
     if (rc) return rc;
+    if (!memcmp(bytes, "\x1f\x8b", 2) || !memcmp(bytes, "PK", 2))
+        return gnn_fail(err, GNN_EINPUT, "%s: this is %s; unpack the map's .npy file from it", f->path,
+                        *bytes == 'P' ? "a zip or .npz archive" : "a gzip file");
     int lead = bytes[6] == 1 ? 10 : 12;
     uint32_t length = 0;
     memcpy(&length, bytes + 8, (size_t)lead - 8);
@@ -67,6 +70,8 @@ static gnn_status read_header(map_file *f, gnn_error *err)
                         f->path);
     bytes[f->start] = 0;
     const char *dtype = value_of(bytes + lead, "descr");
+    if (*dtype == '[')
+        return gnn_fail(err, GNN_EINPUT, "%s: a map holds integers, and this array holds records", f->path);
     if (strlen(dtype) < 4 || !strchr("iu", dtype[1]) || !strchr("1248", dtype[2]))
         return gnn_fail(err, GNN_EINPUT, "%s: a map holds integers, and this array's dtype is '%.*s'", f->path,
                         (int)strspn(dtype, "<>|=?bcfiumMOSUV0123456789"), dtype);
@@ -107,10 +112,11 @@ static gnn_status read_entries(void *context, int64_t first, int64_t n, const vo
                              f->start + entry * f->item_bytes, NULL, err);
         if (rc) break;
         int64_t part = entry_at(f, piece + i % PIECE * f->item_bytes);
+        bool is_negative = f->is_signed && part < 0;
         if (part < 0 || part >= f->n_parts)
-            return gnn_fail(err, GNN_EINPUT,
-                            "%s: entry %" PRId64 " is part %" PRId64 ", and the devices have parts 0 to %d", f->path,
-                            entry, part, f->n_parts - 1);
+            return gnn_fail(
+                err, GNN_EINPUT, "%s: entry %" PRId64 " is part %s%" PRIu64 ", and the devices have parts 0 to %d",
+                f->path, entry, is_negative ? "-" : "", is_negative ? -(uint64_t)part : (uint64_t)part, f->n_parts - 1);
         f->owner[base + nodes[i]] = (uint8_t)part;
     }
     return rc;

@@ -1,5 +1,6 @@
 """gnn-partition, on graphs whose best map is known."""
 
+import gzip
 import re
 
 import numpy as np
@@ -87,6 +88,8 @@ def test_a_typed_map_trains(tmp_path):
     [
         (GROUP[1:], "the map has 1999 entries"),
         (GROUP.astype(float), "a map holds integers"),
+        (np.zeros(N, [("part", "i4")]), "a map holds integers, and this array holds records"),
+        (np.full(N, 2**63, "u8"), f"entry 0 is part {2**63}"),
         (GROUP.reshape(2, -1), "a map is a vector"),
         (np.where(np.arange(N) == 7, -1, GROUP), "entry 7 is part -1"),
         (np.where(np.arange(N) == 9, 4, GROUP), "entry 9 is part 4"),
@@ -97,6 +100,26 @@ def test_a_bad_map_is_named(store, tmp_path, array, cause):
     assert f"{path}: {cause}" in failure("gnn-partition", store, "--map", path, *FLAGS)
     flags = ["--out", tmp_path / "run", "--devices", "cpu,cpu,cpu,cpu", "--partition", path]
     assert f"{path}: {cause}" in failure("gnn-train", store, *flags)
+
+
+def test_a_damaged_or_packed_map_is_named(store, tmp_path):
+    np.save(path := tmp_path / "map.npy", GROUP)
+    np.savez(tmp_path / "map.npz", GROUP)
+    whole = path.read_bytes()
+    for content, cause in [
+        (b"", "this is no .npy file"),
+        (b"0\n1\n" * 1000, "this is no .npy file"),
+        (whole[:-8], "the file is cut short after 1999 of its 2000"),
+        (gzip.compress(whole), "this is a gzip file"),
+        ((tmp_path / "map.npz").read_bytes(), "this is a zip or .npz archive"),
+    ]:
+        path.write_bytes(content)
+        assert f"{path}: {cause}" in failure("gnn-partition", store, "--map", path, *FLAGS)
+
+
+def test_a_folder_is_no_place_for_the_map(store, tmp_path):
+    for out in store, f"{tmp_path}/new/":
+        assert "is a folder" in failure("gnn-partition", store, "--out", out, *FLAGS, status=2)
 
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer's memory is not ours to budget")
