@@ -1,6 +1,6 @@
 """Graph neural networks on graphs larger than memory: stores, loaders for PyTorch Geometric, training, prediction."""
 
-from ._commands import info, ingest, predict, train
+from ._commands import info, predict, train
 from ._errors import (
     BudgetError,
     CorruptError,
@@ -12,6 +12,7 @@ from ._errors import (
     RangeError,
     UsageError,
 )
+from ._ingest import ingest
 from ._native import library as _library
 
 __version__: str = _library.gnn_version().decode()

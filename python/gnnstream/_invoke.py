@@ -45,6 +45,7 @@ def invoke(
     operands: Sequence[PathLike],
     options: Mapping[str, object],
     on_event: OnEvent = None,
+    on_note: Callable[[str], object] = log.warning,
 ) -> Event:
     """Calls function(gnn_invocation *, gnn_error *), and returns its last event.
 
@@ -75,7 +76,7 @@ def invoke(
     try:
         for is_event, text in iter(messages.get, None):
             if not is_event:
-                log.warning("%s", text.decode(errors="backslashreplace"))
+                on_note(text.decode(errors="backslashreplace"))
                 continue
             last = json.loads(text)
             if on_event:

@@ -4,3 +4,6 @@ if(GNN_SANITIZE)
 endif()
 
 gnn_add_pytest(python_commands)
+gnn_add_pytest(python_ingest)
+gnn_add_pytest(python_ingest_pyg PYG)
+gnn_add_pytest(python_ingest_tables PYG)
