@@ -55,7 +55,7 @@ set(CMAKE_INSTALL_LIBDIR lib)
 set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 
-foreach(folder base store ingest sampler nn cuda train library bench)
+foreach(folder base store ingest sampler nn cuda train loader library bench)
   add_subdirectory(${folder})
 endforeach()
 if(GNN_TESTS)

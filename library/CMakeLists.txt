@@ -1,7 +1,7 @@
 # libgnnstream: the other folders' code behind include/gnnstream.h, and how it is installed.
 set(header ${PROJECT_SOURCE_DIR}/include/gnnstream.h)
 add_library(gnnstream SHARED version.c)
-target_link_libraries(gnnstream PRIVATE gnn_predict gnn_ingest)
+target_link_libraries(gnnstream PRIVATE gnn_predict gnn_ingest gnn_loader)
 target_include_directories(gnnstream INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<INSTALL_INTERFACE:include>)
 set_target_properties(gnnstream PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -13,6 +13,7 @@ from ._errors import (
     UsageError,
 )
 from ._ingest import ingest
+from ._loaders import LinkNeighborLoader, NeighborLoader, SubgraphLoader, TemporalLoader
 from ._native import library as _library
 
 __version__: str = _library.gnn_version().decode()
@@ -24,7 +25,11 @@ __all__ = [
     "Error",
     "FileError",
     "InputError",
+    "LinkNeighborLoader",
+    "NeighborLoader",
     "RangeError",
+    "SubgraphLoader",
+    "TemporalLoader",
     "UsageError",
     "info",
     "ingest",
