@@ -224,3 +224,20 @@ def test_clicks_and_new_rows(build, form, tmp_path):
     gnnstream.predict(tmp_path / "run", tmp_path / "a.csv", rows=tmp_path / "rows.csv")
     gnnstream.predict(tmp_path / "run", tmp_path / "b.csv", rows=form(rows.drop(columns="bought")))
     assert (tmp_path / "a.csv").read_text() == (tmp_path / "b.csv").read_text()
+
+
+def test_predict_takes_frames_with_dates(build, form, tmp_path):
+    def predict(**options):
+        gnnstream.predict(tmp_path / "run", tmp_path / "out.csv", force=True, **options)
+        return pd.read_csv(tmp_path / "out.csv", dtype=str).drop(columns="time")
+
+    events = EDGES.astype(str).map("0{}".format).assign(time=pd.to_datetime(G.time, unit="s"))
+    build(events)
+    gnnstream.train(build.store, tmp_path / "run", model="jodie", epochs=1)
+    later = events[5:9]
+    later.to_csv(tmp_path / "pairs.csv", index=False)
+    expected = predict(pairs=tmp_path / "pairs.csv")
+    assert list(expected.src) == list(later.src)
+    assert predict(pairs=form(later[["time", "dst", "src"]])).equals(expected)
+    assert predict(pairs=list(later.itertuples(index=False))).equals(expected)
+    assert list(predict(nodes=later.src, embeddings=True).id) == list(later.src)
