@@ -45,7 +45,7 @@ static const char *gather(void *all, int bytes)
         else if (n_polls) sched_yield();
         code = MPI_Test(&request, &is_over, MPI_STATUS_IGNORE);
     }
-    return words_for(code);
+    return words_for(code); /* NOLINT(clang-analyzer-optin.mpi.MPI-Checker): MPI_Test has ended the request. */
 }
 
 /* MPI_Allreduce does not promise every process the same rounding. */
