@@ -26,7 +26,7 @@ test: everything
 # products would use.
 test-threads:
 	$(MAKE) everything BUILD=$(BUILD)-threads CMAKE_FLAGS="$(CMAKE_FLAGS) -DGNN_SANITIZE_THREADS=ON"
-	OMP_NUM_THREADS=1 ctest --test-dir $(BUILD)-threads --output-on-failure -j $$(nproc) -R '^(pipeline|ranks_|several_devices|store_ledger$$|temporal_budget)'
+	OMP_NUM_THREADS=1 ctest --test-dir $(BUILD)-threads --output-on-failure -j $$(nproc) -R '^(loader$$|pipeline|ranks_|several_devices|store_ledger$$|temporal_budget)'
 
 # The tests and examples that need PyTorch Geometric, which comes from conda-forge unless PYG_PYTHON names a Python with it.
 PYG_PYTHON ?= $$(python3 -B bench/harness.py --envs $(BUILD)/peers --work $(BUILD)/compare)
