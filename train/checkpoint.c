@@ -85,22 +85,21 @@ gnn_status gnn_snapshot_export(const gnn_snapshot *s, const gnn_trainer *t, cons
     return encode(t, &(gnn_weight_set){"", gnn_snapshot_kept(s, h)}, 1, about, more, file, err);
 }
 
-static ino_t checkpoint_inode(const gnn_run *run)
-{
-    struct stat info;
-    return stat(gnn_run_file(run->folder, GNN_CHECKPOINT_FILE).text, &info) ? 0 : info.st_ino;
-}
-
-/* A save can fail once the checkpoint is in place, and closing the ledgers would then remove the rows that it names. */
+/* Whatever fails once the checkpoint is in place, both ledgers are kept, or closing would remove the rows that it
+ * names. */
 static gnn_status write_checkpoint(gnn_trainer *t, const gnn_buffer *checkpoint, const gnn_buffer *weights,
                                    gnn_error *err)
 {
-    ino_t before = checkpoint_inode(t->run);
-    gnn_status rc = gnn_run_save_checkpoint(t->run, checkpoint, weights, err);
-    if (!rc || checkpoint_inode(t->run) == before) return rc;
-    gnn_error ignored;
-    if (t->ledger) (void)gnn_ledger_keep(t->ledger, &ignored);
-    (void)gnn_tables_keep(&t->tables, &ignored);
+    bool replaces = t->run->replaces, is_placed;
+    gnn_status rc = gnn_run_save_checkpoint(t->run, checkpoint, weights, &is_placed, err), kept = GNN_OK;
+    if (!is_placed) return rc;
+    gnn_error later;
+    if (t->ledger) kept = gnn_ledger_keep(t->ledger, rc ? &later : err);
+    if (!rc) rc = kept;
+    kept = gnn_tables_keep(&t->tables, rc ? &later : err);
+    if (!rc) rc = kept;
+    if (!rc && replaces && !t->ledger) rc = gnn_ledger_remove(t->run->folder, GNN_LEDGER_NAME, err);
+    if (!rc && replaces && !t->tables.ledger) rc = gnn_ledger_remove(t->run->folder, GNN_TABLES_NAME, err);
     return rc;
 }
 
@@ -108,7 +107,6 @@ gnn_status gnn_checkpoint_save(gnn_snapshot *s, gnn_trainer *t, gnn_history *h, 
 {
     if (!gnn_trainer_leads(t)) return gnn_snapshot_take(s, t, err);
     gnn_buffer checkpoint = {0}, weights = {0};
-    bool replaces = t->run->replaces;
     h->metrics_bytes = t->run->metrics_bytes;
     gnn_status rc = gnn_snapshot_take(s, t, err);
     if (!rc) rc = gnn_trainer_seal(t, err);
@@ -121,10 +119,6 @@ gnn_status gnn_checkpoint_save(gnn_snapshot *s, gnn_trainer *t, gnn_history *h, 
     if (!rc && s->exported_step != kept_step(h)) rc = gnn_snapshot_export(s, t, h, about, &weights, err);
     if (!rc) rc = write_checkpoint(t, &checkpoint, &weights, err);
     if (!rc) s->exported_step = kept_step(h);
-    if (!rc && t->ledger) rc = gnn_ledger_keep(t->ledger, err);
-    else if (!rc && replaces) rc = gnn_ledger_remove(t->run->folder, GNN_LEDGER_NAME, err);
-    if (!rc && t->tables.ledger) rc = gnn_tables_keep(&t->tables, err);
-    else if (!rc && replaces) rc = gnn_ledger_remove(t->run->folder, GNN_TABLES_NAME, err);
     gnn_buffer_free(&checkpoint);
     gnn_buffer_free(&weights);
     return rc;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/io.h"
@@ -144,20 +145,36 @@ gnn_status gnn_run_log(gnn_run *run, const json_t *event, gnn_error *err)
     return rc;
 }
 
-static gnn_status replace_earlier_run(gnn_run *run, const gnn_new_file *files, int n_files, gnn_error *err)
+/* Once the new checkpoint is in place, nothing of the earlier run may stay beside it, even if the save failed with
+ * `rc`. Resuming writes the weights and the description again. */
+static gnn_status drop_earlier_run(gnn_run *run, gnn_status rc, gnn_error *err)
 {
-    static const char *const outdated[] = {GNN_PREVIOUS_FILE, SUMMARY_FILE, GNN_REPORT_FILE};
-    gnn_run_path metrics = gnn_run_file(run->folder, GNN_METRICS_FILE);
-    gnn_status rc = write_with_description(run, files, n_files, err);
-    if (!rc && rename(metrics_path(run).text, metrics.text))
-        rc = gnn_fail_errno(err, "%s: cannot replace", metrics.text);
-    for (size_t i = 0; i < GNN_COUNT_OF(outdated) && !rc; i++) rc = discard(run, outdated[i], err);
+    static const char *const outdated[] = {GNN_PREVIOUS_FILE, SUMMARY_FILE, GNN_REPORT_FILE, GNN_METRICS_FILE,
+                                           GNN_WEIGHTS_FILE,  OPTIONS_FILE, ABOUT_FILE};
+    enum { N_NOT_WRITTEN = 4 };
+    gnn_error later;
+    for (size_t i = 0, n = rc ? GNN_COUNT_OF(outdated) : N_NOT_WRITTEN; i < n; i++) {
+        gnn_status status = discard(run, outdated[i], rc ? &later : err);
+        if (!rc) rc = status;
+    }
+    gnn_run_path draft = metrics_path(run), metrics = gnn_run_file(run->folder, GNN_METRICS_FILE);
+    run->replaces = false;
+    if (!rename(draft.text, metrics.text)) return rc;
+    if (!rc) rc = gnn_fail_errno(err, "%s: cannot replace", metrics.text);
+    unlink(draft.text);
     return rc;
 }
 
-gnn_status gnn_run_save_checkpoint(gnn_run *run, const gnn_buffer *checkpoint, const gnn_buffer *weights,
-                                   gnn_error *err)
+static ino_t checkpoint_inode(const gnn_run *run)
 {
+    struct stat info;
+    return stat(gnn_run_file(run->folder, GNN_CHECKPOINT_FILE).text, &info) ? 0 : info.st_ino;
+}
+
+gnn_status gnn_run_save_checkpoint(gnn_run *run, const gnn_buffer *checkpoint, const gnn_buffer *weights,
+                                   bool *is_placed, gnn_error *err)
+{
+    ino_t before = checkpoint_inode(run);
     gnn_status rc = gnn_sync_path(metrics_path(run).text, err);
     if (!rc && run->has_checkpoint && holds(run, GNN_CHECKPOINT_FILE)) {
         /* A second name, so that the latest never goes missing. Without hard links there is no previous one. */
@@ -169,10 +186,11 @@ gnn_status gnn_run_save_checkpoint(gnn_run *run, const gnn_buffer *checkpoint, c
                                   {GNN_WEIGHTS_FILE, weights->data, weights->capacity}};
     int n_files = weights->data ? 2 : 1;
     if (!rc)
-        rc = run->replaces ? replace_earlier_run(run, files, n_files, err)
+        rc = run->replaces ? write_with_description(run, files, n_files, err)
                            : gnn_write_files(run->folder, files, n_files, err);
-    if (!rc) run->has_checkpoint = true, run->replaces = false;
-    return rc;
+    *is_placed = !rc || checkpoint_inode(run) != before;
+    run->has_checkpoint |= *is_placed;
+    return *is_placed && run->replaces ? drop_earlier_run(run, rc, err) : rc;
 }
 
 gnn_status gnn_run_save_result(gnn_run *run, const gnn_buffer *weights, const json_t *summary, gnn_error *err)

@@ -46,9 +46,10 @@ void gnn_run_close(gnn_run *run);
 gnn_status gnn_run_begin(gnn_run *run, int64_t metrics_bytes, const json_t *about, gnn_error *err);
 /* Adds a line to the metrics, whole or not at all. */
 gnn_status gnn_run_log(gnn_run *run, const json_t *event, gnn_error *err);
-/* The checkpoint before it stays as the previous one. `weights` may be empty. */
+/* The checkpoint before it stays as the previous one. `weights` may be empty. It can fail with the checkpoint in place.
+ */
 gnn_status gnn_run_save_checkpoint(gnn_run *run, const gnn_buffer *checkpoint, const gnn_buffer *weights,
-                                   gnn_error *err);
+                                   bool *is_placed, gnn_error *err);
 gnn_status gnn_run_save_result(gnn_run *run, const gnn_buffer *weights, const json_t *summary, gnn_error *err);
 
 #endif
