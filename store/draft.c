@@ -93,8 +93,9 @@ static gnn_status try_to_lock(gnn_draft *d, gnn_error *err)
     if (!lstat(d->root, &info) && !S_ISDIR(info.st_mode))
         return gnn_fail(err, GNN_EINPUT, "%s: is in the way, and is not a folder", d->root);
     int fd = open(d->lock, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666);
-    if (fd < 0) return errno == ENOENT ? GNN_OK : gnn_fail_errno(err, "%s: cannot create", d->lock);
-    gnn_status rc = GNN_OK;
+    gnn_status rc = fd >= 0 || errno == ENOENT ? GNN_OK : gnn_fail_errno(err, "%s: cannot create", d->lock);
+    if (rc) rmdir(d->root); /* which spares another writer's */
+    if (fd < 0) return rc;
     if (flock(fd, LOCK_EX | LOCK_NB))
         rc = errno == EWOULDBLOCK ? gnn_fail(err, GNN_EIO, "%s: another process is writing this store", d->path)
                                   : gnn_fail_errno(err, "%s: cannot lock", d->lock);

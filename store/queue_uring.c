@@ -14,6 +14,7 @@ typedef struct uring_queue {
     gnn_queue queue;
     struct io_uring ring;
     int broken; /* the errno after which the ring is left alone, and the reader does every read itself */
+    int result; /* of the last read to finish */
     size_t unsent_bytes;
 } uring_queue;
 
@@ -33,6 +34,7 @@ static void reap(uring_queue *u)
         gnn_read *read = io_uring_cqe_get_data(cqe);
         read->finished = true;
         read->whole = cqe->res == (int)read->bytes;
+        u->result = cqe->res;
         n++;
     }
     io_uring_cq_advance(&u->ring, n);
@@ -74,7 +76,8 @@ static int try_a_read(uring_queue *u, int fd)
     gnn_read read = {.fd = fd, .data = block, .bytes = sizeof block};
     submit_read(&u->queue, &read);
     await_read(&u->queue, &read);
-    return read.whole ? 0 : u->broken ? u->broken : EOPNOTSUPP;
+    if (read.whole || u->broken) return read.whole ? 0 : u->broken;
+    return u->result < 0 && u->result != -EINVAL ? -u->result : EOPNOTSUPP;
 }
 
 int gnn_queue_open_uring(int fd, gnn_queue **out)
