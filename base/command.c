@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/budget.h"
+#include "base/guard.h"
 
 enum { MAX_OPERANDS = 4 };
 
@@ -142,6 +143,7 @@ gnn_status gnn_command_run(const gnn_command *command, void *options, const gnn_
     listener l = {0};
     parsed p = {0};
     gnn_config *config = NULL;
+    gnn_guard_begin();
     gnn_status rc = gnn_invocation_read(call, &l.call, err);
     if (!rc) rc = parse_words(command, l.call.arguments, &p, options, err);
     if (!rc && p.config) {
@@ -151,5 +153,6 @@ gnn_status gnn_command_run(const gnn_command *command, void *options, const gnn_
     if (!rc && p.help) report_help(command, &l);
     else if (!rc) rc = run(command, &p, options, &l, err);
     gnn_config_destroy(config);
-    return !rc && l.lost_event ? gnn_fail(err, GNN_ENOMEM, "out of memory for a result") : rc;
+    if (!rc && l.lost_event) rc = gnn_fail(err, GNN_ENOMEM, "out of memory for a result");
+    return gnn_guard_end(rc, err);
 }

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/guard.h"
 #include "base/memory.h"
 
 gnn_status gnn_read_at(int fd, const char *path, void *out, size_t bytes, int64_t offset, size_t *got, gnn_error *err)
@@ -74,7 +75,7 @@ static gnn_status write_new(const char *path, const void *data, size_t bytes, gn
 gnn_status gnn_write_files(const char *folder, const gnn_new_file *files, int n_files, gnn_error *err)
 {
     enum { WRITE, RENAME, CLEAR };
-    gnn_status rc = GNN_OK;
+    gnn_status rc = gnn_guard_check(err);
     for (int round = WRITE; round <= CLEAR; round++)
         for (const gnn_new_file *f = files; f < files + n_files; f++) {
             char path[PATH_MAX + 1], draft[PATH_MAX + 1]; /* A name cut short is still too long to open. */

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/guard.h"
 #include "ingest/array_formats.h"
 
 typedef struct format {
@@ -101,7 +102,9 @@ bool gnn_holds_keys(const char *path)
     const format *f = find_format(path, &path_end);
     if (!f || !f->list || *path_end) return false;
     bool found = false;
-    return f->list == gnn_npz_list || (!gnn_list_keys(path, notice_key, &found, &(gnn_error){""}) && found);
+    gnn_error cause;
+    return f->list == gnn_npz_list ||
+           (!gnn_probe_fails(gnn_list_keys(path, notice_key, &found, &cause), &cause) && found);
 }
 
 gnn_status gnn_read_integer(const char *name, int64_t *value, gnn_error *err)

@@ -27,8 +27,7 @@ static bool has_npy(const char *folder, int naming)
 static bool looks_like_criteo(const char *path)
 {
     char line[2048];
-    gnn_error ignored;
-    if (gnn_is_pipe(path) || gnn_is_folder(path) || gnn_first_line(path, line, sizeof line, &ignored)) return false;
+    if (gnn_is_pipe(path) || gnn_is_folder(path) || !gnn_peek_line(path, line, sizeof line)) return false;
     const char *separator = strchr(line, '\t') ? "\t" : strchr(line, ';') ? ";" : ",";
     int n = 0, lead = 0;
     bool has_letter = false;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/guard.h"
 #include "ingest/spill.h"
 
 int64_t gnn_job_disk_bytes(const gnn_job *job)
@@ -39,7 +40,8 @@ static void pass_note(void *context, const char *text)
 gnn_status gnn_job_open(gnn_job *job, const char *path, bool force, gnn_error *err)
 {
     if (job->writer) return GNN_OK;
-    gnn_status rc = gnn_writer_create(path, force, &job->writer, err);
+    gnn_status rc = gnn_guard_check(err); /* of the probes that chose how to read the source */
+    if (!rc) rc = gnn_writer_create(path, force, &job->writer, err);
     if (rc) return rc;
     job->scratch = gnn_writer_scratch(job->writer);
     job->caller = job->observer;

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/guard.h"
 #include "ingest/input.h"
 #include "ingest/layout_list.h"
 
@@ -59,8 +60,8 @@ static int find_matches(const char *folder, const char *pattern, gnn_path matche
 {
     int n = 0;
     gnn_listing l;
-    gnn_error ignored; /* A folder that cannot be listed has none. */
-    gnn_listing_open(&l, folder, "|", &ignored);
+    gnn_error cause; /* A folder that we may not list has none. */
+    gnn_probe_fails(gnn_listing_open(&l, folder, "|", &cause), &cause);
     for (gnn_path name; n < 2 && gnn_listing_next(&l, &name, &matches[n]);)
         n += !fnmatch(pattern, name.text, FNM_EXTMATCH);
     gnn_listing_close(&l, NULL);
@@ -97,6 +98,12 @@ gnn_status gnn_first_line(const char *path, char *line, size_t capacity, gnn_err
     line[strcspn(line, "\r\n")] = '\0';
     if (!strncmp(line, "\xef\xbb\xbf", 3)) memmove(line, line + 3, strlen(line) - 2);
     return rc;
+}
+
+bool gnn_peek_line(const char *path, char *line, size_t capacity)
+{
+    gnn_error cause;
+    return !gnn_probe_fails(gnn_first_line(path, line, capacity, &cause), &cause);
 }
 
 void gnn_describe_table(gnn_file *file, const char *path, const char *columns)

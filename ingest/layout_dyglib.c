@@ -19,7 +19,7 @@ static bool recognises(const char *source)
     gnn_error ignored;
     if (!gnn_path_matches(source, PATTERN)) return false;
     return gnn_path_match(&path, source, PATTERN, &ignored) ||
-           (!gnn_first_line(path.text, line, sizeof line, &ignored) && !strcmp(line, HEADER));
+           (gnn_peek_line(path.text, line, sizeof line) && !strcmp(line, HEADER));
 }
 
 /* An event's features are in row idx, and are read in order. */

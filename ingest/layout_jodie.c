@@ -9,10 +9,9 @@
 static bool recognises(const char *source)
 {
     char line[sizeof HEADER + 3];
-    gnn_error ignored; /* It is reported when the file is read as edges. */
     struct stat info;
     return !stat(source, &info) && S_ISREG(info.st_mode) && !gnn_layout_tgb.recognises(source) &&
-           !gnn_first_line(source, line, sizeof line, &ignored) && !strncmp(line, HEADER, strlen(HEADER));
+           gnn_peek_line(source, line, sizeof line) && !strncmp(line, HEADER, strlen(HEADER));
 }
 
 static gnn_status find_graph(const char *source, gnn_description *d, gnn_error *err)

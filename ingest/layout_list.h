@@ -28,6 +28,8 @@ gnn_status gnn_path_match(gnn_path *path, const char *source, const char *patter
 bool gnn_path_matches(const char *source, const char *pattern);
 /* The start of a text file's first line, less its end. */
 gnn_status gnn_first_line(const char *path, char *line, size_t capacity, gnn_error *err);
+/* The same, as a probe (base/guard.h). Returns whether it could be read. */
+bool gnn_peek_line(const char *path, char *line, size_t capacity);
 
 /* Makes `file` a text table with a header, and with these columns. */
 void gnn_describe_table(gnn_file *file, const char *path, const char *columns);

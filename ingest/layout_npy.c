@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/guard.h"
 #include "ingest/arrays.h"
 #include "ingest/decimal.h"
 #include "ingest/layout_list.h"
@@ -84,8 +85,9 @@ static int64_t count_picked(const char *array, const char *index)
 {
     gnn_stream *s;
     const gnn_path name = gnn_path_of("%s%s", array, index);
-    const int64_t n =
-        gnn_stream_open(name.text, &(gnn_stream_options){.n_threads = 1}, &s, &(gnn_error){""}) ? 0 : s->n_rows;
+    gnn_error cause;
+    gnn_status rc = gnn_stream_open(name.text, &(gnn_stream_options){.n_threads = 1}, &s, &cause);
+    const int64_t n = gnn_probe_fails(rc, &cause) ? 0 : s->n_rows;
     gnn_stream_close(s);
     return n;
 }

@@ -182,8 +182,7 @@ static void mirror_if_known(const char *folder, gnn_description *d)
 {
     char count[32];
     gnn_path whole, path;
-    gnn_error ignored; /* The count is checked when it is read in earnest. */
-    gnn_first_line(d->types[0]->count.from.text, count, sizeof count, &ignored);
+    gnn_peek_line(d->types[0]->count.from.text, count, sizeof count); /* It is checked when it is read in earnest. */
     const char *resolved = gnn_path_base(realpath(folder, whole.text) ? whole.text : folder);
     for (size_t i = 0; i < GNN_COUNT_OF(mirrored); i++) {
         const bool named =

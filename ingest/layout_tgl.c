@@ -8,8 +8,7 @@
 static bool find_table(gnn_path *path, const char *folder, const char *name, const char *column)
 {
     char line[256];
-    gnn_error ignored;
-    return gnn_path_find(path, "%s/%s", folder, name) && !gnn_first_line(path->text, line, sizeof line, &ignored) &&
+    return gnn_path_find(path, "%s/%s", folder, name) && gnn_peek_line(path->text, line, sizeof line) &&
            strstr(line, column);
 }
 

@@ -1,12 +1,14 @@
 /* One table in several files: those that a pattern matches, or those of a folder. The lead, which is the first with any
  * rows, stands for all when the separator, the header and the columns are settled. One other is open at a time, and a
  * read never spans two. */
+#include <errno.h>
 #include <glob.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "base/guard.h"
 #include "ingest/arrays.h"
 #include "ingest/input.h"
 #include "ingest/stream.h"
@@ -53,9 +55,11 @@ bool gnn_names_shards(const char *name)
 {
     if (!is_folder(name)) return is_pattern(name);
     glob_t files = {0};
-    bool found = !list_folder(name, "part[-_.0-9]*", &files);
+    gnn_error cause;
+    int code = list_folder(name, "part[-_.0-9]*", &files);
+    if (code && code != GLOB_NOMATCH) gnn_probe_fails(gnn_fail_errno(&cause, "%s: cannot list", name), &cause);
     globfree(&files);
-    return found;
+    return !code;
 }
 
 static int compare_names(const void *a, const void *b)
@@ -63,10 +67,17 @@ static int compare_names(const void *a, const void *b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
+static int may_hide_shards(const char *folder, int cause)
+{
+    (void)folder;
+    return cause != ENOENT && cause != EACCES;
+}
+
 static gnn_status list_files(shards *h, gnn_error *err)
 {
     const char *name = h->base.name; /* Spark's _SUCCESS and .crc files are no part of the table. */
-    int code = is_folder(name) ? list_folder(name, "[!_]*", &h->files) : glob(name, GLOB_NOSORT, NULL, &h->files);
+    int code =
+        is_folder(name) ? list_folder(name, "[!_]*", &h->files) : glob(name, GLOB_NOSORT, may_hide_shards, &h->files);
     if (code == GLOB_NOMATCH) return gnn_fail(err, GNN_EIO, "%s: cannot open: no file has or matches this name", name);
     if (code) return gnn_fail_errno(err, "%s: cannot list", name);
     qsort((void *)h->files.gl_pathv, h->files.gl_pathc, sizeof(char *), compare_names);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/guard.h"
 #include "base/random.h"
 #include "store/lmdb_file.h"
 
@@ -74,8 +75,10 @@ gnn_status gnn_store_open(const char *path, gnn_store **out, gnn_error *err)
     s->path = gnn_format("%s", path);
     char *file = gnn_format("%s/" GNN_DATA_FILE, path);
 
+    gnn_guard_begin();
     gnn_status rc = s->path && file ? open_file(s, file, err) : gnn_no_memory(err, path);
     if (!rc) rc = gnn_lmdb_read(s->fd, path, s->file_bytes, &s->catalog, &s->fingerprint, err);
+    rc = gnn_guard_end(rc, err);
     if (!rc) rc = map_file(s, err);
     if (!rc) open_direct(s, file);
     gnn_free(file);

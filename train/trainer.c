@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/budget.h"
+#include "base/guard.h"
 #include "base/io.h"
 #include "train/clicks/model.h"
 #include "train/link_edges.h"
@@ -49,7 +50,8 @@ static gnn_status choose_clicks(gnn_trainer *t, const char *store_path, gnn_erro
 {
     const gnn_train_options *o = t->options;
     gnn_store *store;
-    if (gnn_store_open(store_path, &store, &(gnn_error){0})) return GNN_OK;
+    gnn_error cause;
+    if (gnn_probe_fails(gnn_store_open(store_path, &store, &cause), &cause)) return gnn_guard_check(err);
     bool has_clicks = gnn_store_has_clicks(store), is_named = o->model && !strcmp(o->model, GNN_WIDE_DEEP);
     gnn_store_close(store);
     if (!has_clicks && (is_named || o->task == GNN_TASK_CTR))

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/guard.h"
 #include "base/io.h"
 
 #define FLUSH_BYTES ((int64_t)(4 * GNN_MIB))
@@ -66,7 +67,7 @@ static gnn_status name_draft(gnn_outfile *f, gnn_error *err)
 
 gnn_status gnn_outfiles_publish(gnn_outfile *files, int n_files, gnn_error *err)
 {
-    gnn_status rc = GNN_OK;
+    gnn_status rc = gnn_guard_check(err);
     for (int k = 0; k < n_files && !rc; k++)
         if (fsync(files[k].fd)) rc = gnn_fail_errno(err, "%s: cannot flush to disk", files[k].path);
     for (int k = 0; k < n_files && !rc; k++) rc = name_draft(&files[k], err);
