@@ -37,6 +37,21 @@ static gnn_status check_sampler(const gnn_trainer *t, gnn_error *err)
     return gnn_fail(err, GNN_EUSAGE, "--sampler: GPUs cannot sample %s; use cpu", gnn_gpu_sampling_obstacle(t));
 }
 
+/* Which weights there are, and their names, follow from the wanted types. So a link run's model is opened for both
+ * ends, as it was trained, though it embeds one at a time. */
+static gnn_status want_types(gnn_trainer *t, gnn_error *err)
+{
+    bool *wanted = t->settings.model.wanted;
+    const char *const *ends = t->inference ? t->inference->end_types : NULL;
+    wanted[t->data.type] = true;
+    for (int end = 0, type; ends && end < 2; end++) {
+        gnn_status rc = gnn_data_find_type(&t->data, ends[end], &type, err);
+        if (rc) return rc;
+        wanted[type] = true;
+    }
+    return GNN_OK;
+}
+
 static gnn_status open_workload(gnn_trainer *t, const char *store_path, gnn_error *err)
 {
     gnn_train_options settled = *t->options, *o = &settled;
@@ -51,9 +66,9 @@ static gnn_status open_workload(gnn_trainer *t, const char *store_path, gnn_erro
     if (!rc) rc = gnn_settings_fit_sampling(o, &t->data.graph, t->data.reader, &s->sampling, t->observer, err);
     if (!rc) rc = check_sampler(t, err);
     if (!rc) rc = gnn_embeddings_choose(t, err);
+    if (!rc) rc = want_types(t, err);
     if (rc) return rc;
     s->model.topology = &t->data.graph.topology;
-    s->model.wanted[t->data.type] = true;
     s->model.n_outputs = t->task.n_outputs;
     rc = gnn_model_open(&t->model, &s->model, &t->ranks[0].params, err);
     if (rc) return rc;

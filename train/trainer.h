@@ -43,6 +43,7 @@ typedef struct gnn_inference {
     void *context;
     const char *run_folder;       /* which has the tables */
     const json_t *embedded_types; /* the names of those that the tables have rows for, or NULL */
+    const char *const *end_types; /* the two of a typed link run, or NULL */
     size_t pending_bytes;         /* that its owner will hold, and that are not resident when the plan is made */
 } gnn_inference;
 

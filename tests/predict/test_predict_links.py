@@ -82,10 +82,12 @@ def test_the_budget_that_is_named_is_kept_and_changes_no_byte(trained, tmp_path)
     assert (tmp_path / "a.csv").read_bytes() == (tmp_path / "b.csv").read_bytes()
 
 
-def test_two_types_give_the_scores_of_the_run_s_test(tmp_path):
+# R-GAT's types share a skip only if they are as wide.
+@pytest.mark.parametrize(("model", "item_width"), [("rsage", 3), ("rgat", 6), ("hgt", 3)])
+def test_two_types_give_the_scores_of_the_run_s_test(tmp_path, model, item_width):
     rng = np.random.default_rng(0)
     pairs = rng.permutation(np.argwhere(np.ones((50, 30))))[:600]
-    features = {"item": noise(30, 3), "user": noise(50, 6)}
+    features = {"item": noise(30, item_width), "user": noise(50, 6)}
     store = make_store(
         tmp_path,
         pairs[:400],
@@ -96,7 +98,7 @@ def test_two_types_give_the_scores_of_the_run_s_test(tmp_path):
         test_negatives=pairs[500:],
     )
     run = tmp_path / "run"
-    test = train_run(store, run, *FLAGS, "--fanout", "3,2", "--scorer", "mlp")[-1]["test"]
+    test = train_run(store, run, *FLAGS, "--fanout", "3,2", "--scorer", "mlp", "--model", model)[-1]["test"]
     logits = predict(run, tmp_path / "p.npy", "--pairs", listed(tmp_path / "pairs.csv", pairs[400:]), "--logits")[:, 0]
     del test["protocol"]
     (tmp_path / "turned.csv").write_text("item,user\n" + "".join(f"{i},{u}\n" for u, i in pairs[400:]))

@@ -130,6 +130,7 @@ gnn_status gnn_prediction_open_model(gnn_prediction *p, const gnn_predict_option
     if (!rc && o->store) rc = gnn_saved_check_schema(&p->saved, path, err);
     p->inference.n_outputs = p->saved.n_outputs;
     p->inference.embedded_types = json_object_get(p->saved.file.about, GNN_EMBEDDED_KEY);
+    if (gnn_saved_is_static_links(&p->saved) && p->saved.schema) p->inference.end_types = p->saved.end_types;
     if (!rc) rc = gnn_trainer_open_model(path, &p->options, &p->inference, p->observer, &p->trainer, err);
     if (rc) return rc;
     p->n_threads = p->trainer->settings.n_threads;
