@@ -3,7 +3,7 @@ BUILD ?= build
 CMAKE_FLAGS ?=
 BIN = $(BUILD)/bin
 
-.PHONY: all everything demo test test-threads test-pyg lint compare gpu-bundle clean
+.PHONY: all everything demo test test-threads test-python lint compare gpu-bundle clean
 
 all:
 	@sh tools/install-packages.sh build
@@ -20,7 +20,7 @@ demo: all
 	$(BIN)/gnn-train $(BUILD)/demo/store --out $(BUILD)/demo/run --force --epochs 8
 
 test: everything
-	ctest --test-dir $(BUILD) --output-on-failure -j $$(nproc) -LE pyg
+	ctest --test-dir $(BUILD) --output-on-failure -j $$(nproc) -LE downloads
 
 # The tests in which threads share the most, under ThreadSanitizer. It cannot follow OpenMP, which only the simulator's
 # products would use.
@@ -28,11 +28,12 @@ test-threads:
 	$(MAKE) everything BUILD=$(BUILD)-threads CMAKE_FLAGS="$(CMAKE_FLAGS) -DGNN_SANITIZE_THREADS=ON"
 	OMP_NUM_THREADS=1 ctest --test-dir $(BUILD)-threads --output-on-failure -j $$(nproc) -R '^(loader$$|pipeline|ranks_|several_devices|store_ledger$$|temporal_budget)'
 
-# The tests and examples that need PyTorch Geometric, which comes from conda-forge unless PYG_PYTHON names a Python with it.
+# The tests that download: of the wheel, and those that need PyTorch Geometric. That comes from conda-forge, unless
+# PYG_PYTHON names a Python with it.
 PYG_PYTHON ?= $$(python3 -B bench/harness.py --envs $(BUILD)/peers --work $(BUILD)/compare)
-test-pyg:
+test-python:
 	python=$(PYG_PYTHON) && $(MAKE) everything CMAKE_FLAGS="$(CMAKE_FLAGS) -DGNN_PYG_PYTHON=$$python"
-	ctest --test-dir $(BUILD) --output-on-failure -j $$(nproc) --no-tests=error -L pyg
+	ctest --test-dir $(BUILD) --output-on-failure -j $$(nproc) --no-tests=error -L downloads
 
 lint: everything
 	@sh tools/install-packages.sh lint

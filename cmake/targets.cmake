@@ -28,7 +28,7 @@ function(gnn_add_test name)
 endfunction()
 
 # test_<name>.py, which drives the programs as a user would.
-# With PYG it runs in the interpreter GNN_PYG_PYTHON, which has PyTorch Geometric, and only `make test-pyg` sets that.
+# With PYG it runs in the interpreter GNN_PYG_PYTHON, which has PyTorch Geometric, and only `make test-python` sets that.
 function(gnn_add_pytest name)
   cmake_parse_arguments(arg "PYG" "" "" ${ARGN})
   set(python ${GNN_PYTHON})
@@ -41,6 +41,6 @@ function(gnn_add_pytest name)
     PYTHONPATH=${PROJECT_SOURCE_DIR}/python
     COMMAND ${python} -m pytest -q -rs -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
   if(arg_PYG)
-    set_tests_properties(${name} PROPERTIES LABELS pyg)
+    set_tests_properties(${name} PROPERTIES LABELS downloads)
   endif()
 endfunction()

@@ -4,8 +4,9 @@ set -eu
 
 packages="build-essential cmake ninja-build pkg-config liblmdb-dev liburing-dev libzstd-dev zlib1g-dev libxxhash-dev
   libyaml-dev libjansson-dev libdnnl-dev libmetis-dev"
-[ "$1" = build ] || packages="$packages libcmocka-dev python3 python3-numpy python3-pytest libopenmpi-dev openmpi-bin"
-[ "$1" != lint ] || packages="$packages clang-format clang-tidy libomp-dev python3-venv git"
+[ "$1" = build ] || packages="$packages libcmocka-dev python3 python3-numpy python3-pytest python3-venv
+  libopenmpi-dev openmpi-bin"
+[ "$1" != lint ] || packages="$packages clang-format clang-tidy libomp-dev git"
 [ "$1" != fuzz ] || packages="$packages clang libclang-rt-dev libomp-dev"
 
 if ! command -v dpkg-query >/dev/null; then
