@@ -1,6 +1,9 @@
 /* Turns rows of the store's arrays into a batch's fields. */
 #include <math.h>
 #include <stdlib.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "loader/loader.h"
 
@@ -49,11 +52,43 @@ static gnn_status aim(gnn_row_list *list, gnn_error *err)
     return GNN_OK;
 }
 
+/* As gnn_table_copy, to an aligned `out`. A batch's features are larger than the CPU's caches, so they are written past
+ * those, which saves reading each line before it is overwritten. */
+static int64_t stream_rows(const gnn_column *c, const int64_t *rows, int64_t n, void *out)
+{
+#ifdef __SSE2__
+    enum { PIECE = 1024, AHEAD = 8, LINE_BYTES = 64, PREFETCH_BYTES = 512, MIN_BYTES = 16 << 20 };
+    size_t row_bytes = gnn_array_row_bytes(c->array);
+    if (row_bytes % sizeof(__m128i) || (size_t)n * row_bytes < MIN_BYTES ||
+        gnn_array_describe(c->array)->kind != GNN_OF_TYPE)
+        return gnn_table_copy(c->table, rows, n, out);
+    __m128i *to = out;
+    int64_t n_done = 0;
+    for (int64_t n_found = PIECE; n_found == PIECE; n_done += n_found) {
+        gnn_node nodes[PIECE];
+        const void *from[PIECE];
+        int64_t n_wanted = gnn_min(PIECE, n - n_done);
+        for (int64_t i = 0; i < n_wanted; i++) nodes[i] = (gnn_node)rows[n_done + i];
+        n_found = n_wanted ? gnn_table_locate(c->table, nodes, n_wanted, from) : 0;
+        for (int64_t i = 0; i < n_found; i++) {
+            for (size_t at = 0; i + AHEAD < n_found && at < row_bytes && at < PREFETCH_BYTES; at += LINE_BYTES)
+                __builtin_prefetch((const char *)from[i + AHEAD] + at);
+            for (size_t k = 0; k < row_bytes / sizeof *to; k++)
+                _mm_stream_si128(to++, _mm_loadu_si128((const __m128i *)from[i] + k));
+        }
+    }
+    _mm_sfence();
+    return n_done;
+#else
+    return gnn_table_copy(c->table, rows, n, out);
+#endif
+}
+
 gnn_status gnn_column_gather(gnn_maker *m, const gnn_column *c, const int64_t *rows, int64_t n, void *out,
                              gnn_error *err)
 {
     size_t row_bytes = gnn_array_row_bytes(c->array);
-    int64_t i = gnn_table_copy(c->table, rows, n, out), n_misses = 0;
+    int64_t i = stream_rows(c, rows, n, out), n_misses = 0;
     if (i == n) return GNN_OK;
     gnn_status rc = gnn_buffer_reserve(&m->misses, (size_t)(n - i), sizeof(miss) + sizeof(int64_t), err);
     if (rc) return rc;

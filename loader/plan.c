@@ -34,25 +34,47 @@ static gnn_timeline_use timeline_use(const gnn_loader *l)
     return (gnn_timeline_use){l->how.n_layers > 0, true, l->how.n_layers > 0};
 }
 
+/* The sizes that were seen. */
+typedef struct range {
+    size_t least, most;
+} range;
+
+static void widen(range *r, size_t bytes, bool is_full)
+{
+    r->most = larger(r->most, bytes);
+    if (is_full) r->least = smaller(r->least, bytes);
+}
+
+/* The more sizes vary, the further the largest of an epoch will be from the largest seen. */
+static size_t with_margin(range r)
+{
+    return r.most + larger(r.most / 4, r.most - smaller(r.least, r.most)) + MARGIN_BYTES;
+}
+
+/* Both ends of the epoch come first, as unshuffled inputs are often in order of degree. */
+static int64_t probed_step(const gnn_loader *l, int64_t k)
+{
+    if (k < 2) return k * (l->length - 1);
+    return l->length <= MAX_PROBES ? k - 1 : (int64_t)gnn_below(gnn_mix((uint64_t)k), (uint64_t)l->length);
+}
+
 static gnn_status probe(gnn_loader *l, const gnn_observer *observer, needs *n, gnn_error *err)
 {
     gnn_maker *m;
     gnn_status rc = gnn_maker_open(l, &m, err);
+    range batch = {SIZE_MAX, 0}, working = batch;
     size_t total = 0;
     for (int64_t k = 0; k < gnn_min(MAX_PROBES, l->length) && (k < MIN_PROBES || total < PROBED_BYTES) && !rc; k++) {
-        /* Both ends of the epoch first, as unshuffled inputs are often in order of degree. */
-        int64_t step = k < 2                     ? k * (l->length - 1)
-                       : l->length <= MAX_PROBES ? k - 1
-                                                 : (int64_t)gnn_below(gnn_mix(k), l->length);
         gnn_minibatch counted = {.only_counts = true};
-        rc = gnn_maker_fill(m, 0, step, &counted, err);
-        n->batch = larger(n->batch, counted.bytes), n->thread = larger(n->thread, m->working_bytes);
+        rc = gnn_maker_fill(m, 0, probed_step(l, k), &counted, err);
+        widen(&batch, counted.bytes, m->n_inputs == l->options.batch_size);
+        widen(&working, m->working_bytes, m->n_inputs == l->options.batch_size);
         total += counted.bytes + m->working_bytes;
         if (!rc) rc = gnn_progress(observer, "measuring batches", k, 0, err);
     }
     gnn_maker_close(m);
-    n->batch += n->batch / 4 + MARGIN_BYTES;
-    n->thread += GNN_READER_BYTES + MARGIN_BYTES;
+    n->batch = with_margin(batch);
+    n->thread = with_margin(working) + GNN_READER_BYTES;
     return rc;
 }
 
@@ -215,10 +237,11 @@ gnn_status gnn_loader_place(gnn_loader *l, gnn_reader *r, const gnn_observer *ob
     size_t left = p->budget_bytes - bytes_with(&n, p->n_threads, p->n_batches);
     size_t more = smaller(n.whole_cache - n.least_cache, left - left / SLACK_SHARE);
     p->cache_bytes = n.least_cache + more;
-    p->room_bytes = (size_t)p->n_batches * n.batch + (left - more) / 2;
+    size_t slack = left - more + LOADING_BYTES; /* Loading is over before any batch is made. */
+    p->room_bytes = (size_t)p->n_batches * n.batch + slack / 2;
     if (l->options.memory.set) {
         p->max_batch_bytes = p->room_bytes / 2;
-        p->max_sampler_bytes = n.thread + n.thread / 4 + (left - more) / 2;
+        p->max_sampler_bytes = n.thread + slack / 2 / (size_t)p->n_threads;
     }
     return (is_temporal(l) ? place_timeline : place_graph)(l, r, p->cache_bytes, observer, err);
 }

@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Iterator
-from pathlib import Path
 
 import sage_common as common
 import torch
@@ -15,7 +14,7 @@ import gnnstream
 def main() -> None:
     parser = common.make_parser(__doc__)
     parser.add_argument("--model", choices=MODELS, default="bipartite")
-    parser.add_argument("--store", type=Path, required=True)
+    parser.add_argument("--store", required=True)
     parser.add_argument("--memory", help="the loader's budget")
     args = parser.parse_args()
     torch.manual_seed(args.seed)

@@ -112,6 +112,26 @@ def test_batches_follow_from_the_seed_and_the_epoch_alone(tmp_path, kind):
         assert all(same(a, b) for a, b in zip(second, other, strict=True))
 
 
+@pytest.mark.parametrize("shuffle", [False, True])
+def test_a_large_batch_from_a_whole_cache_and_from_part_of_one(tmp_path, shuffle):
+    big = plain_graph(tmp_path, n=20480, width=260)
+    make = partial(Nodes, big.store, [], batch_size=big.n, shuffle=shuffle)
+    for memory in [None, f"{int(least_memory(make)[:-1]) + 12}M"]:
+        (batch,) = make(memory=memory)
+        assert np.array_equal(batch["x"], big.x[batch["n_id"]])
+
+
+def test_a_batch_far_above_the_others_is_refused_only_past_a_given_budget(tmp_path):
+    n = 40000
+    np.save(tmp_path / "edges.npy", np.c_[np.arange(n), np.full(n, 5)])
+    np.save(tmp_path / "features.npy", np.ones((n, 128), "f4"))
+    gnnstream.ingest(tmp_path, tmp_path / "store")
+    make = partial(Nodes, tmp_path / "store", [-1], range(500))
+    assert max(len(batch["x"]) for batch in make()) == n
+    with pytest.raises(gnnstream.BudgetError, match="raise --memory"):
+        list(make(memory=least_memory(make)))
+
+
 @pytest.mark.parametrize("dtype, tolerance", [("f16", 2**-11), ("bf16", 2**-8)])
 def test_half_precision(tmp_path, dtype, tolerance):
     half = plain_graph(tmp_path, dtype=dtype)
