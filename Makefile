@@ -22,11 +22,10 @@ demo: all
 test: everything
 	ctest --test-dir $(BUILD) --output-on-failure -j $$(nproc) -LE downloads
 
-# The tests in which threads share the most, under ThreadSanitizer. It cannot follow OpenMP, which only the simulator's
-# products would use.
+# The tests in which threads share the most, under ThreadSanitizer.
 test-threads:
 	$(MAKE) everything BUILD=$(BUILD)-threads CMAKE_FLAGS="$(CMAKE_FLAGS) -DGNN_SANITIZE_THREADS=ON"
-	OMP_NUM_THREADS=1 ctest --test-dir $(BUILD)-threads --output-on-failure -j $$(nproc) -R '^(loader$$|pipeline|ranks_|several_devices|store_ledger$$|temporal_budget)'
+	ctest --test-dir $(BUILD)-threads --output-on-failure -j $$(nproc) -R '^(loader$$|pipeline|ranks_|several_devices|store_ledger$$|temporal_budget)'
 
 # The tests that download: of the wheel, and those that need PyTorch Geometric. That comes from conda-forge, unless
 # PYG_PYTHON names a Python with it.

@@ -1,5 +1,5 @@
 add_library(gnn_nn STATIC batch_norm.c collective.c device.c devices.c op.c params.c relay.c tape.c world.c
-  cpu/attention.c cpu/backend.c cpu/dense.c cpu/heads.c cpu/loss.c cpu/norm.c cpu/rows.c cpu/temporal.c cpu/tiles.c
+  cpu/attention.c cpu/backend.c cpu/dense.c cpu/heads.c cpu/loss.c cpu/norm.c cpu/rows.c cpu/sgemm.c cpu/temporal.c cpu/tiles.c
   cpu/attend_rows.c cpu/edges.c cpu/gating.c cpu/join.c cpu/statistics.c)
 target_link_libraries(gnn_nn PUBLIC gnn_base PRIVATE ${DNNL_LIBRARY} ${CMAKE_DL_LIBS})
 

@@ -32,6 +32,8 @@ gnn_status gnn_cpu_reduce(const gnn_cpu_job *job, int64_t n_rows, gnn_tile_fn *t
                           gnn_error *err);
 /* Sets out[k] to the transpose of each of n matrices, valid until the next call. */
 gnn_status gnn_cpu_transpose(gnn_cpu *cpu, const gnn_tensor *weights, int n, const float **out, gnn_error *err);
+/* A dense product on this thread, whose a and b have rows this far apart. False means that memory ran out. */
+bool gnn_cpu_sgemm(const gnn_product *p, int64_t a_stride, int64_t b_stride);
 /* Computes n_rows rows of a gathered sum. */
 void gnn_cpu_sum(gnn_device *d, const gnn_sum *sum, int64_t n_rows);
 /* The unweighted sum of a call's first input over its block's edges, and the sum that gives that input's gradient. */

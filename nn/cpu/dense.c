@@ -1,10 +1,9 @@
 /* The dense ops. A tile goes through its matrix products, bias, activation and dropout while it is in the cache. */
-#include <dnnl.h>
 #include <stdatomic.h>
 
 #include "nn/cpu/cpu.h"
 
-enum { BIAS = 4, TRANSPOSE_SIDE = 16 };
+enum { BIAS = 4, TRANSPOSE_SIDE = 16, BAND_ROWS = 64, MAX_BANDED_SUMS = 1 << 17 };
 
 typedef struct linear_job {
     const float *transposed[2]; /* w' and w2': sgemm is about a tenth faster on weights stored as (d, o) */
@@ -14,9 +13,7 @@ typedef struct linear_job {
 static void multiply(const gnn_cpu_job *job, bool a_is_sparse, gnn_product p)
 {
     if (a_is_sparse && p.c_stride % GNN_WIDEST_VECTOR == 0) job->cpu->vector->sparse_product(&p);
-    else if (dnnl_sgemm(p.a_transposed ? 'T' : 'N', 'N', p.m, p.n, p.k, 1, p.a, p.a_transposed ? p.m : p.k, p.b, p.n,
-                        p.add ? 1 : 0, p.c, p.c_stride))
-        ((linear_job *)job->extra)->failed = true;
+    else if (!gnn_cpu_sgemm(&p, p.a_transposed ? p.m : p.k, p.n)) ((linear_job *)job->extra)->failed = true;
 }
 
 static gnn_status outcome(const linear_job *job, gnn_error *err)
@@ -84,7 +81,7 @@ static void linear_tile(const gnn_cpu_job *job, int64_t first, int64_t end, floa
     for (int k = 0; k < BIAS && c->in[k].width; k += 2) {
         const float *x = c->in[k].data + first * c->in[k].width, *w = transposed[k / 2];
         multiply(job, false,
-                 (gnn_product){end - first, o, c->in[k].width, x, w, c->out.data + first * o, o, false, k > 0});
+                 (gnn_product){end - first, o, c->in[k].width, x, w, c->out.data + first * o, o, .add = k > 0});
     }
     if (c->in[BIAS].width || c->args.activation || c->args.dropout.threshold)
         job->cpu->vector->finish(c, c->out.data, c->in[BIAS].data, first, end);
@@ -100,22 +97,54 @@ gnn_status gnn_cpu_linear(gnn_device *d, const gnn_call *c, gnn_error *err)
     return outcome(&shared, err);
 }
 
-static void linear_backward_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
+/* What the band from this row on will read. Each input's product adds a row for each output, or more. */
+static gnn_ahead band_at(const gnn_call *c, int64_t first)
+{
+    gnn_ahead ahead;
+    const gnn_tensor arrays[GNN_N_AHEAD] = {c->out, {.width = c->out.width, .data = c->grad_out}, c->in[0], c->in[2]};
+    int64_t n = gnn_min(BAND_ROWS, c->out.n_rows - first), n_added = (int64_t)c->out.width * (c->in[2].width ? 2 : 1);
+    for (int i = 0; i < GNN_N_AHEAD; i++) {
+        int64_t width = arrays[i].width;
+        ahead.next[i] = width ? arrays[i].data + first * width : NULL;
+        ahead.end[i] = width ? ahead.next[i] + n * width : NULL;
+        ahead.pace[i] = (int)gnn_ceil_div(n * width, n_added * GNN_WIDEST_VECTOR);
+    }
+    return ahead;
+}
+
+/* Takes the rows' gradient back through the ending, and into the bias and the weights. */
+static void add_parameter_grads(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial, bool sparse)
 {
     const gnn_call *c = job->call;
-    int64_t n = end - first, o = c->out.width;
-    const float *grad = c->grad_out + first * o;
-    bool sparse = c->args.activation == GNN_RELU;
+    int64_t o = c->out.width;
+    gnn_ahead ahead = band_at(c, end);
     if (c->grad_in[BIAS] || c->args.activation || c->args.dropout.threshold)
         job->cpu->vector->unfinish(c, c->grad_in[BIAS] ? partial + part_at(c, BIAS) : NULL, first, end);
     for (int k = 0; k < BIAS && c->in[k].width; k += 2) {
         int64_t d = c->in[k].width;
-        const float *x = c->in[k].data + first * d, *w = c->in[k + 1].data;
+        const float *grad = c->grad_out + first * o, *x = c->in[k].data + first * d;
         if (c->grad_in[k + 1])
             multiply(job, sparse,
-                     (gnn_product){o, d, n, grad, x, partial + part_at(c, k), padded(&c->in[k]), true, true});
+                     (gnn_product){o, d, end - first, grad, x, partial + part_at(c, k), padded(&c->in[k]), true, true,
+                                   &ahead});
+    }
+}
+
+static void linear_backward_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float *partial)
+{
+    const gnn_call *c = job->call;
+    int64_t n = end - first, o = c->out.width;
+    bool sparse = c->args.activation == GNN_RELU;
+    /* A sparse product fetches the next band while it computes, if the sums stay in the L2 cache from one to the next.
+     */
+    int64_t band = sparse && part_at(c, BIAS) <= MAX_BANDED_SUMS ? BAND_ROWS : n;
+    for (int64_t top = first; top < end; top += band)
+        add_parameter_grads(job, top, gnn_min(top + band, end), partial, sparse);
+    for (int k = 0; k < BIAS && c->in[k].width; k += 2) {
+        int64_t d = c->in[k].width;
+        const float *grad = c->grad_out + first * o, *w = c->in[k + 1].data;
         if (c->grad_in[k])
-            multiply(job, sparse, (gnn_product){n, d, o, grad, w, c->grad_in[k] + first * d, d, false, c->add[k]});
+            multiply(job, sparse, (gnn_product){n, d, o, grad, w, c->grad_in[k] + first * d, d, .add = c->add[k]});
     }
 }
 

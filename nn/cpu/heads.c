@@ -1,6 +1,5 @@
 /* head_spread and head_merge. Each is the other's gradient, so both come down to three products for each head, among a
  * narrow matrix (n, d), a wide one (n, heads * D) and the weights (d, D). */
-#include <dnnl.h>
 #include <stdatomic.h>
 
 #include "nn/cpu/cpu.h"
@@ -20,20 +19,22 @@ static void heads_tile(const gnn_cpu_job *job, int64_t first, int64_t end, float
     const gnn_tensor *weights = &job->call->in[1];
     int64_t heads = job->call->args.heads, n = end - first;
     int64_t d = weights->n_rows, k = d / heads, width = weights->width, wide = heads * width;
-    float keep = p->add ? 1 : 0;
     for (int64_t h = 0; h < heads; h++) {
         int64_t narrow_at = first * d + h * k, wide_at = first * wide + h * width;
         const float *w = weights->data + h * k * width;
-        dnnl_status_t rc = dnnl_success;
-        if (partial)
-            rc = dnnl_sgemm('T', 'N', k, width, n, 1, (p->widens ? p->from : p->other) + narrow_at, d,
-                            (p->widens ? p->other : p->from) + wide_at, wide, 1, partial + h * k * width, width);
-        if (!rc && p->to && p->widens)
-            rc = dnnl_sgemm('N', 'N', n, width, k, 1, p->from + narrow_at, d, w, width, keep, p->to + wide_at, wide);
-        else if (!rc && p->to)
-            rc = dnnl_sgemm('N', 'N', n, k, width, 1, p->from + wide_at, wide, p->transposed + h * k, d, keep,
-                            p->to + narrow_at, d);
-        if (rc) p->failed = true;
+        const float *narrow = p->widens ? p->from : p->other, *broad = p->widens ? p->other : p->from;
+        bool ok =
+            !partial || gnn_cpu_sgemm(&(gnn_product){k, width, n, narrow + narrow_at, broad + wide_at,
+                                                     partial + h * k * width, width, .a_transposed = true, .add = true},
+                                      d, wide);
+        if (ok && p->to && p->widens)
+            ok = gnn_cpu_sgemm(
+                &(gnn_product){n, width, k, p->from + narrow_at, w, p->to + wide_at, wide, .add = p->add}, d, width);
+        else if (ok && p->to)
+            ok = gnn_cpu_sgemm(&(gnn_product){n, k, width, p->from + wide_at, p->transposed + h * k, p->to + narrow_at,
+                                              d, .add = p->add},
+                               wide, d);
+        if (!ok) p->failed = true;
     }
 }
 

@@ -16,33 +16,30 @@ typedef struct panel {
     int n_vectors;
 } panel;
 
-/* STRIP rows of a, over the panel's depth: row i has element k at values[i * row_step + k * step]. */
+/* STRIP rows of a, over the panel's depth. If a is transposed, row i has element k at copy[k * STRIP + i]. */
 typedef struct strip {
     _Alignas(64) float copy[DEPTH * STRIP];
     uint32_t nonzero[2][STRIP];
-    const float *values;
-    int64_t row_step, step;
 } strip;
 
 static void fill_panel(const gnn_product *p, panel *b)
 {
-    int64_t n = p->n - b->at < b->n_vectors * LANES ? p->n - b->at : b->n_vectors * LANES;
-    for (int64_t k = 0; k < b->depth; k++) {
-        floats *row = b->b + k * b->n_vectors;
-        row[b->n_vectors - 1] = (floats){0};
-        memcpy(row, p->b + (b->first + k) * p->n + b->at, (size_t)n * sizeof(float));
-    }
+    for (int64_t k = 0; k < b->depth; k++)
+        for (int64_t j = 0, at = b->at; j < b->n_vectors; j++, at += LANES)
+            b->b[k * MAX_VECTORS + j] = load_lanes(p->b + (b->first + k) * p->n + at, p->n - at);
 }
 
 /* The ragged edges of a, one element at a time. */
 static void read_edge(const gnn_product *p, const panel *b, int64_t top, int n_rows, strip *s)
 {
-    s->row_step = p->a_transposed ? 1 : p->k, s->step = p->a_transposed ? p->m : 1;
-    s->values = p->a + top * s->row_step + b->first * s->step;
+    int64_t row_step = p->a_transposed ? 1 : p->k, step = p->a_transposed ? p->m : 1;
+    const float *a = p->a + top * row_step + b->first * step;
     memset(s->nonzero, 0, sizeof s->nonzero);
     for (int i = 0; i < n_rows; i++)
-        for (int k = 0; k < b->depth; k++)
-            s->nonzero[k / HALF][i] |= (uint32_t)(s->values[i * s->row_step + k * s->step] != 0) << k % HALF;
+        for (int k = 0; k < b->depth; k++) {
+            float x = s->copy[k * STRIP + i] = a[i * row_step + k * step];
+            s->nonzero[k / HALF][i] |= (uint32_t)(x != 0) << k % HALF;
+        }
 }
 
 /* The elements of a row lie far apart and would evict each other from the cache, so they are copied. */
@@ -58,17 +55,15 @@ static void read_columns(const gnn_product *p, const panel *b, int64_t top, stri
             }
         memcpy(s->nonzero[half], bits, sizeof bits);
     }
-    s->values = s->copy, s->row_step = 1, s->step = STRIP;
 }
 
 static void read_rows(const gnn_product *p, const panel *b, int64_t top, strip *s)
 {
     words first_bits;
     for (int j = 0; j < LANES; j++) first_bits[j] = 1u << j;
-    s->values = p->a + top * p->k + b->first, s->row_step = p->k, s->step = 1;
     for (int i = 0; i < STRIP; i++)
         for (int half = 0; half < 2; half++) {
-            const floats *x = (const floats *)(s->values + i * p->k + half * HALF);
+            const floats *x = (const floats *)(p->a + (top + i) * p->k + b->first + half * HALF);
             words bits = {0};
             for (int j = 0; j < HALF / LANES; j++) bits |= (words)(x[j] != 0) & first_bits << j * LANES;
             uint32_t all = 0;
@@ -77,17 +72,27 @@ static void read_rows(const gnn_product *p, const panel *b, int64_t top, strip *
         }
 }
 
-SPECIALISED void add_strip(const gnn_product *p, const panel *b, const strip *s, int64_t top, int n_rows, int n_vectors)
+SPECIALISED void fetch_ahead(gnn_ahead *ahead)
+{
+    for (int i = 0; i < GNN_N_AHEAD; i++)
+        for (int j = 0; j < ahead->pace[i] && ahead->next[i] < ahead->end[i]; j++, ahead->next[i] += GNN_WIDEST_VECTOR)
+            __builtin_prefetch(ahead->next[i], 0, 2);
+}
+
+SPECIALISED void add_strip(const gnn_product *p, const panel *b, const strip *s, int64_t top, int n_rows, int n_vectors,
+                           bool transposed)
 {
     bool add = p->add || b->first > 0;
     for (int i = 0; i < n_rows; i++) {
+        if (p->ahead) fetch_ahead(p->ahead);
         floats total[MAX_VECTORS], *c = (floats *)(p->c + (top + i) * p->c_stride + b->at);
         for (int j = 0; j < n_vectors; j++) total[j] = add ? c[j] : (floats){0};
-        const float *a = s->values + i * s->row_step;
+        const float *a = transposed ? s->copy + i : p->a + (top + i) * p->k + b->first;
         for (uint64_t bits = (uint64_t)s->nonzero[1][i] << HALF | s->nonzero[0][i]; bits; bits &= bits - 1) {
             int64_t k = __builtin_ctzll(bits);
-            float x = a[k * s->step];
-            const floats *row = b->b + k * n_vectors;
+            float x = a[k * (transposed ? STRIP : 1)];
+            const floats *row = b->b + k * MAX_VECTORS;
+            __asm__("" : "+r"(row)); /* An indexed address would cost each multiply-add a second micro-op. */
             for (int j = 0; j < n_vectors; j++) total[j] += x * row[j];
         }
         for (int j = 0; j < n_vectors; j++) c[j] = total[j];
@@ -97,8 +102,11 @@ SPECIALISED void add_strip(const gnn_product *p, const panel *b, const strip *s,
 static void add_strip_of_width(const gnn_product *p, const panel *b, const strip *s, int64_t top, int n_rows)
 {
 #pragma GCC unroll 16
-    for (int n_vectors = 1; n_vectors <= MAX_VECTORS; n_vectors++)
-        if (b->n_vectors == n_vectors) add_strip(p, b, s, top, n_rows, n_vectors);
+    for (int n_vectors = 1; n_vectors <= MAX_VECTORS; n_vectors++) {
+        if (b->n_vectors != n_vectors) continue;
+        if (p->a_transposed) add_strip(p, b, s, top, n_rows, n_vectors, true);
+        else add_strip(p, b, s, top, n_rows, n_vectors, false);
+    }
 }
 
 static void add_panel(const gnn_product *p, const panel *b)

@@ -23,7 +23,14 @@ typedef struct gnn_sum {
     int32_t weight_stride, heads; /* the columns form this many equal runs, each with its own weights */
 } gnn_sum;
 
-#define GNN_WIDEST_VECTOR 16
+#define GNN_WIDEST_VECTOR 16 /* floats: a cache line */
+
+/* Arrays that are wanted soon, of which a sparse product fetches `pace` cache lines for each row that it adds. */
+enum { GNN_N_AHEAD = 4 };
+typedef struct gnn_ahead {
+    const float *next[GNN_N_AHEAD], *end[GNN_N_AHEAD];
+    int pace[GNN_N_AHEAD];
+} gnn_ahead;
 
 /* c (m, n) (+)= a (m, k) b (k, n), all row-major. */
 typedef struct gnn_product {
@@ -33,6 +40,7 @@ typedef struct gnn_product {
     int64_t c_stride;
     bool a_transposed; /* a is stored as (k, m) */
     bool add;
+    gnn_ahead *ahead; /* or NULL */
 } gnn_product;
 
 /* n rows, with a term for each of them and each head: terms[(row * heads + head) * term_stride]. */

@@ -94,6 +94,20 @@ gnnstream.train(*sys.argv[1:], epochs=10**6, patience=10**6, on_event=lambda e: 
     assert gnnstream.train(store, tmp_path, resume=True, epochs=1)["steps"] > 0
 
 
+def test_signals_for_the_callers_handlers_leave_the_products_alone(store, tmp_path):
+    script = """
+import signal, sys, gnnstream
+signal.signal(signal.SIGALRM, lambda *_: None)
+def storm(event):
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGALRM])  # so that the library's threads get them
+    signal.setitimer(signal.ITIMER_REAL, 2e-4, 2e-4)
+print(gnnstream.train(*sys.argv[1:], hidden=512, fanout=[5, 5, 5], epochs=8, on_event=storm)["weights_hash"])
+signal.setitimer(signal.ITIMER_REAL, 0)
+"""
+    calm = gnnstream.train(store, tmp_path / "calm", hidden=512, fanout=[5, 5, 5], epochs=8)["weights_hash"]
+    assert subprocess.check_output([sys.executable, "-c", script, store, tmp_path / "run"], text=True).strip() == calm
+
+
 def test_other_threads_run_meanwhile(tmp_path):
     """Ingest reads a pipe that only another Python thread can fill."""
     os.mkfifo(tmp_path / "edges")
