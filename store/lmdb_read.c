@@ -6,6 +6,7 @@
 #include <lmdb.h>
 #include <sys/stat.h>
 
+#include "base/io.h"
 #include "store/frames.h"
 #include "store/manifest.h"
 #include "store/seal.h"
@@ -37,11 +38,28 @@ static gnn_status explain(const view *v, int code, gnn_error *err)
     return gnn_fail(err, GNN_EINPUT, "%s: not a store: %s is not an LMDB file, or is damaged", v->path, GNN_DATA_FILE);
 }
 
+static gnn_status fail_at_end(const view *v, gnn_error *err)
+{
+    return gnn_damaged(err, v->path, "the end of %s is truncated or altered", GNN_DATA_FILE);
+}
+
+/* An LMDB file that ends inside a page has lost its seal, so LMDB must not see it. Other files it rejects safely. */
+static gnn_status check_unsealed(const view *v, int fd, gnn_error *err)
+{
+    const uint32_t magic = 0xBEEFC0DE; /* follows the first page's header, whose size depends on the version */
+    char start[32];
+    if (v->sealed || v->file_bytes % GNN_BLOCK_BYTES == 0) return GNN_OK;
+    gnn_status rc = gnn_read_at(fd, v->path, start, sizeof start, 0, NULL, err);
+    return !rc && memmem(start, sizeof start, &magic, sizeof magic) ? fail_at_end(v, err) : rc;
+}
+
 static gnn_status open_environment(view *v, int fd, gnn_error *err)
 {
     if (v->file_bytes < 2 * (int64_t)GNN_BLOCK_BYTES)
         return gnn_fail(err, GNN_EINPUT, "%s: not a store, or a truncated one: %s has only %" PRId64 " bytes", v->path,
                         GNN_DATA_FILE, v->file_bytes);
+    gnn_status rc = check_unsealed(v, fd, err);
+    if (rc) return rc;
     int lmdb_fd = -1, code = mdb_env_create(&v->env);
     if (!code) code = mdb_env_set_mapsize(v->env, (size_t)v->file_bytes);
     /* Nothing ever writes to a published file, so no lock is needed, and the folder may be read-only. */
@@ -83,8 +101,7 @@ static gnn_status find_manifest(view *v, gnn_error *err)
         return gnn_fail(err, GNN_EINPUT, "%s: not a store: an LMDB database of another program, or an unfinished one",
                         v->path);
     if (code) return explain(v, code, err);
-    if (!v->sealed && v->file_bytes != v->lmdb_bytes)
-        return gnn_damaged(err, v->path, "the end of %s is truncated or altered", GNN_DATA_FILE);
+    if (!v->sealed && v->file_bytes != v->lmdb_bytes) return fail_at_end(v, err);
     v->manifest_at = gnn_lmdb_offset(v->manifest.mv_data, v->page_bytes);
     if (!is_inside(v, v->manifest_at, v->manifest.mv_size))
         return gnn_damaged(err, v->path, "the manifest lies outside the file");
