@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -108,6 +109,30 @@ static void give_up(int number)
     _exit(1);
 }
 
+static char bus_words[LINE_BYTES];
+static size_t n_bus_words;
+
+/* A read through a map has no other way to fail. What was published stays whole, as after a kill. */
+static void on_bus_error(int number, siginfo_t *info, void *unused)
+{
+    (void)unused;
+    if (info->si_code != BUS_ADRERR) {
+        signal(number, SIG_DFL);
+        raise(number);
+        return;
+    }
+    static atomic_flag reported = ATOMIC_FLAG_INIT;
+    while (atomic_flag_test_and_set(&reported)) pause(); /* Several threads meet it at once. */
+    (void)!write(STDERR_FILENO, bus_words, n_bus_words);
+    _exit(1);
+}
+
+static void handle_bus_errors(console *call)
+{
+    n_bus_words = format_line(call, "", "a mapped file, such as the store, was truncated or cannot be read", bus_words);
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO}, NULL);
+}
+
 static void on_failing(void *context, const char *message)
 {
     n_last_words = (sig_atomic_t)format_line(context, "", message, last_words);
@@ -145,6 +170,7 @@ static gnn_status run(console *call, void *options, const char *const *words, gn
     const gnn_program *p = call->program;
     gnn_invocation work = {sizeof work, words, call, on_progress, on_note, on_event, on_failing, NULL};
     handle_signals();
+    handle_bus_errors(call);
     gnn_status rc = p->invoke ? p->invoke(&work, err) : gnn_command_run(&p->command, options, &work, err);
     if (!rc && call->lost_event) return gnn_fail(err, GNN_ENOMEM, "out of memory for a result");
     return !rc && ferror(stdout) ? gnn_fail(err, GNN_EIO, "cannot write to standard output") : rc;
