@@ -149,6 +149,19 @@ static json_t *choice_text(const char *words, int position)
     return json_stringn(words, strcspn(words, "|"));
 }
 
+/* JSON cannot hold a path that is not UTF-8. Its outline keeps a recorded run from being repeated without the option.
+ */
+static json_t *free_text(const char *text)
+{
+    json_t *json = json_string(text);
+    char *outline = text && !json ? gnn_format("%s", text) : NULL;
+    if (!outline) return json;
+    for (char *c = outline; *c; c++) *c = isascii(*c) ? *c : '?';
+    json = json_string(outline);
+    gnn_free(outline);
+    return json;
+}
+
 static json_t *option_text(const gnn_option *o, const void *field)
 {
     const gnn_whole *whole = field;
@@ -165,7 +178,7 @@ static json_t *option_text(const gnn_option *o, const void *field)
     case GNN_OPT_CACHE: return size->set ? number_text(size->value, size->is_percent ? "%" : "") : NULL;
     case GNN_OPT_TEXT: break;
     }
-    return json_string(*(const char *const *)field);
+    return free_text(*(const char *const *)field);
 }
 
 json_t *gnn_options_json(const gnn_option *table, const void *options)
