@@ -1,1 +1,2 @@
 gnn_add_pytest(fixtures)
+gnn_add_pytest(surroundings)
