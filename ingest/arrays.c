@@ -107,19 +107,6 @@ bool gnn_holds_keys(const char *path)
            (!gnn_probe_fails(gnn_list_keys(path, notice_key, &found, &cause), &cause) && found);
 }
 
-gnn_status gnn_read_integer(const char *name, int64_t *value, gnn_error *err)
-{
-    gnn_stream *s;
-    gnn_status rc = gnn_stream_open(name, &(gnn_stream_options){.n_threads = 1}, &s, err);
-    if (!rc && (!s->counted || s->n_rows != 1 || s->n_columns != 1))
-        rc = gnn_fail(err, GNN_EINPUT, "%s: expected a single number", name);
-    if (!rc) rc = gnn_stream_deselect(s, err);
-    if (!rc) gnn_stream_select(s, 0, GNN_CELL_INTEGER);
-    if (!rc) rc = s->read(s, value, 1, &(int64_t){0}, err);
-    gnn_stream_close(s);
-    return rc;
-}
-
 bool gnn_key_search_offer(gnn_key_search *s, const char *key)
 {
     size_t used = strlen(s->keys), room = sizeof s->keys - used;

@@ -19,7 +19,4 @@ bool gnn_holds_keys(const char *path);
 typedef void gnn_key_fn(void *context, const char *key);
 gnn_status gnn_list_keys(const char *path, gnn_key_fn *visit, void *context, gnn_error *err);
 
-/* Reads a name that stands for one whole number, such as meta.pt:paper or data.npz:num_nodes_list[0]. */
-gnn_status gnn_read_integer(const char *name, int64_t *value, gnn_error *err);
-
 #endif

@@ -23,7 +23,7 @@ void gnn_row_reader_close(gnn_row_reader *c)
     gnn_buffer_free(&c->cells);
 }
 
-void gnn_row_reader_rewind(gnn_row_reader *c)
+static void rewind_reader(gnn_row_reader *c)
 {
     gnn_stream_rewind(c->stream);
     c->n_rows = c->at = 0;
@@ -63,7 +63,7 @@ static gnn_status pairs_read(gnn_stream *s, void *out, int64_t max_rows, int64_t
 static void pairs_rewind(gnn_stream *s)
 {
     gnn_pair_stream *p = (gnn_pair_stream *)s;
-    for (int i = 0; i < 2; i++) gnn_row_reader_rewind(&p->in[i]), p->state[i] = 0;
+    for (int i = 0; i < 2; i++) rewind_reader(&p->in[i]), p->state[i] = 0;
 }
 
 static void pairs_close(gnn_stream *s)

@@ -20,7 +20,6 @@ typedef struct gnn_row_shape {
 } gnn_row_shape;
 gnn_status gnn_row_reader_open(gnn_row_reader *c, const char *path, gnn_row_shape shape, gnn_error *err);
 void gnn_row_reader_close(gnn_row_reader *c);
-void gnn_row_reader_rewind(gnn_row_reader *c);
 /* *row is NULL at the end. */
 gnn_status gnn_row_reader_next(gnn_row_reader *c, const int64_t **row, gnn_error *err);
 

@@ -133,7 +133,8 @@ static gnn_status list_induced(making *k, int relation, gnn_error *err)
 {
     int type = k->topology->relations[relation].dst_type;
     int32_t first = count_before_type(k, type);
-    gnn_walker w = {(const gnn_node *)k->memory->all.data + first, count_before_type(k, type + 1) - first, .context = k};
+    gnn_walker w = {(const gnn_node *)k->memory->all.data + first, count_before_type(k, type + 1) - first,
+                    .context = k};
     k->holes = gnn_holes_of(k->sampler, &k->request, 0, relation);
     return gnn_lists_scan(k->sampler, relation, false, &w, 1, list_inner_edges, err);
 }
@@ -219,18 +220,5 @@ gnn_status gnn_subgraph_sample(gnn_sampler *s, const gnn_request *request, gnn_s
     if (!rc) rc = list_edges(&k, kind, err);
     gnn_node_set_clear(&s->set);
     *out = (gnn_subgraph){m->types.data, m->relations.data, m->seed_places.data, m};
-    return rc;
-}
-
-gnn_status gnn_subgraph_edge_ids(gnn_sampler *s, const gnn_subgraph *g, int relation, int64_t *ids, gnn_error *err)
-{
-    const gnn_subgraph_edges *edges = &g->relations[relation];
-    const gnn_array *stored = gnn_store_array(s->graph->store, GNN_OF_RELATION, relation, GNN_EDGE_IDS);
-    for (int32_t e = 0; e < edges->n && !stored; e++) ids[e] = edges->positions[e];
-    if (!stored) return GNN_OK;
-    gnn_table *table;
-    gnn_status rc = gnn_table_open(s->reader, stored, 0, 0, NULL, &table, err);
-    if (!rc) rc = gnn_reader_gather(s->reader, table, edges->positions, edges->n, ids, err);
-    gnn_table_close(table);
     return rc;
 }

@@ -39,8 +39,4 @@ gnn_status gnn_subgraph_sample(gnn_sampler *s, const gnn_request *request, gnn_s
                                gnn_error *err);
 void gnn_subgraph_free(gnn_subgraph *g);
 
-/* Writes the id of each of a relation's edges: its row in the tables by edge id or, in a store without ids, its
- * position. */
-gnn_status gnn_subgraph_edge_ids(gnn_sampler *s, const gnn_subgraph *g, int relation, int64_t *ids, gnn_error *err);
-
 #endif

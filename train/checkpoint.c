@@ -40,7 +40,8 @@ void gnn_snapshot_destroy(gnn_snapshot *s)
     gnn_buffer_free(&s->memory);
 }
 
-gnn_status gnn_snapshot_take(gnn_snapshot *s, const gnn_trainer *t, gnn_error *err)
+/* Fetches `last`, `mean` and `square`. Fails with GNN_ENUMERIC unless all are finite: no loss has vouched for them. */
+static gnn_status take_snapshot(gnn_snapshot *s, const gnn_trainer *t, gnn_error *err)
 {
     const gnn_params *p = &t->ranks[0].params;
     gnn_status rc = GNN_OK;
@@ -105,10 +106,10 @@ static gnn_status write_checkpoint(gnn_trainer *t, const gnn_buffer *checkpoint,
 
 gnn_status gnn_checkpoint_save(gnn_snapshot *s, gnn_trainer *t, gnn_history *h, json_t *about, gnn_error *err)
 {
-    if (!gnn_trainer_leads(t)) return gnn_snapshot_take(s, t, err);
+    if (!gnn_trainer_leads(t)) return take_snapshot(s, t, err);
     gnn_buffer checkpoint = {0}, weights = {0};
     h->metrics_bytes = t->run->metrics_bytes;
-    gnn_status rc = gnn_snapshot_take(s, t, err);
+    gnn_status rc = take_snapshot(s, t, err);
     if (!rc) rc = gnn_trainer_seal(t, err);
     if (!rc) rc = gnn_tables_seal(&t->tables, false, err);
     if (!rc)

@@ -15,8 +15,6 @@ typedef struct gnn_snapshot {
 
 gnn_status gnn_snapshot_create(gnn_snapshot *s, const gnn_trainer *t, gnn_error *err);
 void gnn_snapshot_destroy(gnn_snapshot *s);
-/* Fetches `last`, `mean` and `square`. Fails with GNN_ENUMERIC unless all are finite: no loss has vouched for them. */
-gnn_status gnn_snapshot_take(gnn_snapshot *s, const gnn_trainer *t, gnn_error *err);
 /* The weights that a run is used with: the best, or without validation the last. */
 float *gnn_snapshot_kept(const gnn_snapshot *s, const gnn_history *h);
 /* Those as a file. `about` is what the run folder records of the run. */

@@ -1,8 +1,7 @@
 /* The entry of training in the library. */
 #include "base/command.h"
 #include "nn/world.h"
-#include "train/temporal/tgl_config.h"
-#include "train/train.h"
+#include "train/workload.h"
 
 static gnn_status run(const char *const *operands, const void *options, const gnn_observer *observer, json_t *summary,
                       gnn_error *err)

@@ -72,7 +72,7 @@ gnn_status gnn_embeddings_declare_table(gnn_trainer *t, int64_t n_rows, int32_t 
     const gnn_train_options *o = t->options;
     gnn_tables_spec spec = {
         .n_rows = n_rows, .widths = {width}, .optimizer = GNN_ROW_ADAGRAD, .learning_rate = DEFAULT_RATE};
-    if (n_rows && width) return gnn_tables_declare(&t->tables, spec, o, err);
+    if (n_rows && width) return gnn_settings_declare_tables(o, spec, &t->tables, err);
     if (!o->embedding_optimizer && !o->embedding_lr.set && !o->embedding_l2.set) return GNN_OK;
     return gnn_fail(err, GNN_EUSAGE,
                     "--embedding-optimizer, --embedding-lr and --embedding-l2 need embeddings; give --embedding-dim");

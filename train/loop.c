@@ -185,7 +185,7 @@ static gnn_status prepare(loop *l, const char *store_path, const gnn_observer *o
     if (rc) return rc;
     gnn_settings_record_common(&l->trainer->settings, o);
     l->trainer->workload->record_options(l->trainer, o);
-    gnn_tables_record_options(&l->trainer->tables, o);
+    gnn_settings_record_tables(&l->trainer->tables, o);
     l->about = gnn_about_make(l->trainer, o);
     if (!l->about) return gnn_fail(err, GNN_ENOMEM, "out of memory");
     bool has_state = l->resumed.about || o->init;

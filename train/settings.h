@@ -5,11 +5,17 @@
 #include "sampler/fanout.h"
 #include "sampler/sampler.h"
 #include "train/models/model.h"
+#include "train/tables/tables.h"
 #include "train/train.h"
+
+#define GNN_MODEL_NAMES "sage|gcn|gat|rsage|rgat|hgt|tgn|jodie|apan|tgat|dysat|wide-deep"
 
 #define GNN_SAMPLING_OPTIONS " full-graph relation-fanout sampling labor-batches "
 #define GNN_TABLE_OPTIONS " embedding-dim embedding-optimizer embedding-lr embedding-l2 "
 #define GNN_NODE_EMBEDDING_OPTIONS " embedding-types no-features "
+#define GNN_TEMPORAL_OPTIONS                                                                                           \
+    " strategy prop-time snapshots duration encoder time-dim updater state-dim state-time-dim state-time state-heads " \
+    "mailbox deliver mail add-features frequency-steps chunks "
 #define GNN_RELATIONAL_OPTIONS " input-layer norm head share-weights "
 
 typedef struct gnn_settings {
@@ -32,6 +38,9 @@ gnn_status gnn_settings_resolve(const gnn_train_options *options, gnn_settings *
 /* Adds GNN_SAMPLING_OPTIONS to fan-outs that have been read, and readies the graph for them. */
 gnn_status gnn_settings_fit_sampling(const gnn_train_options *options, gnn_graph *graph, gnn_reader *reader,
                                      gnn_sampling *how, const gnn_observer *observer, gnn_error *err);
+/* Takes what the options say of the optimizer over `spec`, which has the workload's defaults. */
+gnn_status gnn_settings_declare_tables(const gnn_train_options *options, gnn_tables_spec spec, gnn_tables *out,
+                                       gnn_error *err);
 int32_t gnn_settings_batch_size(const gnn_train_options *options, int n_devices, int32_t fallback);
 
 #define GNN_STATIC_LINK_OPTIONS " relation scorer train-negatives check-negatives keep-targets ignore-times "
@@ -51,5 +60,6 @@ static inline gnn_status gnn_refuse_options(const gnn_train_options *options, co
 /* These spell out the defaults that were taken: a node task's, and those of the batch, the optimizer and the seed. */
 void gnn_settings_record(const gnn_settings *s, gnn_train_options *options);
 void gnn_settings_record_common(const gnn_settings *s, gnn_train_options *options);
+void gnn_settings_record_tables(const gnn_tables *t, gnn_train_options *options);
 
 #endif

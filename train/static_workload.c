@@ -1,7 +1,6 @@
 /* Training a model of a static graph, for whichever objective the trainer has. */
 #include "train/node_report.h"
 #include "train/ownership.h"
-#include "train/temporal/config.h"
 
 static gnn_status choose_model(const char *store_path, const char **model, gnn_error *err)
 {
@@ -158,7 +157,7 @@ gnn_var gnn_static_outputs(const gnn_trainer *t, gnn_tape *tape, const gnn_input
 {
     gnn_var h[GNN_MAX_TYPES] = {0};
     gnn_embeddings_input(t, tape, input, h);
-    gnn_model_apply_split(&t->model, tape, input->typed, input->routes, h, dropout_key);
+    gnn_model_apply(&t->model, tape, input->typed, input->routes, h, dropout_key);
     return t->objective->head ? t->objective->head(t, tape, h, input) : h[t->data.type];
 }
 

@@ -2,7 +2,7 @@
  *
  *     data -> pipeline (sample, read) -> feed (to the device) -> model and task (on the tape) -> loop -> run folder
  *
- * options.c settles what to do, plan.c and gpu_plan.c divide the memory, trainer.c opens the parts and steps.c runs
+ * settings.c settles what to do, plan.c and gpu_plan.c divide the memory, trainer.c opens the parts and steps.c runs
  * them on every device. This header is the way in. */
 #ifndef GNN_TRAIN_TRAIN_H
 #define GNN_TRAIN_TRAIN_H

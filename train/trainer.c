@@ -6,10 +6,10 @@
 #include "base/budget.h"
 #include "base/guard.h"
 #include "base/io.h"
-#include "train/clicks/model.h"
+#include "sampler/timeline.h"
+#include "store/clicks.h"
 #include "train/link_edges.h"
 #include "train/machines.h"
-#include "train/temporal/config.h"
 
 static gnn_status open_devices(gnn_trainer *t, gnn_error *err)
 {

@@ -64,6 +64,11 @@ typedef struct gnn_traits {
     int64_t n_late_floats; /* of the first parameters, whose gradients take longest */
 } gnn_traits;
 
+/* All that the rest of train/ knows of temporal/ and clicks/, which define what is theirs. */
 extern const gnn_workload gnn_static_workload, gnn_temporal_workload, gnn_classifier_workload, gnn_click_workload;
+#define GNN_WIDE_DEEP "wide-deep"
+bool gnn_is_temporal_model(const char *name);
+/* TGL's config files, as gnn-train's options. Every part that applies is set, so no preset's default shows through. */
+extern const gnn_dialect gnn_tgl_dialect;
 
 #endif

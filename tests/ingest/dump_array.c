@@ -37,6 +37,19 @@ static void add_key(void *list, const char *key)
     json_array_append_new(list, json_string(key));
 }
 
+static gnn_status read_integer(const char *name, int64_t *value, gnn_error *err)
+{
+    gnn_stream *s;
+    gnn_status rc = gnn_stream_open(name, &(gnn_stream_options){.n_threads = 1}, &s, err);
+    if (!rc && (!s->counted || s->n_rows != 1 || s->n_columns != 1))
+        rc = gnn_fail(err, GNN_EINPUT, "%s: expected a single number", name);
+    if (!rc) rc = gnn_stream_deselect(s, err);
+    if (!rc) gnn_stream_select(s, 0, GNN_CELL_INTEGER);
+    if (!rc) rc = s->read(s, value, 1, &(int64_t){0}, err);
+    gnn_stream_close(s);
+    return rc;
+}
+
 static gnn_status read_name(const char *mode, const char *name, json_t *result, gnn_error *err)
 {
     json_t *list = json_array();
@@ -45,7 +58,7 @@ static gnn_status read_name(const char *mode, const char *name, json_t *result, 
     if (strcmp(mode, "integer") != 0)
         return read_cells(name, strcmp(mode, "text") ? GNN_CELL_FLOAT : GNN_CELL_TEXT, result, list, err);
     int64_t value;
-    gnn_status rc = gnn_read_integer(name, &value, err);
+    gnn_status rc = read_integer(name, &value, err);
     if (!rc) json_array_append_new(list, json_integer(value));
     return rc;
 }

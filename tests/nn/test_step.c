@@ -54,7 +54,9 @@ static step make_step(const test_case *layers)
 static gnn_var queue_gradients(const step *s)
 {
     gnn_tape_reset(tape);
-    gnn_var logits = gnn_model_forward(&model, tape, s->blocks, s->features, &(gnn_key){7});
+    gnn_var logits = gnn_tape_input(tape, s->features);
+    for (int l = 0; l < model.config.n_layers; l++)
+        logits = gnn_model_layer(&model, tape, l, &s->blocks[l], logits, &(gnn_key){7});
     gnn_var loss = gnn_cross_entropy(tape, logits, s->labels, NULL, 1.0f / 2048);
     gnn_tape_backward(tape, loss);
     assert_ok(gnn_tape_status(tape, &err));

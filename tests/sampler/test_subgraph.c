@@ -145,23 +145,6 @@ static void an_induced_subgraph_has_every_edge_among_its_nodes(void **state)
     }
 }
 
-static void edges_have_their_stored_ids_or_else_their_positions(void **state)
-{
-    (void)state;
-    static int64_t ids[10000];
-    gnn_sampler *sampler = world_sampler(w, &(gnn_sampling){.n_layers = 2, .fanout = {5, 5}});
-    assert_ok(gnn_subgraph_sample(sampler, &(gnn_request){seeds, .n_seeds = N_SEEDS}, GNN_SUBGRAPH_DRAWN, &g, &err));
-    for (int r = CITES; r <= WRITES; r++) {
-        const gnn_subgraph_edges *edges = &g.relations[r];
-        assert_in_range(edges->n, 1, GNN_COUNT_OF(ids));
-        assert_ok(gnn_subgraph_edge_ids(sampler, &g, r, ids, &err));
-        for (int32_t e = 0; e < edges->n; e++)
-            assert_int_equal(ids[e], r == CITES ? w->graph.relations[r].n_edges - 1 - edges->positions[e]
-                                                : edges->positions[e]);
-    }
-    gnn_sampler_destroy(sampler);
-}
-
 static void a_sampler_works_again_after_a_subgraph_past_its_limit(void **state)
 {
     (void)state;
@@ -183,7 +166,6 @@ int main(void)
         cmocka_unit_test(merged_hops_expand_each_node_once),
         cmocka_unit_test(the_first_hop_draws_what_a_layered_batch_does),
         cmocka_unit_test(an_induced_subgraph_has_every_edge_among_its_nodes),
-        cmocka_unit_test(edges_have_their_stored_ids_or_else_their_positions),
         cmocka_unit_test(a_sampler_works_again_after_a_subgraph_past_its_limit),
     };
     return cmocka_run_group_tests(tests, open_world, close_world);

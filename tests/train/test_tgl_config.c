@@ -4,8 +4,8 @@
 
 #include "base/memory.h"
 #include "tests/check.h"
-#include "train/temporal/tgl_config.h"
 #include "train/train.h"
+#include "train/workload.h"
 
 #define COMMON                                                                                                         \
     "device-batch-size=600 lr=0.0001 weight-decay=0 negatives=all frequency-steps=absolute chunks=1 hidden=100 "

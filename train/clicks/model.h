@@ -8,7 +8,6 @@
 #include "nn/layers.h"
 #include "store/clicks.h"
 
-#define GNN_WIDE_DEEP "wide-deep"
 #define GNN_CLICKS_TASK "clicks" /* the kind of task that its runs record */
 
 /* A run records under this key what ties its tables' rows to a store's categories. */

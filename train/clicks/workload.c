@@ -2,7 +2,6 @@
  * node task's. */
 #include "train/clicks/work.h"
 #include "train/node_objective.h"
-#include "train/temporal/config.h"
 
 #define OTHER_OPTIONS                                                                                                  \
     GNN_RELATIONAL_OPTIONS GNN_SAMPLING_OPTIONS GNN_NODE_EMBEDDING_OPTIONS                                             \
@@ -65,7 +64,7 @@ static gnn_status declare(gnn_trainer *t, gnn_error *err)
                             .learning_rate = o->embedding_optimizer == GNN_ROW_ADAM ? ADAM_RATE : ADAGRAD_RATE,
                             .l2 = DEFAULT_L2,
                             .l2_per_use = true};
-    gnn_status rc = gnn_tables_declare(&t->tables, spec, o, err);
+    gnn_status rc = gnn_settings_declare_tables(o, spec, &t->tables, err);
     t->tables.storage.is_hot_first = true;
     return rc;
 }

@@ -96,22 +96,14 @@ gnn_var gnn_model_layer(const gnn_model *m, gnn_tape *t, int layer, const gnn_bl
     return skip.id ? gnn_add(t, h, skip) : h;
 }
 
-gnn_var gnn_model_forward(const gnn_model *m, gnn_tape *t, const gnn_block *blocks, gnn_tensor features,
-                          const gnn_key *dropout_key)
-{
-    gnn_var h = gnn_tape_input(t, features);
-    for (int l = 0; l < m->config.n_layers - m->headless; l++) h = gnn_model_layer(m, t, l, &blocks[l], h, dropout_key);
-    return h;
-}
-
 static void exchange(const gnn_model *m, gnn_tape *t, const gnn_route *routes, gnn_var *h)
 {
     for (int type = 0; routes && type < m->config.topology->n_types; type++)
         if (h[type].id && gnn_model_reads(m, type)) h[type] = gnn_tape_exchange(t, &routes[type], h[type]);
 }
 
-void gnn_model_apply_split(const gnn_model *m, gnn_tape *t, const gnn_typed_layer *typed,
-                           const gnn_route *const *routes, gnn_var h[GNN_MAX_TYPES], const gnn_key *dropout_key)
+void gnn_model_apply(const gnn_model *m, gnn_tape *t, const gnn_typed_layer *typed, const gnn_route *const *routes,
+                     gnn_var h[GNN_MAX_TYPES], const gnn_key *dropout_key)
 {
     for (int l = 0; l < m->config.n_layers - gnn_model_skips_last_layer(m); l++) {
         exchange(m, t, routes[l], h);
@@ -120,12 +112,6 @@ void gnn_model_apply_split(const gnn_model *m, gnn_tape *t, const gnn_typed_laye
     }
     if (m->network && !m->headless) gnn_network_head(m, t, &typed[m->config.n_layers - 1], h, dropout_key);
     exchange(m, t, routes[m->config.n_layers], h);
-}
-
-void gnn_model_apply(const gnn_model *m, gnn_tape *t, const gnn_typed_layer *typed, gnn_var h[GNN_MAX_TYPES],
-                     const gnn_key *dropout_key)
-{
-    gnn_model_apply_split(m, t, typed, (const gnn_route * [GNN_MAX_LAYERS + 1]){0}, h, dropout_key);
 }
 
 bool gnn_model_rereads_input(const gnn_model *m)

@@ -85,13 +85,12 @@ void gnn_model_close(gnn_model *m);
 
 /* The forward pass of any kind. h[type] starts as a row for each of that type's src in typed[0], which may be scattered
  * rows; for each wanted type it ends as (its dst in the last layer, n_outputs). `dropout_key` is the step's, or NULL
- * for evaluation. Every rank must run a training step, also one without seeds. */
-void gnn_model_apply(const gnn_model *m, gnn_tape *t, const gnn_typed_layer *typed, gnn_var h[GNN_MAX_TYPES],
-                     const gnn_key *dropout_key);
-/* The same for a split batch, with routes[level][type] for each of n_layers + 1 levels. h[type] starts as the rows that
+ * for evaluation. Every rank must run a training step, also one without seeds.
+ *
+ * A split batch has routes[level][type] for each of n_layers + 1 levels. h[type] starts as the rows that
  * the rank holds, and ends as those of its seeds. With NULL for each level, the batch is whole. */
-void gnn_model_apply_split(const gnn_model *m, gnn_tape *t, const gnn_typed_layer *typed,
-                           const gnn_route *const *routes, gnn_var h[GNN_MAX_TYPES], const gnn_key *dropout_key);
+void gnn_model_apply(const gnn_model *m, gnn_tape *t, const gnn_typed_layer *typed, const gnn_route *const *routes,
+                     gnn_var h[GNN_MAX_TYPES], const gnn_key *dropout_key);
 /* Whether the type's input can reach a wanted type. */
 bool gnn_model_reads(const gnn_model *m, int type);
 /* Whether the backward pass reads the input's scattered rows again, so that they must stay until it is over. */
@@ -108,9 +107,6 @@ void gnn_model_declare(gnn_model *m, const gnn_model_config *config, gnn_params 
  * scattered rows in any layer. Returns a row for each dst. */
 gnn_var gnn_model_layer(const gnn_model *m, gnn_tape *t, int layer, const gnn_block *block, gnn_var h,
                         const gnn_key *dropout_key);
-/* All layers in turn. Returns (n_seeds, n_outputs). */
-gnn_var gnn_model_forward(const gnn_model *m, gnn_tape *t, const gnn_block *blocks, gnn_tensor features,
-                          const gnn_key *dropout_key);
 
 /* The bound of Glorot and Bengio's uniform initialisation. */
 static inline double gnn_glorot(int32_t fan_in, int32_t fan_out)

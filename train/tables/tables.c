@@ -6,15 +6,12 @@
 
 enum { MIN_CACHED_ROWS = 64 };
 
-gnn_status gnn_tables_declare(gnn_tables *t, gnn_tables_spec spec, const gnn_train_options *o, gnn_error *err)
+gnn_status gnn_tables_declare(gnn_tables *t, gnn_tables_spec spec, uint64_t seed, gnn_error *err)
 {
     if (spec.n_rows > GNN_MAX_TABLE_ROWS)
         return gnn_fail(err, GNN_ERANGE, "embeddings are limited to %" PRId64 " rows, and %" PRId64 " are needed",
                         GNN_MAX_TABLE_ROWS, spec.n_rows);
-    if (o->embedding_optimizer) spec.optimizer = (gnn_row_optimizer)o->embedding_optimizer;
-    spec.learning_rate = gnn_real_or(o->embedding_lr, gnn_real_or(o->lr, spec.learning_rate));
-    spec.l2 = gnn_real_or(o->embedding_l2, spec.l2);
-    *t = (gnn_tables){.spec = spec, .key = gnn_key_for((uint64_t)o->seed.value, GNN_FOR_EMBEDDINGS)};
+    *t = (gnn_tables){.spec = spec, .key = gnn_key_for(seed, GNN_FOR_EMBEDDINGS)};
     size_t n_floats = 0;
     for (int k = 0; k < GNN_MAX_TABLES; k++) {
         t->width += spec.widths[k];
@@ -25,15 +22,6 @@ gnn_status gnn_tables_declare(gnn_tables *t, gnn_tables_spec spec, const gnn_tra
                                    .row_bytes = gnn_round_up(n_floats * sizeof(float), 8),
                                    .n_cached = spec.n_rows};
     return GNN_OK;
-}
-
-void gnn_tables_record_options(const gnn_tables *t, gnn_train_options *o)
-{
-    if (!t->width || o->from) return; /* A classifier only keeps its encoder's. */
-    o->embedding_dim = (gnn_whole){true, t->spec.widths[0]};
-    o->embedding_optimizer = (int)t->spec.optimizer;
-    o->embedding_lr = (gnn_real){true, t->spec.learning_rate};
-    o->embedding_l2 = (gnn_real){true, t->spec.l2};
 }
 
 json_t *gnn_tables_json(const gnn_tables *t)

@@ -8,9 +8,9 @@
 
 #include <stdatomic.h>
 
+#include "base/progress.h"
 #include "base/random.h"
 #include "store/ledger.h"
-#include "train/train.h"
 
 #define GNN_TABLES_NAME "tables" /* of their files, and of their version in a file of weights */
 #define GNN_MAX_TABLES 2
@@ -47,9 +47,8 @@ typedef struct gnn_tables {
     json_t *last, *best;      /* versions: of the latest seal, and of the best validation */
 } gnn_tables;
 
-/* Takes what the options say of the optimizer over `spec`, which has the workload's defaults. Allocates nothing. */
-gnn_status gnn_tables_declare(gnn_tables *t, gnn_tables_spec spec, const gnn_train_options *options, gnn_error *err);
-void gnn_tables_record_options(const gnn_tables *t, gnn_train_options *options);
+/* Allocates nothing. */
+gnn_status gnn_tables_declare(gnn_tables *t, gnn_tables_spec spec, uint64_t seed, gnn_error *err);
 /* For a start event's plan; JSON null without tables. */
 json_t *gnn_tables_json(const gnn_tables *t);
 

@@ -10,11 +10,9 @@
 #include "sampler/timeline.h"
 #include "train/data.h"
 #include "train/settings.h"
+#include "train/workload.h"
 
 #define GNN_MAX_ATTENTIONS 8 /* snapshots times layers */
-#define GNN_TEMPORAL_OPTIONS                                                                                           \
-    " strategy prop-time snapshots duration encoder time-dim updater state-dim state-time-dim state-time state-heads " \
-    "mailbox deliver mail add-features frequency-steps chunks "
 
 /* In the order of each option's choices. */
 enum { GNN_RECENT = 1, GNN_UNIFORM };
@@ -39,8 +37,6 @@ typedef struct gnn_temporal_config {
     bool forwards_mail;
     int32_t n_negatives[GNN_N_PARTS];
 } gnn_temporal_config;
-
-bool gnn_is_temporal_model(const char *name);
 
 /* `training_end` is the time of the last training event. Also sets the batch size, the learning rate and the decay.
  * Fails with GNN_EUSAGE. */

@@ -1,12 +1,11 @@
-/* Only the keys that apply are read, as TGL's files hold others with any value. What contradicts itself in our options
- * too is refused later, once the flags have had their say. */
-#include "train/temporal/tgl_config.h"
-
+/* gnn_tgl_dialect. Only the keys that apply are read, as TGL's files hold others with any value. What contradicts
+ * itself in our options too is refused later, once the flags have had their say. */
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "train/settings.h"
+#include "train/workload.h"
 
 #define REQUIRED NULL
 
