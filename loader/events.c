@@ -43,11 +43,11 @@ static gnn_status plant(gnn_maker *m, forest *f, gnn_error *err)
     for (int64_t i = 0; i < n; i++) ((int64_t *)m->inputs.data)[i] += l->inputs.first_event;
     rc = gnn_timeline_events(t, m->reader, *(const int64_t *)m->inputs.data, n, f->nodes, f->nodes + n, f->times, err);
     if (rc) return rc;
-    gnn_key key = gnn_key_fold(gnn_maker_key(m, GNN_FOR_NEGATIVES), (uint64_t)m->number);
-    const int64_t *range = &l->graph.topology.first_of_type[t->dst_type];
-    for (int64_t i = 0; i < n_negatives; i++)
-        f->nodes[2 * n + i] = (gnn_node)(t->first_of_type[t->dst_type] +
-                                         gnn_below(gnn_key_fold(key, (uint64_t)i), (uint64_t)(range[1] - range[0])));
+    gnn_key key = gnn_negatives_key((uint64_t)l->options.seed, m->epoch);
+    for (int64_t i = 0; i < n_negatives; i++) {
+        int64_t event = ((const int64_t *)m->inputs.data)[i % n];
+        f->nodes[2 * n + i] = gnn_negative(&l->negatives, event < t->bounds[1], key, event, (int32_t)(i / n));
+    }
     for (int64_t i = n; i < n_roots; i++) f->times[i] = f->times[i - n];
     return GNN_OK;
 }

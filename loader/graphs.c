@@ -167,6 +167,7 @@ static gnn_status sample_apart(gnn_maker *m, int64_t n_examples, gnn_error *err)
         else if (m->working_bytes > m->loader->plan.max_sampler_bytes)
             rc = gnn_fail(err, GNN_ENOMEM, "a batch's subgraphs do not fit in memory");
         else if (k < n_examples) rc = add_subgraph(m, k, 1, gnn_key_fold(key, (uint64_t)k), err);
+        if (!rc) rc = gnn_progress(m->observer, "measuring batches", k, n_examples, err);
     }
     for (int type = 0; type < t->n_types && !rc; type++)
         rc = emit_membership(m, type, of_types + type * n_starts, n_examples, err);

@@ -269,7 +269,9 @@ static gnn_status find_events(const finding *f, gnn_error *err)
     if (k == GNN_N_SPLITS) return gnn_fail(err, GNN_EUSAGE, "--split: expected train, valid or test, not '%s'", split);
     f->inputs->first_event = t->bounds[k];
     f->inputs->n = split ? t->bounds[k + 1] - t->bounds[k] : t->n_events;
-    return GNN_OK;
+    if (!(f->loader->options.negatives.value > 0)) return GNN_OK;
+    f->inputs->passing_bytes = (size_t)gnn_min(t->n_events * (int64_t)sizeof(gnn_pair), GNN_TIMELINE_SCAN_BYTES);
+    return gnn_negatives_open(&f->loader->negatives, t, f->reader, true, f->observer, err);
 }
 
 static gnn_status accept_field(finding *f, const gnn_field *given, gnn_error *err)

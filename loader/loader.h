@@ -12,6 +12,7 @@
 #include "base/options.h"
 #include "loader/minibatch.h"
 #include "sampler/links.h"
+#include "sampler/negatives.h"
 #include "sampler/subgraph.h"
 #include "sampler/temporal.h"
 #include "store/names.h"
@@ -69,6 +70,7 @@ struct gnn_loader {
     gnn_loader_options options;
     gnn_graph graph;
     gnn_timeline timeline;
+    gnn_negatives negatives; /* of events */
     gnn_sampling how;
     gnn_inputs inputs;
     int64_t length;
@@ -89,6 +91,7 @@ typedef struct gnn_list {
 /* What one thread needs to make batches. */
 typedef struct gnn_maker {
     const gnn_loader *loader;
+    const gnn_observer *observer; /* only on the caller's thread */
     gnn_reader *reader;
     gnn_sampler *sampler;
     gnn_temporal_sampler *temporal_sampler;

@@ -151,6 +151,7 @@ void gnn_loader_close(gnn_loader *l)
     for (int type = 0; type < GNN_MAX_TYPES; type++) gnn_buffer_free(&l->splits[type]);
     gnn_buffer_free(&l->inputs.items);
     gnn_buffer_free(&l->inputs.ranks);
+    gnn_negatives_close(&l->negatives);
     gnn_timeline_close(&l->timeline);
     gnn_graph_close(&l->graph);
     gnn_free(l);

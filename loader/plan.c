@@ -62,6 +62,7 @@ static gnn_status probe(gnn_loader *l, const gnn_observer *observer, needs *n, g
 {
     gnn_maker *m;
     gnn_status rc = gnn_maker_open(l, &m, err);
+    if (!rc) m->observer = observer;
     range batch = {SIZE_MAX, 0}, working = batch;
     size_t total = 0;
     for (int64_t k = 0; k < gnn_min(MAX_PROBES, l->length) && (k < MIN_PROBES || total < PROBED_BYTES) && !rc; k++) {
@@ -185,6 +186,7 @@ static gnn_status find_needs(gnn_loader *l, gnn_reader *r, const gnn_observer *o
     *n = (needs){.fixed = l->inputs.items.capacity + l->inputs.ranks.capacity + LOADING_BYTES,
                  .whole_cache = tier_bytes(l, r, NARROW) + tier_bytes(l, r, WIDE)};
     for (int type = 0; type < l->graph.topology.n_types; type++) n->fixed += l->splits[type].capacity;
+    n->fixed += l->negatives.nodes.capacity;
     gnn_status rc = measure_disk(l, r, err);
     if (is_temporal(l)) {
         gnn_timeline_sizes least = gnn_timeline_least(&l->timeline, timeline_use(l));

@@ -1,4 +1,4 @@
-add_library(gnn_sampler STATIC batch.c draw.c fanout.c graph.c holes.c hop.c links.c lists.c ranked.c node_set.c owners.c routing.c sampler.c subgraph.c
+add_library(gnn_sampler STATIC batch.c draw.c fanout.c graph.c holes.c hop.c links.c lists.c negatives.c ranked.c node_set.c owners.c routing.c sampler.c subgraph.c
   temporal.c timeline.c timeline_place.c timeline_read.c
   partition/core.c partition/frequency.c partition/map_file.c partition/measure.c partition/partition.c
   partition/presample.c partition/stream.c partition/weights.c)

@@ -10,7 +10,7 @@ add_library(gnn_train STATIC
   models/gat.c models/gcn.c models/model.c models/sage.c
   models/hgt.c models/network.c models/rgat.c models/rsage.c models/tally.c
   temporal/answer.c temporal/blocks.c temporal/builder.c temporal/config.c temporal/edgebank.c temporal/evaluation.c
-  temporal/itinerary.c temporal/limits.c temporal/model.c temporal/negatives.c temporal/params.c temporal/plan.c
+  temporal/itinerary.c temporal/limits.c temporal/model.c temporal/params.c temporal/plan.c
   temporal/report.c temporal/stages.c temporal/state.c temporal/tgl_config.c temporal/workload.c
   temporal/classifier.c temporal/classify.c temporal/classify_plan.c temporal/classify_stages.c temporal/frozen.c
   temporal/label_rows.c)

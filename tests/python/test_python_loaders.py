@@ -261,6 +261,14 @@ def test_events_in_order_with_a_strictly_earlier_past(tmp_path, name, strategy):
     assert parts == [seen[:280], seen[280:340], seen[340:]]
 
 
+def test_a_training_events_negatives_are_trainings_destinations(tmp_path):
+    (tmp_path / "events.csv").write_text("".join(f"{i % 3},{100 + i // 10},{i}\n" for i in range(100)))
+    gnnstream.ingest(tmp_path / "events.csv", tmp_path / "store", columns="src,dst,time")
+    for split, end in [("train", 107), ("test", 110)]:
+        (batch,) = Events(tmp_path / "store", 100, 20, split=split)
+        assert set(batch["neg_dst"].tolist()) == set(range(100, end))
+
+
 @pytest.mark.parametrize(
     "make, options, error, text",
     [

@@ -1,7 +1,7 @@
 /* What a timeline accepts, how it splits and reads its events and features, and the pool of negatives. */
+#include "sampler/negatives.h"
 #include "tests/check.h"
 #include "tests/sampler/events.h"
-#include "train/temporal/negatives.h"
 
 enum { MAX_EVENTS = (1 << 20) + 5000, N_READ = 9000, MAX_WIDTH = 7 };
 

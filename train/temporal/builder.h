@@ -2,8 +2,8 @@
 #ifndef GNN_TRAIN_TEMPORAL_BUILDER_H
 #define GNN_TRAIN_TEMPORAL_BUILDER_H
 
+#include "sampler/negatives.h"
 #include "train/temporal/batch.h"
-#include "train/temporal/negatives.h"
 
 /* A pair to score, or with src alone a node to embed. */
 typedef struct gnn_question {

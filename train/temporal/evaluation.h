@@ -3,7 +3,7 @@
 #ifndef GNN_TRAIN_TEMPORAL_EVALUATION_H
 #define GNN_TRAIN_TEMPORAL_EVALUATION_H
 
-#include "train/temporal/negatives.h"
+#include "sampler/negatives.h"
 
 typedef struct gnn_evaluation gnn_evaluation;
 

@@ -1,5 +1,5 @@
 /* Finds the pool of negatives. */
-#include "train/temporal/negatives.h"
+#include "sampler/negatives.h"
 
 typedef struct listing {
     gnn_negatives *pool;

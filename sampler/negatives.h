@@ -1,6 +1,6 @@
 /* The nodes that stand in for an event's dst. A draw is uniform over a pool, with replacement and unfiltered. */
-#ifndef GNN_TRAIN_TEMPORAL_NEGATIVES_H
-#define GNN_TRAIN_TEMPORAL_NEGATIVES_H
+#ifndef GNN_SAMPLER_NEGATIVES_H
+#define GNN_SAMPLER_NEGATIVES_H
 
 #include "base/random.h"
 #include "sampler/timeline.h"
