@@ -24,6 +24,7 @@ set_target_properties(list_pairs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_B
 gnn_add_pytest(link_maths)
 gnn_add_pytest(links)
 gnn_add_pytest(split)
+gnn_add_pytest(combinations)
 gnn_add_pytest(machines)
 gnn_add_pytest(click_maths)
 gnn_add_pytest(clicks)
