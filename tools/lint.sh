@@ -5,6 +5,7 @@ build=$1
 sources() { git ls-files --cached --others --exclude-standard "$@"; }
 
 sources '*.c' '*.h' '*.cpp' '*.cu' '*.cuh' | xargs clang-format --dry-run -Werror
+sources '*.c' '*.h' '*.cu' '*.cuh' '*.def' | grep -v '^tests/' | xargs python3 tools/check_folders.py
 # Only what this build compiles: without the CUDA toolkit the simulator's headers are missing.
 sources '*.c' '*.cpp' | while read -r file; do grep -q "/$file\"" "$build/compile_commands.json" && echo "$file"; done |
   xargs -P "$(nproc)" -n 4 clang-tidy -p "$build" --quiet --extra-arg=-Wno-ignored-optimization-argument --extra-arg=-fno-caret-diagnostics

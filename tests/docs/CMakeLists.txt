@@ -1,0 +1,1 @@
+gnn_add_pytest(docs)
