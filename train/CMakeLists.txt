@@ -1,6 +1,6 @@
 add_library(gnn_train STATIC
   cache_order.c command.c data.c
-  demand.c feed.c gpu_cache.c gpu_graph.c gpu_plan.c ownership.c pass.c pipeline.c plan.c shares.c sheet.c steps.c trainer.c
+  demand.c feed.c gpu_cache.c gpu_graph.c gpu_plan.c ownership.c pass.c pipeline.c plan.c plan_base.c shares.c sheet.c steps.c trainer.c
   checkpoint.c history.c loop.c machines.c options.c recall.c report.c run.c schedule.c settings.c weights_file.c
   page.c page_advice.c page_charts.c page_costs.c page_log.c
   link_edges.c link_objective.c link_pass.c link_scorer.c link_scores.c
