@@ -80,7 +80,9 @@ class PygForm(NumpyForm):
 
     def subgraphs(self, groups: Groups) -> Any:
         """Also records what Batch.from_data_list does, which batch[i] and to_data_list() need."""
-        batch = self.data.Batch(_base_cls=self.data.Data if None in groups else self.data.HeteroData)
+        has_texts = any(isinstance(values.get("n_id"), np.ndarray) for values in groups.values())
+        kind = importlib.import_module("._text_batch", __package__).TextBatch if has_texts else self.data.Batch
+        batch = kind(_base_cls=self.data.Data if None in groups else self.data.HeteroData)
         slices: Groups = {key: {} for key in groups}
         increments: Groups = {key: {} for key in groups}
         for key, values in groups.items():

@@ -22,6 +22,13 @@ def is_edge_type(value: object) -> bool:
     return isinstance(value, tuple | list) and len(value) == 3 and all(isinstance(part, str) for part in value)
 
 
+def is_typed(value: object) -> bool:
+    """Whether it is (type, nodes). A list of two texts is two ids."""
+    if not isinstance(value, tuple | list) or len(value) != 2 or not isinstance(value[0], str):
+        return False
+    return isinstance(value, tuple) or not np.isscalar(value[1])
+
+
 def split_of(name: str) -> str:
     return "valid" if name == "val" else name
 
@@ -55,7 +62,7 @@ class GraphLoader(Loader):
     def _take_nodes(self, nodes: Any) -> Inputs:
         if isinstance(nodes, str) and (nodes in self._schema.types or nodes not in SPLITS):
             nodes = nodes, None
-        if isinstance(nodes, tuple) and len(nodes) == 2 and isinstance(nodes[0], str):
+        if is_typed(nodes):
             if nodes[0] not in self._schema.types:
                 raise UsageError(
                     f"input_nodes: {nodes[0]!r} is neither a split nor one of the types {self._schema.types};"
@@ -72,7 +79,8 @@ class GraphLoader(Loader):
         self._options["keep_targets"] = keep_targets
         if is_edge_type(pairs):
             pairs = pairs, None
-        if isinstance(pairs, tuple) and len(pairs) == 2 and is_edge_type(pairs[0]):
+        # Two rows of three text ids each are no (edge type, pairs).
+        if isinstance(pairs, tuple | list) and [is_edge_type(part) for part in pairs[:3]] == [True, False]:
             self._options["relation"], pairs = ":".join(pairs[0]), pairs[1]
         if pairs is None or isinstance(pairs, str):
             if labels is not None:

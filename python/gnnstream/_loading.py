@@ -99,6 +99,7 @@ class Loader:
         self.transform: Callable[[Any], Any] | None = keywords.pop("transform", None)
         self._form = form_of(keywords.pop("output", "auto"))
         self._options = {name: keywords.pop(name, None) for name in PASSED_ON} | {"batch_size": batch_size}
+        self._options |= {name: bool(self._options[name]) for name in ("shuffle", "drop_last")}
         self._options |= shard_of(keywords.pop("rank", None), keywords.pop("world_size", None))
         if (generator := keywords.pop("generator", None)) is not None and self._options["seed"] is None:
             self._options["seed"] = generator.initial_seed() % 2**62
@@ -110,7 +111,9 @@ class Loader:
             elif name not in IGNORED:
                 raise TypeError(f"{type(self).__name__}() got an unexpected keyword argument {name!r}")
         self._schema = Schema(invoke(library.gnn_invoke_info, [store], {})["schema"])
-        self._epoch = 0
+        # Ranks often seed PyTorch apart, and must share one order.
+        is_free = self._options["seed"] is None and self._options["world_size"] in (None, 1)
+        self._epoch: int | None = None if is_free else 0
 
     def _open(self, options: Mapping[str, object], inputs: list[tuple[Field, Array]]) -> None:
         handles = self._handles = Handles()
@@ -118,10 +121,11 @@ class Loader:
         fields = (Field * len(inputs))(*(field for field, _ in inputs))
 
         def open_both(call: Any, failure: Any) -> int:
-            status: int = library.gnn_store_open(os.fsencode(self.store), byref(handles.store), failure)
-            return status or library.gnn_loader_open(
-                handles.store, call, fields, len(inputs), byref(handles.loader), failure
-            )
+            with handles.lock:  # After a second Ctrl-C, invoke no longer waits for this.
+                status: int = library.gnn_store_open(os.fsencode(self.store), byref(handles.store), failure)
+                return status or library.gnn_loader_open(
+                    handles.store, call, fields, len(inputs), byref(handles.loader), failure
+                )
 
         try:
             self.summary: Event = invoke(open_both, [], {**self._options, **options})
@@ -147,14 +151,22 @@ class Loader:
         batch = self._assemble(minibatch.columns())
         return self.transform(batch) if self.transform else batch
 
+    def _take_epoch(self) -> int:
+        """Like PyG's, an unseeded loader draws at each epoch, so torch.manual_seed also works once it is made."""
+        if self._epoch is None and isinstance(self._form, PygForm):
+            return int(self._form.torch.randint(2**62, (), device="cpu"))
+        epoch = self._epoch or 0
+        self._epoch = epoch + 1
+        return epoch
+
     def __iter__(self) -> Iterator[Any]:
         handles, iterator, failure = self._handles, object(), Failure()
         handles.check()
         try:
             with handles.lock:
                 handles.check()
-                handles.iterator, epoch, self._epoch = iterator, self._epoch, self._epoch + 1
-                failure.check(library.gnn_loader_start(handles.loader, epoch, byref(failure)))
+                handles.iterator = iterator
+                failure.check(library.gnn_loader_start(handles.loader, self._take_epoch(), byref(failure)))
             for _ in range(len(self)):
                 yield self._next(iterator)
         finally:
@@ -164,7 +176,7 @@ class Loader:
         return int(self.summary["batches"])
 
     def set_epoch(self, epoch: int) -> None:
-        """Numbers the next epoch. Otherwise they count up from 0."""
+        """Numbers the next epoch. Later ones count up from it, whatever PyTorch's seed."""
         self._epoch = operator.index(epoch)
 
     def close(self) -> None:

@@ -15,6 +15,7 @@ import pytest
 from loading import plain_graph
 
 import gnnstream
+from gnnstream import _loading
 
 
 @pytest.fixture(scope="module")
@@ -108,3 +109,41 @@ def test_a_script_may_exit_in_the_middle_of_an_epoch(g):
     script = "import gnnstream, sys; i = iter(gnnstream.NeighborLoader(sys.argv[1], [3], output='numpy')); b = next(i)"
     done = subprocess.run([sys.executable, "-c", script, g.store], capture_output=True, timeout=60)
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_store_is_not_closed_under_a_loader_that_is_opening(make, monkeypatch):
+    """As when a second Ctrl-C ends the wait for the first to take effect."""
+    started, order = threading.Event(), []
+
+    def slow_open(*_):
+        started.set()
+        time.sleep(0.2)
+        order.append("opened")
+        return 0
+
+    def impatient(function, operands, options):
+        if operands:
+            return invoke(function, operands, options)
+        threading.Thread(target=function, args=(None, None)).start()
+        started.wait()
+        raise KeyboardInterrupt
+
+    invoke, close = _loading.invoke, _loading.library.gnn_store_close
+    gc.collect()
+    monkeypatch.setattr(_loading, "invoke", impatient)
+    monkeypatch.setattr(_loading.library, "gnn_loader_open", slow_open)
+    monkeypatch.setattr(_loading.library, "gnn_store_close", lambda store: (order.append("closed"), close(store)))
+    with pytest.raises(KeyboardInterrupt):
+        make()
+    assert order[:2] == ["opened", "closed"]
+
+
+@pytest.mark.parametrize("is_there, advice", [(False, "pip install"), (True, "install-packages.sh")])
+def test_an_import_without_the_library_says_what_to_do(tmp_path, is_there, advice):
+    if is_there:
+        (tmp_path / "lib").mkdir()
+        (tmp_path / "lib" / "libgnnstream.so").write_text("no library")
+    env = os.environ | {"GNN_PREFIX": str(tmp_path)}
+    done = subprocess.run([sys.executable, "-c", "import gnnstream"], capture_output=True, text=True, env=env)
+    last = done.stderr.splitlines()[-1]
+    assert last.startswith("ImportError") and str(tmp_path) in last and advice in last

@@ -1,7 +1,9 @@
 """The loaders beside PyTorch Geometric's own, which give the same subgraphs when all neighbours are taken."""
 
+import pickle
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -158,12 +160,50 @@ def test_text_ids(tmp_path):
     assert batch.to("cpu").validate() and batch.n_id[0] == "n3" and batch.num_nodes == len(batch.n_id)
 
 
+@pytest.mark.parametrize("typed", [False, True])
+def test_subgraphs_come_apart_with_their_text_ids(tmp_path, typed):
+    e = event_graph(tmp_path, "n{}".format, bipartite=typed)
+    roots = ["n3", "n5", "n1"]
+    (batch,) = gnnstream.SubgraphLoader(e.store, [-1], ("dst", roots) if typed else roots, batch_size=3)
+    assert isinstance(batch, Batch)
+    for root, part in zip(roots, pickle.loads(pickle.dumps(batch)).to("cpu").to_data_list(), strict=True):
+        src, dst = (part["src"], part["dst"]) if typed else (part, part)
+        assert dst.n_id[0] == root and set(src.n_id) == set(e.src[e.dst == root]) | (set() if typed else {root})
+
+
+def test_lists_stand_for_tuples_and_numbers_for_flags(e, tmp_path):
+    (batch,) = gnnstream.NeighborLoader(e.store, [1], ["dst", torch.tensor([4, 2])], batch_size=2, shuffle=0)
+    assert batch["dst"].n_id.tolist() == [4, 2]
+    (batch,) = gnnstream.LinkNeighborLoader(e.store, [], [e.forward, torch.tensor([[1], [2]])])
+    assert (batch["src"].n_id.tolist(), batch["dst"].n_id.tolist()) == ([1], [2])
+    rows = ["n1", "n2", "n3"], ["n4", "n5", "n6"]
+    (batch,) = gnnstream.LinkNeighborLoader(event_graph(tmp_path, "n{}".format).store, [], rows, batch_size=3)
+    assert batch.n_id[batch.edge_label_index.numpy()].tolist() == list(rows)
+
+
+def test_an_unseeded_loader_follows_torch(g):
+    def epochs(loader, seed):
+        torch.manual_seed(seed)
+        return [torch.cat([batch.n_id for batch in loader]).tolist() for _ in range(2)]
+
+    make = partial(gnnstream.NeighborLoader, g.store, [2], batch_size=100, shuffle=True)
+    loader = make()
+    first = epochs(loader, 1)
+    assert first[0] != first[1] and first[0] not in epochs(loader, 2)
+    assert first == epochs(loader, 1) == epochs(make(), 1)
+    assert epochs(make(seed=0), 1) == epochs(make(seed=0), 2)
+    assert epochs(make(rank=1, world_size=2), 1) == epochs(make(rank=1, world_size=2), 2)
+    loader.set_epoch(0)
+    assert epochs(loader, 1) == epochs(make(seed=0), 2)
+
+
 RANK = """
-import sys, torch.distributed as dist, gnnstream
+import sys, torch, torch.distributed as dist, gnnstream
 dist.init_process_group("gloo", "file://" + sys.argv[2], world_size=2, rank=int(sys.argv[3]))
-for batch in gnnstream.NeighborLoader(sys.argv[1], [1], range(21), batch_size=5, shuffle=True, output="numpy"):
+torch.manual_seed(dist.get_rank())
+for batch in gnnstream.NeighborLoader(sys.argv[1], [1], range(21), batch_size=5, shuffle=True):
     dist.barrier()
-    print(*batch["input_id"])
+    print(*batch.input_id.tolist())
 dist.destroy_process_group()
 """
 
