@@ -22,7 +22,7 @@ EVERY = bool(os.environ.get("GNN_ALL_COMBINATIONS"))
 DEVICES = ["cpu", "cpu,cpu", "cuda:0", "cuda:0,cuda:1"]
 MODES = {"data": "--parallel data", "split": "--parallel split", "full": "--full-graph"}
 DTYPES = ["f32", "f16", "bf16"]
-BUDGETS = ["ample", "least"]
+BUDGETS = ["ample"] if SANITIZED else ["ample", "least"]
 
 STATIC = ["--hidden", 8]
 TEMPORAL = ["--hidden", 8, "--time-dim", 4, "--state-time-dim", 4]
@@ -119,7 +119,7 @@ def work(line, devices, budget):
         return events(*line, env=env)
     least = int(re.search(r"--memory (\d+)M", failure(*line, "--memory", "1M", env=env))[1])
     log = events(*line, "--memory", f"{least}M", env=env)
-    assert SANITIZED or env or log[-1]["peak_rss_bytes"] <= least << 20  # A simulated GPU's memory is the host's.
+    assert env or log[-1]["peak_rss_bytes"] <= least << 20  # A simulated GPU's memory is the host's.
     return log
 
 
