@@ -14,8 +14,10 @@ size_t gnn_plan_base_bytes(const gnn_trainer *t)
     int n_threads = t->settings.n_threads + (t->devices.n > 1 ? t->devices.n : 0);
     const gnn_train_options *o = t->options;
     bool copies_tables = !t->inference && !o->resumed && (o->init || o->from);
+    size_t resident_bytes =
+        t->inference && t->inference->resident_bytes ? t->inference->resident_bytes : gnn_rss_bytes();
     /* The parameters' size also covers a checkpoint's arrays and its files, or the CPU's partial sums. */
-    return gnn_rss_bytes() + SLACK_BYTES + GNN_READER_BYTES + gnn_params_bytes(&t->ranks[0].params) * 9 / 4 +
+    return resident_bytes + SLACK_BYTES + GNN_READER_BYTES + gnn_params_bytes(&t->ranks[0].params) * 9 / 4 +
            (size_t)n_threads * THREAD_BYTES + (t->inference ? t->inference->pending_bytes : 0) +
            (copies_tables ? gnn_tables_copy_bytes(&t->tables) : 0);
 }
@@ -33,10 +35,12 @@ size_t gnn_plan_usable_bytes(size_t budget_bytes)
 gnn_status gnn_plan_refuse(const gnn_trainer *t, size_t budget_bytes, size_t least_bytes, gnn_error *err)
 {
     bool threads_matter = t->inference || (size_t)t->settings.n_threads * THREAD_BYTES > least_bytes / 4;
+    size_t advice_bytes = least_bytes + least_bytes / (PAGE_TABLE_SHARE - 1) + ADVICE_MARGIN_BYTES;
+    size_t *most_bytes = t->inference ? t->inference->advice_bytes : NULL;
+    if (most_bytes) advice_bytes = *most_bytes = advice_bytes > *most_bytes ? advice_bytes : *most_bytes;
     return gnn_fail(err, GNN_ENOMEM,
                     "%s of memory is too little for this run: give it --memory %zuM, or lower --batch-size%s or %s",
-                    gnn_size_text(budget_bytes).text,
-                    (least_bytes + least_bytes / (PAGE_TABLE_SHARE - 1) + ADVICE_MARGIN_BYTES) / GNN_MIB,
+                    gnn_size_text(budget_bytes).text, advice_bytes / GNN_MIB,
                     t->options->from || t->workload == &gnn_click_workload ? "" : ", --fanout",
                     t->options->host_cache.set ? "--host-cache"
                     : threads_matter           ? "--threads"

@@ -45,6 +45,9 @@ typedef struct gnn_inference {
     const json_t *embedded_types; /* the names of those that the tables have rows for, or NULL */
     const char *const *end_types; /* the two of a typed link run, or NULL */
     size_t pending_bytes;         /* that its owner will hold, and that are not resident when the plan is made */
+    /* For a prediction of several stages. The first is what was resident when this stage was checked, or 0: the plan's
+     * slack covers what the process has grown by since. The other is the most that any refusal has named, or NULL. */
+    size_t resident_bytes, *advice_bytes;
 } gnn_inference;
 
 typedef struct gnn_trainer {

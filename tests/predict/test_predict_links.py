@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from links import adjacency, embed, make_store, noise, random_pairs, ranking_metrics, score, train_run, weights_of
 from programs import SANITIZED, failure, summary
+from programs import run as run_program
 
 N = 1100  # over a tile of sources, and of destinations
 EDGES, X = random_pairs(N, 4000), noise(N)
@@ -121,3 +122,19 @@ def test_wrong_usage_is_explained(trained, tmp_path):
     assert "only to --top" in failure(*command, "--embeddings", "--new-only", status=2)
     assert "5000" in failure(*command, "--pairs", listed(tmp_path / "pairs.csv", [[1, 2], [3, 5000]]))
     assert not (tmp_path / "out.csv").exists()
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer's memory is not ours to budget")
+@pytest.mark.parametrize("ends", [("user", "item"), ("item", "user")])
+def test_the_budget_that_is_named_serves_both_ends(tmp_path, ends):
+    """A batch of all items needs more than one of all users, or than the scoring."""
+    pairs = np.c_[np.arange(6000) // 100, np.arange(6000)][:, :: 1 if ends[0] == "user" else -1]
+    store = make_store(tmp_path, pairs, {"item": noise(6000, 2), "user": noise(60, 2)}, "--undirected", ends=ends)
+    flags = ["--model", "hgt", "--hidden", 256, "--fanout", 2, "--batch-size", 4, "--max-steps", 1, "--no-eval"]
+    train_run(store, tmp_path / "run", *flags)
+    command = ["gnn-predict", tmp_path / "run", "--out", tmp_path / "p.csv", "--devices", "cpu", "--batch-size", 6000]
+    command += ["--pairs", listed(tmp_path / "pairs.csv", pairs)]
+    least = int(re.search(r"--memory (\d+)M", failure(*command, "--memory", "1M"))[1])
+    refused = run_program(*command, "--json", "--memory", f"{least - 24}M")
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert summary(*command, "--memory", f"{least}M")["peak_rss_bytes"] <= least << 20

@@ -54,6 +54,9 @@ gnn_status gnn_clicks_open_model(gnn_prediction *p, const gnn_predict_options *o
 gnn_status gnn_prediction_open_model(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err);
 void gnn_prediction_retire(gnn_prediction *p);
 
+/* Whether sampled prediction of the selection fits the budget. The model must be opened anew after it. */
+gnn_status gnn_sampled_check(gnn_prediction *p, gnn_error *err);
+
 /* These fill `results`, given a trainer whose model is open. */
 gnn_status gnn_predict_sampled(gnn_prediction *p, gnn_error *err);
 gnn_status gnn_predict_exact(gnn_prediction *p, gnn_error *err);

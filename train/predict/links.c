@@ -18,12 +18,17 @@ typedef struct job {
     gnn_embeddings embeddings[2];
     const gnn_embeddings *of_end[2];
     gnn_pair_scorer scorer;
+    size_t advice_bytes; /* the most that a refusal has named */
+    bool rows_refused;
+    size_t unread_bytes;      /* of those rows */
+    size_t resident_bytes[2]; /* when each end was checked, or 0 */
 } job;
 
 /* Refuses rows whose scoring cannot fit, before any work is done. */
 static gnn_status admit_rows(void *context, int64_t n_rows, size_t bytes, gnn_error *err)
 {
-    const job *j = context;
+    job *j = context;
+    size_t roster_bytes = bytes;
     const gnn_prediction *p = j->prediction;
     int64_t n_pairs = j->k ? n_rows * j->k : n_rows, n_nodes = p->trainer->data.graph.n_nodes;
     if (n_rows > INT32_MAX || n_pairs > INT32_MAX)
@@ -33,9 +38,10 @@ static gnn_status admit_rows(void *context, int64_t n_rows, size_t bytes, gnn_er
     bytes += 2 * gnn_node_set_bytes(n_nodes) + gnn_pair_scorer_bytes(j->width) + SLACK_BYTES;
     if (gnn_prediction_room(p, bytes) >= 0) return GNN_OK;
     size_t least = gnn_plan_base_bytes(p->trainer) + bytes;
+    j->advice_bytes = least + least / 64, j->unread_bytes = roster_bytes, j->rows_refused = true;
     return gnn_fail(err, GNN_ENOMEM,
                     "%s of memory is too little for %" PRId64 " pairs: give it --memory %zuM, or ask for fewer",
-                    gnn_size_text(p->budget_bytes).text, n_pairs, (least + least / 64) / GNN_MIB);
+                    gnn_size_text(p->budget_bytes).text, n_pairs, j->advice_bytes / GNN_MIB);
 }
 
 static gnn_status read_rows(job *j, gnn_error *err)
@@ -59,41 +65,77 @@ static gnn_status read_rows(job *j, gnn_error *err)
     return rc;
 }
 
-static void select_end(const job *j, int end, gnn_node_set *set)
+/* Selects the nodes of the open model's type, at whichever ends have it. Rows that were not read may name any. */
+static gnn_status select_ends(job *j, gnn_error *err)
 {
-    const gnn_roster *r = &j->prediction->selection.roster;
-    if (end < r->n_ends) gnn_node_set_add(set, r->nodes[end].data, r->n_rows);
-    else
-        for (int64_t node = 0; node < j->n_destinations; node++) gnn_node_set_add(set, &(gnn_node){(gnn_node)node}, 1);
+    const gnn_data *d = &j->prediction->trainer->data;
+    gnn_selection *s = &j->prediction->selection;
+    int64_t n_nodes = d->features[d->type].n_rows;
+    gnn_status rc = gnn_node_set_create(&s->set, n_nodes, err);
+    if (rc) return rc;
+    for (int end = 0; end < 2; end++) {
+        if (j->types[end] != d->type) continue;
+        if (end < s->roster.n_ends && !j->rows_refused)
+            gnn_node_set_add(&s->set, s->roster.nodes[end].data, s->roster.n_rows);
+        else
+            for (int64_t node = 0; node < n_nodes; node++) gnn_node_set_add(&s->set, &(gnn_node){(gnn_node)node}, 1);
+    }
+    s->n_nodes = gnn_count_members(&s->set);
+    return GNN_OK;
 }
 
-/* Embeds the nodes of the open model's type, at whichever ends have it. */
-static gnn_status embed(job *j, gnn_embeddings *out, gnn_error *err)
+static gnn_status reopen_model(job *j, int end, gnn_error *err)
 {
     gnn_prediction *p = j->prediction;
-    const gnn_data *d = &p->trainer->data;
-    gnn_selection *s = &p->selection;
-    gnn_status rc = gnn_node_set_create(&s->set, d->features[d->type].n_rows, err);
+    gnn_trainer_close(p->trainer);
+    p->trainer = NULL;
+    p->options.type = p->saved.end_types[end];
+    return gnn_prediction_open_model(p, j->options, err);
+}
+
+/* Plans for each end before either is computed, so that a refusal comes first, and names a budget that all fit. */
+static gnn_status check_ends(job *j, gnn_error *err)
+{
+    gnn_prediction *p = j->prediction;
+    int64_t n_nodes = p->trainer->data.graph.n_nodes;
+    int64_t n_places = j->k || j->rows_refused ? n_nodes : gnn_min(n_nodes, 2 * p->selection.roster.n_rows);
+    p->inference.pending_bytes = j->unread_bytes + (size_t)n_places * sizeof(int32_t) + gnn_node_set_bytes(n_nodes);
+    gnn_status verdict = GNN_OK;
+    for (int end = 0; end < 1 + (j->types[0] != j->types[1]); end++) {
+        gnn_status rc = end ? reopen_model(j, end, err) : GNN_OK;
+        if (!rc) rc = select_ends(j, err);
+        if (!rc) rc = gnn_sampled_check(p, err);
+        gnn_node_set_destroy(&p->selection.set);
+        j->resident_bytes[end] = p->inference.resident_bytes;
+        if (rc == GNN_ENOMEM) verdict = rc;
+        else if (rc) return rc;
+    }
+    return verdict;
+}
+
+static gnn_status embed(job *j, int end, gnn_error *err)
+{
+    gnn_prediction *p = j->prediction;
+    p->inference.resident_bytes = j->resident_bytes[end];
+    gnn_status rc = select_ends(j, err);
     if (rc) return rc;
-    for (int end = 0; end < 2; end++)
-        if (j->types[end] == d->type) select_end(j, end, &s->set), j->of_end[end] = out;
-    s->n_nodes = gnn_count_members(&s->set);
     rc = gnn_predict_nodes(p, j->options, err);
-    *out = (gnn_embeddings){s->set, p->places, p->results};
-    s->set = (gnn_node_set){0}, p->places = (gnn_buffer){0}, p->results = NULL, p->n_placed = 0;
+    j->embeddings[end] = (gnn_embeddings){p->selection.set, p->places, p->results};
+    p->selection.set = (gnn_node_set){0}, p->places = (gnn_buffer){0}, p->results = NULL, p->n_placed = 0;
     return rc;
 }
 
 static gnn_status embed_ends(job *j, gnn_error *err)
 {
-    gnn_prediction *p = j->prediction;
-    gnn_status rc = embed(j, &j->embeddings[0], err);
-    if (rc || j->types[0] == j->types[1]) return rc;
-    gnn_trainer_close(p->trainer);
-    p->trainer = NULL;
-    p->options.type = p->saved.end_types[1];
-    rc = gnn_prediction_open_model(p, j->options, err);
-    return rc ? rc : embed(j, &j->embeddings[1], err);
+    bool differ = j->types[0] != j->types[1];
+    j->of_end[0] = &j->embeddings[0], j->of_end[1] = &j->embeddings[differ];
+    if (!differ) return embed(j, 0, err);
+    gnn_status rc = check_ends(j, err);
+    for (int end = 0; end < 2 && !rc; end++) {
+        rc = reopen_model(j, end, err);
+        if (!rc) rc = embed(j, end, err);
+    }
+    return rc;
 }
 
 /* Rows of embeddings that are read at once, each such window being one pass over a sheet. */
@@ -221,8 +263,14 @@ gnn_status gnn_predict_links(gnn_prediction *p, const gnn_predict_options *o, gn
     job j = {.prediction = p, .options = o, .width = p->saved.scorer.width};
     gnn_columns scores = p->columns;
     p->columns.width = j.width;
+    p->inference.advice_bytes = &j.advice_bytes;
     gnn_status rc = read_rows(&j, err);
+    if (j.rows_refused && !gnn_predict_is_exact(o)) { /* The model may need more still. */
+        gnn_status more = check_ends(&j, err);
+        if (more) rc = more;
+    }
     if (!rc) rc = embed_ends(&j, err);
+    p->inference.advice_bytes = NULL;
     p->columns = scores;
     if (!rc) gnn_prediction_retire(p);
     if (!rc) rc = gnn_pair_scorer_open(&j.scorer, &p->saved, p->n_threads, err);

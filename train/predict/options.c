@@ -88,7 +88,7 @@ gnn_status gnn_predict_check_options(const gnn_predict_options *o, gnn_error *er
         return gnn_fail(err, GNN_EUSAGE, "--embeddings and --logits both choose the columns; give one");
     if (o->machine.scratch && !strcmp(o->machine.scratch, "none"))
         return gnn_fail(err, GNN_EUSAGE, "--scratch: results that memory cannot hold need a folder, not none");
-    if ((o->exact || o->mode == GNN_MODE_EXACT) && first_for_sampling(o))
+    if (gnn_predict_is_exact(o) && first_for_sampling(o))
         return gnn_fail(err, GNN_EUSAGE, "--%s applies only to --mode sampled", first_for_sampling(o));
     return GNN_OK;
 }

@@ -9,7 +9,7 @@
 #include "train/predict/job.h"
 #include "train/recall.h"
 
-enum { PAGE_TABLE_SHARE = 256, MAX_FILES = 2 };
+enum { MAX_FILES = 2 };
 
 typedef struct destination {
     gnn_outfile files[MAX_FILES];
@@ -19,7 +19,7 @@ typedef struct destination {
 
 int64_t gnn_prediction_room(const gnn_prediction *p, size_t slack_bytes)
 {
-    return (int64_t)(p->budget_bytes - p->budget_bytes / PAGE_TABLE_SHARE) - (int64_t)(gnn_rss_bytes() + slack_bytes);
+    return (int64_t)gnn_plan_usable_bytes(p->budget_bytes) - (int64_t)(gnn_rss_bytes() + slack_bytes);
 }
 
 gnn_status gnn_prediction_sheet(gnn_prediction *p, int64_t n_rows, int32_t width, size_t memory_bytes, gnn_sheet **out,
@@ -95,7 +95,7 @@ static gnn_status settle_static(gnn_prediction *p, const gnn_predict_options *o,
     if (o->fanout && asked.n_layers != n_layers)
         return gnn_fail(err, GNN_EUSAGE, "--fanout: expected a number for each of the %d layers, not '%s'", n_layers,
                         o->fanout);
-    if ((o->exact || o->mode == GNN_MODE_EXACT) && settings.model.kind->relational)
+    if (gnn_predict_is_exact(o) && settings.model.kind->relational)
         return gnn_fail(err, GNN_EUSAGE,
                         "--mode exact sweeps one relation of one type, so it cannot apply %s; a --fanout of -1 for "
                         "each layer takes all neighbours too",
@@ -189,14 +189,9 @@ static gnn_status prepare(gnn_prediction *p, const char *run_folder, const gnn_p
     return rc;
 }
 
-static bool is_exact(const gnn_predict_options *o)
-{
-    return o->exact || o->mode == GNN_MODE_EXACT;
-}
-
 gnn_status gnn_predict_nodes(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err)
 {
-    return (is_exact(o) ? gnn_predict_exact : gnn_predict_sampled)(p, err);
+    return (gnn_predict_is_exact(o) ? gnn_predict_exact : gnn_predict_sampled)(p, err);
 }
 
 static gnn_status compute(gnn_prediction *p, const gnn_predict_options *o, gnn_error *err)
@@ -220,7 +215,7 @@ static gnn_status summarize(const gnn_prediction *p, const gnn_predict_options *
                             json_t *summary, gnn_error *err)
 {
     const gnn_saved *s = &p->saved;
-    bool exact = is_exact(o);
+    bool exact = gnn_predict_is_exact(o);
     json_t *facts = json_pack("{ss ss? ss so sI si so? so? sI}", "mode",
                               o->table           ? "table"
                               : s->scores_clicks ? GNN_CLICKS_TASK

@@ -31,4 +31,9 @@ gnn_status gnn_predict_check_options(const gnn_predict_options *options, gnn_err
 gnn_status gnn_predict(const char *run_folder, const gnn_predict_options *options, const gnn_observer *observer,
                        json_t *summary, gnn_error *err);
 
+static inline bool gnn_predict_is_exact(const gnn_predict_options *o)
+{
+    return o->exact || o->mode == GNN_MODE_EXACT;
+}
+
 #endif

@@ -1,4 +1,5 @@
 /* Sampled inference is the trainer's own evaluation, with the selection as its test split. */
+#include "base/budget.h"
 #include "train/predict/job.h"
 
 static gnn_node first_node(const gnn_prediction *p)
@@ -25,15 +26,29 @@ static gnn_status keep(void *context, const gnn_sample *sample, const float *out
     return gnn_sheet_append(p->results, outputs, (int64_t)sample->n_seeds * p->columns.width, err);
 }
 
+static gnn_status list_seeds(gnn_prediction *p, gnn_error *err)
+{
+    gnn_split *seeds = &p->trainer->data.splits[GNN_PART_TEST];
+    gnn_status rc = gnn_list_members(&p->selection.set, &seeds->nodes, &seeds->n, err);
+    for (int64_t i = 0; i < seeds->n && !rc; i++) ((gnn_node *)seeds->nodes.data)[i] += first_node(p);
+    return rc;
+}
+
+gnn_status gnn_sampled_check(gnn_prediction *p, gnn_error *err)
+{
+    gnn_status rc = list_seeds(p, err);
+    p->inference.resident_bytes = gnn_rss_bytes();
+    return rc ? rc : gnn_plan_make(p->trainer, &p->trainer->plan, err);
+}
+
 gnn_status gnn_predict_sampled(gnn_prediction *p, gnn_error *err)
 {
     gnn_trainer *t = p->trainer;
     p->inference.sink = keep;
     p->inference.context = p;
     if (gnn_model_skips_last_layer(&t->model)) empty_first_hop(&t->settings.sampling);
-    gnn_split *seeds = &t->data.splits[GNN_PART_TEST];
-    gnn_status rc = gnn_list_members(&p->selection.set, &seeds->nodes, &seeds->n, err);
-    for (int64_t i = 0; i < seeds->n && !rc; i++) ((gnn_node *)seeds->nodes.data)[i] += first_node(p);
+    const gnn_split *seeds = &t->data.splits[GNN_PART_TEST];
+    gnn_status rc = list_seeds(p, err);
     if (!rc) rc = gnn_buffer_alloc(&p->places, (size_t)seeds->n, sizeof(int32_t), err);
     if (!rc) memset(p->places.data, 0, p->places.capacity); /* The plan goes by the memory that is resident. */
     if (!rc) rc = gnn_prediction_sheet(p, seeds->n, p->columns.width, 0, &p->results, err);
