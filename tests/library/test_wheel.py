@@ -1,6 +1,7 @@
 """A wheel of the checkout, in a virtual environment that has nothing else but NumPy."""
 
 import json
+import re
 
 import pytest
 from installing import events, output, source_in
@@ -10,7 +11,7 @@ SCRIPT = """
 import json, sys, gnnstream
 source, store, run = sys.argv[1:]
 gnnstream.ingest(source, store, undirected=True)
-seeds = sum(batch.batch_size for batch in gnnstream.NeighborLoader(store, [5, 5], batch_size=500))
+seeds = sum(batch["batch_size"] for batch in gnnstream.NeighborLoader(store, [5, 5], batch_size=500))
 print(json.dumps([gnnstream.__file__, seeds, gnnstream.train(store, run, epochs=20)]))
 """
 
@@ -38,3 +39,12 @@ def test_the_package_and_the_programs_train_alike(scripts, tmp_path):
     assert seeds == 2708 and ours["test"]["accuracy"] > 0.7
     theirs = events(scripts / "gnn-train", store, "--out", tmp_path / "cli", "--epochs", 20, "--json")[-1]
     assert theirs["weights_hash"] == ours["weights_hash"]
+
+
+def test_the_wheel_holds_the_product_and_no_path_of_its_build(scripts):
+    (prefix,) = scripts.parent.glob("lib/python*/site-packages/gnnstream/prefix")
+    programs, libraries = list(prefix.glob("bin/*")), list(prefix.glob("lib/*.so*"))
+    assert {path.name for path in programs} == {path.name for path in scripts.glob("gnn-*")}
+    assert {path.name for path in libraries} - {"libgnn-mpi.so"} == {"libgnnstream.so"}
+    for path in programs + libraries:
+        assert re.findall(r"PATH\).*\[(.*)\]", output("readelf", "-d", path)) == ["$ORIGIN/../lib"]
