@@ -5,6 +5,7 @@
 #include <strings.h>
 #include <yaml.h>
 
+#include "base/guard.h"
 #include "base/memory.h"
 #include "base/options.h"
 
@@ -29,10 +30,18 @@ struct gnn_config {
     gnn_error *err;
 };
 
+/* Below, NULL also stands for a value of the wrong shape, so a want of memory is left with the guard. */
+static void *checked(void *block)
+{
+    gnn_error cause;
+    if (!block) gnn_probe_fails(gnn_fail(&cause, GNN_ENOMEM, "out of memory"), &cause);
+    return block;
+}
+
 /* Takes over `text`. Returns NULL if that is NULL, or without memory. */
 static const char *keep(gnn_config *c, char *text)
 {
-    char **texts = text ? gnn_realloc(c->texts, c->n_texts + 1, sizeof *texts) : NULL;
+    char **texts = text ? checked(gnn_realloc(c->texts, c->n_texts + 1, sizeof *texts)) : NULL;
     if (texts) return (c->texts = texts)[c->n_texts++] = text;
     gnn_free(text);
     return NULL;
@@ -41,14 +50,15 @@ static const char *keep(gnn_config *c, char *text)
 /* A scalar's text, or a list of scalars joined by commas; NULL for anything else. */
 static char *value_text(yaml_document_t *document, const yaml_node_t *node)
 {
-    if (node->type == YAML_SCALAR_NODE) return gnn_format("%s", (const char *)node->data.scalar.value);
+    if (node->type == YAML_SCALAR_NODE) return checked(gnn_format("%s", (const char *)node->data.scalar.value));
     if (node->type != YAML_SEQUENCE_NODE) return NULL;
-    char *text = gnn_format("%s", "");
+    char *text = checked(gnn_format("%s", ""));
     for (yaml_node_item_t *i = node->data.sequence.items.start; text && i < node->data.sequence.items.top; i++) {
         const yaml_node_t *item = yaml_document_get_node(document, *i);
-        char *longer = item->type == YAML_SCALAR_NODE
-                           ? gnn_format("%s%s%s", text, *text ? "," : "", (const char *)item->data.scalar.value)
-                           : NULL;
+        char *longer =
+            item->type == YAML_SCALAR_NODE
+                ? checked(gnn_format("%s%s%s", text, *text ? "," : "", (const char *)item->data.scalar.value))
+                : NULL;
         gnn_free(text);
         text = longer;
     }
@@ -194,8 +204,9 @@ static gnn_status apply_document(gnn_config *c, const gnn_dialect *d, yaml_docum
 static gnn_status load(yaml_parser_t *parser, const char *path, yaml_document_t *document, gnn_error *err)
 {
     if (yaml_parser_load(parser, document)) return GNN_OK;
-    return gnn_fail(err, GNN_EUSAGE, "%s: line %zu: %s", path, parser->problem_mark.line + 1,
-                    parser->problem ? parser->problem : "out of memory");
+    if (ferror(parser->input.file)) return gnn_fail_errno(err, "%s: cannot read", path);
+    if (!parser->problem) return gnn_fail(err, GNN_ENOMEM, "%s: out of memory", path);
+    return gnn_fail(err, GNN_EUSAGE, "%s: line %zu: %s", path, parser->problem_mark.line + 1, parser->problem);
 }
 
 /* Options in a later document would be lost without a word. An empty one, after a closing "---", is harmless. */

@@ -28,7 +28,8 @@ static void fail_parser(gnn_yaml *y, const yaml_parser_t *parser, const char *te
 {
     size_t line = parser->error == YAML_READER_ERROR ? 0 : parser->problem_mark.line;
     for (size_t i = 0; parser->error == YAML_READER_ERROR && i < parser->problem_offset; i++) line += text[i] == '\n';
-    fail_line(y, line, parser->problem ? parser->problem : "out of memory");
+    if (parser->problem) fail_line(y, line, parser->problem);
+    else if (!y->rc) y->rc = gnn_fail(y->err, GNN_ENOMEM, "%s: out of memory", y->path);
 }
 
 /* Runs before the tree is built, as libyaml itself has no limits. */

@@ -76,6 +76,7 @@ gnn_status gnn_outfiles_publish(gnn_outfile *files, int n_files, gnn_error *err)
     for (int k = n_files - 1; k >= 0 && !rc; k--) {
         if (rename(files[k].draft, files[k].path)) rc = gnn_fail_errno(err, "%s: cannot replace", files[k].path);
         else files[k].has_draft = false;
+        for (int placed = k + 1; rc && placed < n_files; placed++) unlink(files[placed].path);
     }
     return rc ? rc : gnn_sync_path(files->folder, err);
 }
