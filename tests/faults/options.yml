@@ -1,0 +1,2 @@
+model: gcn
+fanout: 3,2
