@@ -3,12 +3,14 @@
 
 #include <errno.h>
 #include <liburing.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 
 /* Small reads go to the kernel in groups, to share a system call; a large one goes at once. */
 #define GROUP_READS 16
 #define GROUP_BYTES (256 * GNN_KIB)
+#define DRAIN_MICROSECONDS 100
 
 typedef struct uring_queue {
     gnn_queue queue;
@@ -17,13 +19,6 @@ typedef struct uring_queue {
     int result; /* of the last read to finish */
     size_t unsent_bytes;
 } uring_queue;
-
-static void enter(uring_queue *u, unsigned n_wanted)
-{
-    int result = io_uring_submit_and_wait(&u->ring, n_wanted);
-    if (result < 0 && result != -EINTR && result != -EAGAIN && result != -EBUSY) u->broken = -result;
-    u->unsent_bytes = 0;
-}
 
 static void reap(uring_queue *u)
 {
@@ -38,6 +33,21 @@ static void reap(uring_queue *u)
         n++;
     }
     io_uring_cq_advance(&u->ring, n);
+}
+
+/* Reads that the kernel has taken must land before the ring is given up, or they would overwrite their buffers' next
+ * use. */
+static void drain(uring_queue *u)
+{
+    for (reap(u); *u->ring.cq.khead != io_uring_smp_load_acquire(u->ring.sq.khead); reap(u)) usleep(DRAIN_MICROSECONDS);
+}
+
+static void enter(uring_queue *u, unsigned n_wanted)
+{
+    int result = io_uring_submit_and_wait(&u->ring, n_wanted);
+    if (result < 0 && result != -EINTR && result != -EAGAIN && result != -EBUSY) u->broken = -result;
+    if (u->broken) drain(u);
+    u->unsent_bytes = 0;
 }
 
 static void submit_read(gnn_queue *q, gnn_read *read)
