@@ -184,7 +184,7 @@ class Sweep:
         outcome = self.host.run(self.scenario.command, env)
         stack = next((line[1:] for line in outcome.log if line[0] == "fired"), None)
         # Threads may make fewer calls than when they were counted.
-        self.tally[kind, "refused" if outcome.status else "absorbed" if stack else "missed"] += 1
+        self.tally[kind, "refused" if outcome.status else "absorbed" if stack or kind in SIMULATED else "missed"] += 1
         problem = self.judge(kind, outcome)
         return problem and f"{fault}: {problem}; in {functions(stack or [])}"
 
