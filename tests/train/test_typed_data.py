@@ -132,10 +132,12 @@ def test_one_of_several_labelled_types_must_be_chosen(store, tmp_path):
     assert authors[0]["type"] == "author" and authors[-1]["test"]["accuracy"] > 0.8
 
 
-def test_a_type_without_features_is_refused_with_the_remedy(tmp_path):
+def test_a_type_without_features_gets_embeddings_or_is_refused_with_the_remedy(tmp_path):
     bare = make_store(tmp_path, "--fill-features", "none", widths=WIDTHS | {"venue": 0})
-    message = failure("gnn-train", bare, "--out", tmp_path / "run", "--devices", "cpu", *SHORT, status=2)
+    line = [bare, "--out", tmp_path / "run", "--devices", "cpu", *SHORT]
+    message = failure("gnn-train", *line, "--embedding-dim", 0, status=2)
     assert "'venue'" in message and "--fill-features" in message
+    assert events("gnn-train", *line)[0]["plan"]["embeddings"]["rows"] > 0
 
 
 @pytest.fixture(scope="module")
