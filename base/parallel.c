@@ -3,7 +3,10 @@
  * starts at once, others join as they wake, and only those that did are waited for.
  *
  * Waking a thread can take longer than a small loop, so each side lingers briefly before it sleeps, yielding its core
- * to any thread that wants it. */
+ * to any thread that wants it.
+ *
+ * Each thread starts on a share of its own, and only then helps with the others. So a run of loops over the same rows
+ * finds them in that core's cache. */
 #include "base/parallel.h"
 
 #include <omp.h>
@@ -15,11 +18,16 @@
 
 #define LINGER_SECONDS 2e-4
 
+typedef struct share {
+    _Alignas(64) atomic_int_fast64_t next;
+    int64_t end;
+} share;
+
 typedef struct loop {
     gnn_task_fn *run;
     void *context;
-    int64_t n_tasks;
-    atomic_int_fast64_t next_task;
+    share *shares; /* the caller's, and one for each helper wanted */
+    atomic_bool is_drained;
     int n_wanted, n_joined; /* helpers */
     atomic_uint n_left;
     struct loop *older;
@@ -43,27 +51,32 @@ static bool linger(const atomic_uint *count)
     return *count != seen;
 }
 
-static void run_tasks(loop *l)
+static void run_tasks(loop *l, int own)
 {
     int setting = omp_get_max_threads();
     omp_set_num_threads(1); /* Or oneDNN would start threads of its own. */
-    for (int64_t task; (task = l->next_task++) < l->n_tasks;) l->run(l->context, task);
+    for (int i = 0; i <= l->n_wanted && !l->is_drained; i++) {
+        share *s = &l->shares[(own + i) % (l->n_wanted + 1)];
+        for (int64_t task; s->next < s->end && (task = s->next++) < s->end;) l->run(l->context, task);
+    }
+    l->is_drained = true;
     omp_set_num_threads(setting);
 }
 
 static void *help(void *unused)
 {
+    static int n_started;
     pthread_mutex_lock(&lock);
-    for (;;) {
+    for (int number = n_started++;;) {
         loop *l = newest;
-        while (l && (l->n_joined == l->n_wanted || l->next_task >= l->n_tasks)) l = l->older;
+        while (l && (l->n_joined == l->n_wanted || l->is_drained)) l = l->older;
         if (!l) {
             if (!linger(&n_posted)) pthread_cond_wait(&posted, &lock);
             continue;
         }
         l->n_joined++;
         pthread_mutex_unlock(&lock);
-        run_tasks(l);
+        run_tasks(l, 1 + number % l->n_wanted);
         pthread_mutex_lock(&lock);
         if (++l->n_left == (unsigned)l->n_joined) pthread_cond_broadcast(&left);
     }
@@ -98,13 +111,12 @@ static void withdraw(loop *l)
 
 void gnn_parallel_for(int n_threads, int64_t n_tasks, gnn_task_fn *run, void *context)
 {
-    loop l = {.run = run, .context = context, .n_tasks = n_tasks};
-    l.n_wanted = (int)(n_tasks < n_threads ? n_tasks : n_threads) - 1;
-    if (l.n_wanted <= 0) {
-        run_tasks(&l);
-        return;
-    }
-    post(&l);
-    run_tasks(&l);
-    withdraw(&l);
+    int64_t n = n_tasks < n_threads ? n_tasks : n_threads;
+    if (n < 1) n = 1;
+    share shares[n];
+    for (int64_t i = 0; i < n; i++) shares[i] = (share){i * n_tasks / n, (i + 1) * n_tasks / n};
+    loop l = {.run = run, .context = context, .shares = shares, .n_wanted = (int)n - 1};
+    if (l.n_wanted) post(&l);
+    run_tasks(&l, 0);
+    if (l.n_wanted) withdraw(&l);
 }

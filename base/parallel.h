@@ -9,8 +9,8 @@
 
 typedef void gnn_task_fn(void *context, int64_t task);
 
-/* Runs tasks [0, n_tasks) and waits for them; free threads take them in ascending order. Libraries called from a task
- * stay on its thread. */
+/* Runs tasks [0, n_tasks) and waits for them; the caller takes the first, and the rest run in any order. Libraries
+ * called from a task stay on its thread. */
 void gnn_parallel_for(int n_threads, int64_t n_tasks, gnn_task_fn *run, void *context);
 
 #endif

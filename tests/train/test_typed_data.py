@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from programs import BUILD, SANITIZED, data_set, failure, summary
+from programs import BUILD, SANITIZED, data_set, events, failure, summary
 from training import ingest, least_budget, losses, simulator, train, train_events
 from typed_graphs import WIDTHS, make_store, write_graph
 
