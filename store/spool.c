@@ -132,11 +132,13 @@ size_t gnn_spool_padded(size_t bytes)
     return gnn_round_up(bytes, GNN_BLOCK_BYTES);
 }
 
-static gnn_status attach(gnn_spool *s, gnn_queue *queue, int k, int fd, size_t start, size_t bytes, gnn_row_list *list, gnn_error *err)
+static gnn_status attach(gnn_spool *s, gnn_queue *queue, int k, int fd, size_t start, size_t bytes, gnn_row_list *list,
+                         gnn_error *err)
 {
     size_t buffer_bytes = s->list_bytes / 2;
     outlet *o = &s->outlets[k];
-    *o = (outlet){.spool = s, .queue = queue, .written = (int64_t)start, .end = (int64_t)(start + gnn_spool_padded(bytes))};
+    *o = (outlet){
+        .spool = s, .queue = queue, .written = (int64_t)start, .end = (int64_t)(start + gnn_spool_padded(bytes))};
     for (int i = 0; i < 2; i++)
         o->writes[i] = (gnn_read){
             .fd = fd, .is_write = true, .data = (char *)s->buffers.data + (size_t)(2 * k + i) * buffer_bytes};
@@ -147,12 +149,13 @@ static gnn_status attach(gnn_spool *s, gnn_queue *queue, int k, int fd, size_t s
     return claim(s, fd, (size_t)o->end, err); /* A write that extends a file waits for the one before it. */
 }
 
-gnn_status gnn_spool_fetch(gnn_spool *s, gnn_reader *r, const gnn_array *a, gnn_row_list *lists, int n_lists, int first_file, const size_t *starts,
-                           gnn_error *err)
+gnn_status gnn_spool_fetch(gnn_spool *s, gnn_reader *r, const gnn_array *a, gnn_row_list *lists, int n_lists,
+                           int first_file, const size_t *starts, gnn_error *err)
 {
     gnn_status rc = GNN_OK;
     for (int k = 0; k < n_lists && !rc; k++)
-        rc = attach(s, r->queue, k, s->fds[(first_file + k) % s->n_files], starts ? starts[k] : 0, (size_t)lists[k].n * a->row_bytes, &lists[k], err);
+        rc = attach(s, r->queue, k, s->fds[(first_file + k) % s->n_files], starts ? starts[k] : 0,
+                    (size_t)lists[k].n * a->row_bytes, &lists[k], err);
     if (rc) return rc;
     rc = gnn_reader_fetch(r, a, lists, n_lists, err);
     for (int k = 0; k < n_lists && !rc; k++)

@@ -13,7 +13,8 @@ typedef struct offer {
     double use_per_byte;
 } offer;
 
-/* Its best run of bins. A single bin would not do: one that the probes happened to miss would hold back those after it. */
+/* Its best run of bins. A single bin would not do: one that the probes happened to miss would hold back those after it.
+ */
 static offer best_offer(const gnn_features *f, const gnn_row_use *use, int next)
 {
     offer best = {next, GNN_USE_BINS, -1};
@@ -31,7 +32,8 @@ static void take_offer(gnn_cache_order *o, int type, const gnn_row_use *use, off
     for (int bin = taken.next; bin < taken.end; bin++) {
         double n = use->rows_from[bin] - use->rows_from[bin + 1], bytes = n * (double)f->row_bytes;
         int64_t first_row = gnn_use_bin_start(f, bin);
-        o->steps[o->n_steps++] = (order_step){type, first_row, o->bytes, {bytes, n * f->is_fetched, bytes * f->is_fetched}};
+        o->steps[o->n_steps++] =
+            (order_step){type, first_row, o->bytes, {bytes, n * f->is_fetched, bytes * f->is_fetched}};
         o->bytes += (gnn_use_bin_start(f, bin + 1) - first_row) * (int64_t)f->row_bytes;
     }
 }
@@ -63,7 +65,8 @@ gnn_status gnn_cache_order_make(gnn_cache_order *o, const gnn_data *d, const gnn
     o->steps[o->n_steps].start = o->bytes;
     for (int k = o->n_steps - 1; k >= 0; k--) {
         gnn_misses *m = &o->steps[k].misses, later = o->steps[k + 1].misses;
-        *m = (gnn_misses){m->bytes + later.bytes, m->n_fetched + later.n_fetched, m->fetched_bytes + later.fetched_bytes};
+        *m = (gnn_misses){m->bytes + later.bytes, m->n_fetched + later.n_fetched,
+                          m->fetched_bytes + later.fetched_bytes};
     }
     return GNN_OK;
 }

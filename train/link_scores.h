@@ -11,9 +11,13 @@
 typedef struct gnn_link_scores gnn_link_scores;
 
 /* The K of each Hits@K, ascending. */
-#define GNN_HITS_AT {1, 3, 10, 20, 50, 100}
+#define GNN_HITS_AT                                                                                                    \
+    {                                                                                                                  \
+        1, 3, 10, 20, 50, 100                                                                                          \
+    }
 
-/* For at most max_scores in all, and max_batch_scores in a batch, or 0 if there are no batches. Nothing allocates after creation. */
+/* For at most max_scores in all, and max_batch_scores in a batch, or 0 if there are no batches. Nothing allocates after
+ * creation. */
 size_t gnn_link_scores_bytes(int64_t max_scores, int64_t max_batch_scores);
 gnn_status gnn_link_scores_create(int64_t max_scores, int64_t max_batch_scores, gnn_link_scores **out, gnn_error *err);
 void gnn_link_scores_destroy(gnn_link_scores *s);

@@ -29,7 +29,8 @@ static void lower(sweep *s, int64_t n_positives, int64_t n_negatives)
 static gnn_ranking outcome(const sweep *s)
 {
     double n_positives = (double)s->n_positives;
-    return (gnn_ranking){s->wins / n_positives / (double)s->n_negatives, s->precisions / n_positives, s->reciprocal_ranks / n_positives};
+    return (gnn_ranking){s->wins / n_positives / (double)s->n_negatives, s->precisions / n_positives,
+                         s->reciprocal_ranks / n_positives};
 }
 
 /* A radix sort, whose even number of passes ends in `keys`. qsort would take memory that no plan has counted. */

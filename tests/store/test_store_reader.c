@@ -196,7 +196,8 @@ static void spooled_rows_come_back(void **state)
             make_lists(o.array->spec.n_rows, (uint64_t)first, lists);
             assert_ok(gnn_spool_fetch(spool, o.reader, o.array, lists, N_LISTS, first, NULL, &err));
             for (int k = 0; k < N_LISTS; k++) {
-                assert_ok(gnn_spool_load(spool, (first + k) % (N_LISTS + 1), (size_t)lists[k].n * o.array->row_bytes, &pack, &err));
+                assert_ok(gnn_spool_load(spool, (first + k) % (N_LISTS + 1), (size_t)lists[k].n * o.array->row_bytes,
+                                         &pack, &err));
                 expect_pack(&lists[k], pack.data, o.array->row_bytes);
             }
         }

@@ -16,7 +16,8 @@ static void check(gnn_status rc)
 static void print_end(const int64_t *ids, const gnn_links *l, const gnn_sample *s, int end, int64_t pair)
 {
     const gnn_node *seeds = s->seeds.data;
-    gnn_node node = seeds[gnn_count_below(seeds, s->n_seeds, l->first[end]) + s->extras.blocks[end].src[pair]] - l->first[end];
+    gnn_node node =
+        seeds[gnn_count_below(seeds, s->n_seeds, l->first[end]) + s->extras.blocks[end].src[pair]] - l->first[end];
     printf(" %lld", (long long)ids[node]);
 }
 
@@ -40,7 +41,8 @@ int main(int argc, char **argv)
     }
     gnn_sample sample = {0};
     for (int64_t k = 0; k < pass.n_batches * n_shares; k++) {
-        check(gnn_pass_request(&pass, k / n_shares, (int)(k % n_shares), n_shares, t->data.reader, &sample, &(gnn_request){0}, &err));
+        check(gnn_pass_request(&pass, k / n_shares, (int)(k % n_shares), n_shares, t->data.reader, &sample,
+                               &(gnn_request){0}, &err));
         for (int64_t i = 0; i < sample.n_labels; i++) {
             printf("%d", (int)(k / n_shares));
             for (int end = 0; end < 2; end++) print_end(ids[end].data, &links, &sample, end, i);
