@@ -67,7 +67,10 @@ static double ref_activate(const gnn_call *c, double *const *in, int64_t i, int6
     return finish(c, i, j, in[0][i * c->out.width + j] + (in[1] ? in[1][j] : 0));
 }
 
-static double ref_layer_norm(const gnn_call *c, double *const *in, int64_t i, int64_t j)
+/* All of a row's elements share its moments, so layer_norm gives the whole row. */
+#define ref_layer_norm NULL
+
+static void layer_norm_row(const gnn_call *c, double *const *in, int64_t i, double *out)
 {
     int32_t d = c->out.width;
     const double *x = in[0] + i * d;
@@ -75,7 +78,8 @@ static double ref_layer_norm(const gnn_call *c, double *const *in, int64_t i, in
     for (int32_t k = 0; k < d; k++) sum += x[k];
     double mean = sum / d;
     for (int32_t k = 0; k < d; k++) squares += (x[k] - mean) * (x[k] - mean);
-    return finish(c, i, j, (x[j] - mean) / sqrt(squares / d + 1e-5) * in[1][j] + in[2][j]);
+    for (int32_t j = 0; j < d; j++)
+        out[j] = finish(c, i, j, (x[j] - mean) / sqrt(squares / d + 1e-5) * in[1][j] + in[2][j]);
 }
 
 static double ref_add(const gnn_call *c, double *const *in, int64_t i, int64_t j)
@@ -328,6 +332,7 @@ void gnn_reference(const gnn_call *c, double *const *in, double *out)
     for (int64_t i = 0; i < c->out.n_rows; i++)
         if (c->op == GNN_OP_attend_events) attend_events_row(c, in, i, out + i * c->out.width);
         else if (c->op == GNN_OP_attend_rows) attend_rows_row(c, in, i, out + i * c->out.width);
+        else if (c->op == GNN_OP_layer_norm) layer_norm_row(c, in, i, out + i * c->out.width);
         else
             for (int64_t j = 0; j < c->out.width; j++) out[i * c->out.width + j] = element[c->op](c, in, i, j);
 }

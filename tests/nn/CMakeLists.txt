@@ -1,6 +1,18 @@
 gnn_add_test(conformance NO_RUN SOURCES cases.c LIBRARIES gnn_nn gnn_reference)
+
+# add_conformance_run(name device [A=1 ...]). The runs share finite differences, which CTest first has recorded afresh.
+function(add_conformance_run name device)
+  gnn_add_run(conformance_${name} COMMAND test_conformance ${device}
+    ENVIRONMENT GNN_SLOPES=${PROJECT_BINARY_DIR}/tests/slopes ${ARGN})
+  if(device STREQUAL record)
+    set_tests_properties(conformance_${name} PROPERTIES FIXTURES_SETUP slopes)
+  else()
+    set_tests_properties(conformance_${name} PROPERTIES FIXTURES_REQUIRED slopes)
+  endif()
+endfunction()
+add_conformance_run(slopes record)
 foreach(isa portable avx2 avx512)
-  gnn_add_run(conformance_cpu_${isa} COMMAND test_conformance cpu ENVIRONMENT GNN_CPU_ISA=${isa})
+  add_conformance_run(cpu_${isa} cpu GNN_CPU_ISA=${isa})
 endforeach()
 
 # A test that takes a device's name, run on the CPU, the simulator and a real GPU.

@@ -68,12 +68,15 @@ static void add_edges(gnn_block *g, const test_case *tc)
 
 static void add_transpose(gnn_block *g)
 {
-    int32_t *offsets = case_memory((size_t)g->n_src + 1, 4), n = 0;
+    int32_t *offsets = case_memory((size_t)g->n_src + 1, 4), *next = case_memory((size_t)g->n_src, 4);
     int32_t *edge = case_memory((size_t)g->n_edges, 4), *dst = case_memory((size_t)g->n_edges, 4);
-    for (int32_t u = 0; u < g->n_src; offsets[++u] = n)
-        for (int32_t v = 0; v < g->n_dst; v++)
-            for (int32_t e = g->offsets[v]; e < g->offsets[v + 1]; e++)
-                if (g->src[e] == u) edge[n] = e, dst[n++] = v;
+    for (int32_t e = 0; e < g->n_edges; e++) offsets[g->src[e] + 1]++;
+    for (int32_t u = 0; u < g->n_src; u++) next[u] = offsets[u], offsets[u + 1] += offsets[u];
+    for (int32_t v = 0; v < g->n_dst; v++)
+        for (int32_t e = g->offsets[v]; e < g->offsets[v + 1]; e++) {
+            int32_t place = next[g->src[e]]++;
+            edge[place] = e, dst[place] = v;
+        }
     g->out_offsets = offsets, g->out_edge = edge, g->out_dst = dst;
 }
 

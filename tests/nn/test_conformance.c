@@ -1,6 +1,9 @@
 /* Holds one back end to the op table: test_conformance cpu|cuda:N [OP, or a pattern with *]. Every op runs on every
  * case. Its output must match the double-precision reference, and its gradients the reference's finite differences,
- * whether they are written or added. Outputs start as NaN and lie between guard bytes. */
+ * whether they are written or added. Outputs start as NaN and lie between guard bytes.
+ *
+ * The finite differences are costly and the same for every back end. So `test_conformance record` saves them to the
+ * file that GNN_SLOPES names, and a run with that variable reads them from there. */
 #include <stdio.h>
 
 #include "nn/device.h"
@@ -8,15 +11,22 @@
 #include "tests/check.h"
 #include "tests/nn/cases.h"
 
-enum { GUARD_BYTES = 256, GUARD = 0xA5, N_DIRECTIONS = 2, N_ELEMENTS = 6 };
+enum { GUARD_BYTES = 256, GUARD = 0xA5, N_DIRECTIONS = 2, N_ELEMENTS = 6, N_PROBES = N_DIRECTIONS + N_ELEMENTS };
+enum { HAS_FORWARD_ONLY, HAS_BACKWARD };
 static const double STEP = 1e-7; /* small beside the 2^-15 that the inputs keep from any kink */
 static const double tolerances[GNN_OP_COUNT] = {
 #define GNN_OP(name, gradient, tolerance) tolerance,
 #include "nn/ops.def"
 #undef GNN_OP
 };
+static const bool has_gradient[GNN_OP_COUNT] = {
+#define GNN_OP(name, gradient, tolerance) HAS_##gradient,
+#include "nn/ops.def"
+#undef GNN_OP
+};
 
-static gnn_device *device;
+static gnn_device *device; /* null while recording */
+static FILE *recording;
 static gnn_error err;
 static char context[128];
 static gnn_buffer buffers[64];
@@ -155,7 +165,13 @@ typedef struct trial {
     example x;
     double *in[GNN_MAX_INPUTS], *out, *grad_out;
     double *nudged, *nudged_out;
+    double *directions[GNN_MAX_INPUTS][N_PROBES], slopes[GNN_MAX_INPUTS][N_PROBES];
 } trial;
+
+static bool takes_gradient(const trial *t, int i)
+{
+    return has_gradient[t->x.call.op] && t->in[i] && !t->x.no_grad[i];
+}
 
 /* The slope of grad_out . out as input i moves along `direction`. */
 static double finite_difference(const trial *t, int i, const double *direction)
@@ -172,17 +188,45 @@ static double finite_difference(const trial *t, int i, const double *direction)
     return slope;
 }
 
+/* A record's key follows from the draws so far, and so names the example and its inputs. */
+static double slope_along(const trial *t, int i, int probe, const double *direction)
+{
+    struct {
+        gnn_key key;
+        double slope;
+    } record;
+    gnn_key key = gnn_key_fold(gnn_key_fold(last_draw, (uint64_t)i), (uint64_t)probe);
+    if (recording && device) {
+        do require(fread(&record, sizeof record, 1, recording), "%s: GNN_SLOPES lacks probe %d", context, probe);
+        while (record.key != key);
+        return record.slope;
+    }
+    record.key = key, record.slope = finite_difference(t, i, direction);
+    if (recording) require(fwrite(&record, sizeof record, 1, recording), "cannot write GNN_SLOPES");
+    return record.slope;
+}
+
 /* Dense directions involve every element; single elements, the first and last among them, give a sharper bound. */
-static void expect_gradient(trial *t, int i, const float *grad)
+static void take_probes(trial *t, int i)
+{
+    size_t n = size_of(&t->x.call.in[i]);
+    t->nudged = case_memory(n, sizeof(double));
+    for (int probe = 0; n && probe < N_PROBES; probe++) {
+        double *direction = probe < N_DIRECTIONS ? random_values(n, 1) : case_memory(n, sizeof(double));
+        if (probe >= N_DIRECTIONS) direction[(n - 1) * (size_t)(probe - N_DIRECTIONS) / (N_ELEMENTS - 1)] = 1;
+        t->directions[i][probe] = direction;
+        t->slopes[i][probe] = slope_along(t, i, probe, direction);
+    }
+}
+
+static void expect_gradient(const trial *t, int i, const float *grad)
 {
     size_t n = size_of(&t->x.call.in[i]);
     double most = 1e-2 * t->x.spread;
     for (size_t k = 0; k < n; k++) most = fmax(most, fabsf(grad[k]));
-    t->nudged = case_memory(n, sizeof(double));
-    for (int probe = 0; n && probe < N_DIRECTIONS + N_ELEMENTS; probe++) {
-        double *direction = probe < N_DIRECTIONS ? random_values(n, 1) : case_memory(n, sizeof(double));
-        if (probe >= N_DIRECTIONS) direction[(n - 1) * (size_t)(probe - N_DIRECTIONS) / (N_ELEMENTS - 1)] = 1;
-        double got = 0, length = 0, wanted = finite_difference(t, i, direction);
+    for (int probe = 0; n && probe < N_PROBES; probe++) {
+        const double *direction = t->directions[i][probe];
+        double got = 0, length = 0, wanted = t->slopes[i][probe];
         for (size_t k = 0; k < n; k++) got += grad[k] * direction[k], length += direction[k] * direction[k];
         require(fabs(got - wanted) <= 10 * tolerances[t->x.call.op] * most * sqrt(length),
                 "%s: the gradient of input %d gives %.9g on probe %d, not %.9g", context, i, got, probe, wanted);
@@ -197,8 +241,8 @@ static void run(const trial *t, double *const *start, const float **grads)
     expect_close("out", fetch_guarded(c.out.data, size_of(&c.out)), t->out, size_of(&c.out), tolerances[c.op]);
 
     bool any = false;
-    for (int i = 0; i < GNN_MAX_INPUTS && device->backend->backward[c.op]; i++) {
-        if (!t->in[i] || t->x.no_grad[i]) continue;
+    for (int i = 0; i < GNN_MAX_INPUTS; i++) {
+        if (!takes_gradient(t, i)) continue;
         c.grad_in[i] = place_guarded(start ? start[i] : NULL, size_of(&c.in[i]));
         c.add[i] = start != NULL;
         any = true;
@@ -244,6 +288,9 @@ static void check_example(trial *t)
     const float *written[GNN_MAX_INPUTS], *added[GNN_MAX_INPUTS];
     double *start[GNN_MAX_INPUTS];
     for (int i = 0; i < GNN_MAX_INPUTS; i++) start[i] = random_values(size_of(&c->in[i]), 1);
+    for (int i = 0; i < GNN_MAX_INPUTS; i++)
+        if (takes_gradient(t, i)) take_probes(t, i);
+    if (!device) return;
     run(t, NULL, written);
     run(t, start, added);
     for (int i = 0; i < GNN_MAX_INPUTS; i++) {
@@ -257,6 +304,7 @@ static void check_example(trial *t)
 static void op_matches_its_reference(void **state)
 {
     gnn_op op = *(gnn_op *)*state;
+    if (recording && device) rewind(recording); /* Another op's failure may have left it anywhere. */
     for (int k = 0; k < n_test_cases; k++)
         for (int variant = 0, more = 1; more; variant++) {
             trial t = {0};
@@ -321,26 +369,43 @@ static int clean_up(void **state)
     return 0;
 }
 
-int main(int argc, char **argv)
+/* cmocka passes over an empty entry. */
+static int test_ops(void)
 {
-    if (gnn_device_open(argc > 1 ? argv[1] : "cpu", 3, &device, &err)) {
+    gnn_op ops[GNN_OP_COUNT];
+    struct CMUnitTest tests[GNN_OP_COUNT + 1] = {0};
+    for (gnn_op op = 0; op < GNN_OP_COUNT; op++) {
+        ops[op] = op;
+        tests[op] = (struct CMUnitTest){gnn_op_name(op), op_matches_its_reference, NULL, clean_up, &ops[op]};
+    }
+    if (device)
+        tests[GNN_OP_COUNT] = (struct CMUnitTest)cmocka_unit_test_teardown(optimizers_match_their_papers, clean_up);
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+}
+
+static int test_device(const char *name)
+{
+    if (gnn_device_open(name, 3, &device, &err)) {
         printf("%s\n", err.message);
         return getenv("GNN_REQUIRE_GPU") ? 1 : 77;
     }
     printf("Testing %s\n", device->name);
     const char *isa = getenv("GNN_CPU_ISA");
-    int status = 77;
-    if (!isa || !device->backend->is_host || strstr(device->name, isa)) {
-        gnn_op ops[GNN_OP_COUNT];
-        struct CMUnitTest tests[GNN_OP_COUNT + 1] = {
-            [GNN_OP_COUNT] = cmocka_unit_test_teardown(optimizers_match_their_papers, clean_up)};
-        for (gnn_op op = 0; op < GNN_OP_COUNT; op++) {
-            ops[op] = op;
-            tests[op] = (struct CMUnitTest){gnn_op_name(op), op_matches_its_reference, NULL, clean_up, &ops[op]};
-        }
-        if (argc > 2) cmocka_set_test_filter(argv[2]);
-        status = cmocka_run_group_tests(tests, NULL, NULL) != 0;
-    }
+    int status = !isa || !device->backend->is_host || strstr(device->name, isa) ? test_ops() : 77;
     gnn_device_close(device);
     return status;
+}
+
+int main(int argc, char **argv)
+{
+    const char *name = argc > 1 ? argv[1] : "cpu", *path = getenv("GNN_SLOPES");
+    bool records = !strcmp(name, "record");
+    if (path) recording = fopen(path, records ? "wb" : "rb");
+    if ((path || records) && !recording) {
+        printf("cannot open the file that GNN_SLOPES names\n");
+        return 1;
+    }
+    if (argc > 2) cmocka_set_test_filter(argv[2]);
+    int status = records ? test_ops() : test_device(name);
+    return recording && fclose(recording) ? 1 : status;
 }
