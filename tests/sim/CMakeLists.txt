@@ -33,6 +33,7 @@ function(gnn_simulate target)
   set_source_files_properties(${sources} PROPERTIES LANGUAGE CXX)
   target_compile_options(${target} PRIVATE "SHELL:-include ${PROJECT_SOURCE_DIR}/tests/sim/dialect.h"
     -Wno-unknown-pragmas -fno-strict-aliasing)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:RelWithDebInfo>:-g1>) # Lines are enough, and quicker to build.
   if(NOT GNN_SANITIZE)
     target_compile_options(${target} PRIVATE -fsanitize=alignment -fsanitize-undefined-trap-on-error)
     target_link_options(${target} PRIVATE LINKER:--no-undefined)
