@@ -1,13 +1,15 @@
 """The three models over a whole graph, from their papers, in NumPy and double precision."""
 
+import math
+
 import numpy as np
 from predicting import read_weights
 
 
 def add_up(values, dst, n):
-    total = np.zeros((n, *values.shape[1:]))
-    np.add.at(total, dst, values)
-    return total
+    """By bincount, since np.add.at is many times slower before NumPy 1.25."""
+    columns = values.reshape(len(values), math.prod(values.shape[1:])).T
+    return np.stack([np.bincount(dst, column, n) for column in columns], 1).reshape(n, *values.shape[1:])
 
 
 def sage(w, x, src, dst):
