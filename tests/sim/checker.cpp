@@ -16,11 +16,25 @@
 namespace sim
 {
 
+/* Not bit-fields, which the compiler stores in pieces and then stalls to load whole. */
 struct Access {
-    uint32_t work : 30; /* 0 for none */
-    uint32_t atomic : 1, undefined : 1;
-    uint32_t block : 22, thread : 10;
-    uint16_t n_barriers, n_warp_barriers;
+    static constexpr uint32_t atomic_bit = 1u << 30, undefined_bit = 1u << 31;
+    uint32_t deed;     /* the work's id, 0 for none, and the two bits */
+    uint32_t place;    /* of the thread in its grid */
+    uint32_t barriers; /* passed so far: the block's in the high half, the warp's in the low */
+
+    uint32_t work() const
+    {
+        return deed % atomic_bit;
+    }
+    uint32_t block() const
+    {
+        return place / max_block_threads;
+    }
+    uint32_t thread() const
+    {
+        return place % max_block_threads;
+    }
 };
 
 struct Shadow {
@@ -29,7 +43,7 @@ struct Shadow {
 
     bool defined() const
     {
-        return write.work && !write.undefined;
+        return write.work() && !(write.deed & Access::undefined_bit);
     }
 };
 
@@ -61,24 +75,25 @@ static Access present_access(Use use)
     if (history.size() <= work.id) history.resize(2 * work.id);
     history[work.id] = {work.name, work.end.point};
     static const Thread whole_item = {};
-    const Thread &t = running_thread() ? *running_thread() : whole_item;
-    return {work.id, use == Use::atomic, 0, t.block, t.index, t.n_barriers, t.n_warp_barriers};
+    const Thread *thread = running_thread(), &t = thread ? *thread : whole_item;
+    return {work.id | (use == Use::atomic ? Access::atomic_bit : 0), t.block * max_block_threads + t.index,
+            uint32_t(t.n_barriers) << 16 | t.n_warp_barriers};
 }
 
-static bool ordered(const Access &past, const Access &now)
+static inline bool ordered(const Access &past, const Access &now)
 {
-    if (!past.work) return true;
-    if (past.work != now.work) return running_work()->follows(history[past.work].end);
-    if (past.block != now.block) return false;
-    if (past.thread == now.thread || past.n_barriers != now.n_barriers) return true;
-    return past.thread / warp_size == now.thread / warp_size && past.n_warp_barriers != now.n_warp_barriers;
+    if (!past.work()) return true;
+    if (past.work() != now.work()) return running_work()->follows(history[past.work()].end);
+    if (past.block() != now.block()) return false;
+    if (past.place == now.place || past.barriers >> 16 != now.barriers >> 16) return true;
+    return past.thread() / warp_size == now.thread() / warp_size && past.barriers != now.barriers;
 }
 
-static void check_pair(const Access &past, const char *deed, const Access &now)
+static inline void check_pair(const Access &past, const char *deed, const Access &now)
 {
-    if (ordered(past, now) || (past.atomic && now.atomic)) return;
-    finding("%s: race: block %d thread %d is not ordered after a %s by %s, block %d thread %d", running_work()->name,
-            now.block, now.thread, deed, history[past.work].name, past.block, past.thread);
+    if (ordered(past, now) || past.deed & now.deed & Access::atomic_bit) return;
+    finding("%s: race: block %u thread %u is not ordered after a %s by %s, block %u thread %u", running_work()->name,
+            now.block(), now.thread(), deed, history[past.work()].name, past.block(), past.thread());
 }
 
 /* The readers so far that the running item does not follow: at most one of each stream. Bytes with the same past share
@@ -88,57 +103,54 @@ static uint32_t concurrent_readers(const Shadow &s)
     static auto &known = *new std::unordered_map<uint64_t, uint32_t>;
     static uint32_t known_for;
     const Work &work = *running_work();
-    if (!s.other_readers && (!s.read.work || work.follows(history[s.read.work].end))) return 0;
+    if (!s.other_readers && (!s.read.work() || work.follows(history[s.read.work()].end))) return 0;
     if (std::exchange(known_for, work.id) != work.id) known.clear();
-    auto [entry, is_new] = known.try_emplace(uint64_t(s.other_readers) << 32 | s.read.work, 0);
+    auto [entry, is_new] = known.try_emplace(uint64_t(s.other_readers) << 32 | s.read.work(), 0);
     if (!is_new) return entry->second;
 
     std::vector<uint32_t> readers;
     for (uint32_t id : reader_sets[s.other_readers])
         if (!work.follows(history[id].end)) readers.push_back(id);
-    if (!work.follows(history[s.read.work].end)) readers.push_back(uint32_t(s.read.work));
+    if (!work.follows(history[s.read.work()].end)) readers.push_back(s.read.work());
     if (readers.empty()) return 0;
     reader_sets.push_back(std::move(readers));
     return entry->second = reader_sets.size() - 1;
 }
 
-static void record_read(Shadow &s, const Access &now)
+/* These two update bytes that have the same past. They store single fields, as reloading a whole shadow that was just
+ * changed would stall the processor. */
+static void record_read(Shadow *first, Shadow *end, Access now)
 {
-    if (s.read.work != now.work) s.other_readers = concurrent_readers(s);
+    bool is_same_work = first->read.work() == now.work();
     /* Of a kernel's unordered readers keep the earlier, since the later one is the likelier to write next. */
-    else if (!ordered(s.read, now)) return;
-    s.read = now;
+    if (is_same_work && !ordered(first->read, now)) return;
+    uint32_t others = is_same_work ? first->other_readers : concurrent_readers(*first);
+    for (Shadow *s = first; s < end; s++) s->read = now, s->other_readers = others;
 }
 
-static void record_write(Shadow &s, const Access &now)
+static void record_write(Shadow *first, Shadow *end, Access now)
 {
-    const Work &work = *running_work();
-    check_pair(s.read, "read", now);
-    if (s.other_readers)
-        for (uint32_t id : reader_sets[s.other_readers])
+    check_pair(first->read, "read", now);
+    if (first->other_readers) {
+        const Work &work = *running_work();
+        for (uint32_t id : reader_sets[first->other_readers])
             if (!work.follows(history[id].end))
                 finding("%s: race: a write is not ordered after a read by %s", work.name, history[id].name);
-    s.write = now;
-}
-
-static void record_byte(Shadow &s, Use use, const Access &now, bool must_be_defined)
-{
-    check_pair(s.write, "write", now);
-    if (must_be_defined && !s.defined())
-        finding("%s: uninitialised read by block %d thread %d", running_work()->name, now.block, now.thread);
-    if (use == Use::read) record_read(s, now);
-    else record_write(s, now);
+    }
+    for (Shadow *s = first; s < end; s++) s->write = now;
 }
 
 static void record(Shadow *shadow, size_t bytes, Use use, bool must_be_defined)
 {
     Access now = present_access(use);
-    for (size_t i = 0, end; i < bytes; i = end) {
+    for (Shadow *first = shadow, *end; first < shadow + bytes; first = end) {
         /* Neighbours with the same past have the same future. */
-        for (end = i + 1; end < bytes && !memcmp(&shadow[end], &shadow[i], sizeof *shadow);) end++;
-        Shadow next = shadow[i];
-        record_byte(next, use, now, must_be_defined);
-        std::fill(shadow + i, shadow + end, next);
+        for (end = first + 1; end < shadow + bytes && !memcmp(end, first, sizeof *first);) end++;
+        check_pair(first->write, "write", now);
+        if (must_be_defined && !first->defined())
+            finding("%s: uninitialised read by block %u thread %u", running_work()->name, now.block(), now.thread());
+        if (use == Use::read) record_read(first, end, now);
+        else record_write(first, end, now);
     }
 }
 
@@ -157,7 +169,7 @@ static Shadow *shadow_of(Allocation &a, const void *address)
 {
     if (!a.shadow) a.shadow = static_cast<Shadow *>(calloc(a.bytes, sizeof(Shadow)));
     if (!a.shadow) finding("the host has no memory to shadow %zu bytes; give the checker a smaller graph", a.bytes);
-    a.uses.join(running_work()->end.point);
+    if (Point now = running_work()->end.point; !a.uses.follows(now)) a.uses.join(now);
     return a.shadow + (static_cast<const char *>(address) - a.start);
 }
 
@@ -177,7 +189,8 @@ void check_copy(void *dst, const void *src, size_t bytes)
     record(from, bytes, Use::read, false);
     record(to, bytes, Use::write, false);
     if (source.device != no_device)
-        for (size_t i = 0; i < bytes; i++) to[i].write.undefined = !from[i].defined();
+        for (size_t i = 0; i < bytes; i++)
+            if (!from[i].defined()) to[i].write.deed |= Access::undefined_bit;
 }
 
 void check_release(const char *user, const Allocation &a)

@@ -82,6 +82,51 @@ char letter(cublasOperation_t op)
     return op == CUBLAS_OP_N ? 'N' : 'T';
 }
 
+/* c (m, n) = scale op(a) op(b) + keep c, with a and b packed. */
+struct Product {
+    int m, n, k;
+    cublasOperation_t a_op, b_op;
+    std::vector<float> a, b;
+    float scale, keep, *c;
+    int c_leading;
+};
+
+/* oneDNN's first call compiles its kernels, which takes longer than all the products of most tests. */
+constexpr double most_looped_terms = 1 << 18;
+
+/* It reads only our own copies, which need no sanitizer. */
+__attribute__((no_sanitize("address", "undefined"))) float dot(const float *a, size_t a_step, const float *b,
+                                                               size_t b_step, size_t n)
+{
+    float sum = 0;
+    for (size_t i = 0; i < n; i++) sum += a[i * a_step] * b[i * b_step];
+    return sum;
+}
+
+void multiply_in_loops(const Product &p)
+{
+    size_t m = p.m, n = p.n, k = p.k;
+    size_t a_row = p.a_op == CUBLAS_OP_N ? 1 : k, a_term = p.a_op == CUBLAS_OP_N ? m : 1;
+    size_t b_column = p.b_op == CUBLAS_OP_N ? k : 1, b_term = p.b_op == CUBLAS_OP_N ? 1 : n;
+    for (size_t j = 0; j < n; j++)
+        for (size_t i = 0; i < m; i++) {
+            float sum = dot(&p.a[i * a_row], a_term, &p.b[j * b_column], b_term, k), &out = p.c[j * p.c_leading + i];
+            out = p.scale * sum + (p.keep != 0 ? p.keep * out : 0);
+        }
+}
+
+void multiply_with_dnnl(const Product &p)
+{
+    int n_threads = omp_get_max_threads();
+    omp_set_num_threads(1); /* Its other threads would spin between the small products. */
+    /* oneDNN is row-major, so it sees the transposes and computes C' = B' A'. */
+    if (dnnl_sgemm(letter(p.b_op), letter(p.a_op), p.n, p.m, p.k, p.scale, p.b.data(),
+                   p.b_op == CUBLAS_OP_N ? p.k : p.n, p.a.data(), p.a_op == CUBLAS_OP_N ? p.m : p.k, p.keep, p.c,
+                   p.c_leading) != dnnl_success)
+        finding("cublasGemmEx: oneDNN refused it");
+    omp_set_num_threads(n_threads);
+}
+
 cublasContext &own(cublasHandle_t handle)
 {
     if (!handle) finding("cuBLAS: a null handle");
@@ -152,13 +197,10 @@ extern "C" cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t 
         check_columns(c, Use::write);
         /* oneDNN must not fault: some of its kernels move the stack to the heap, which a signal would corrupt. */
         expose_memory(out, running_work()->reach);
-        int n_threads = omp_get_max_threads();
-        omp_set_num_threads(1); /* Its other threads would spin between the small products. */
-        /* oneDNN is row-major, so it sees the transposes and computes C' = B' A'. */
-        if (dnnl_sgemm(letter(transb), letter(transa), n, m, k, scale, rounded_copy(b, kept_bits).data(), b.n_rows,
-                       rounded_copy(a, kept_bits).data(), a.n_rows, keep, out, ldc) != dnnl_success)
-            finding("cublasGemmEx: oneDNN refused it");
-        omp_set_num_threads(n_threads);
+        Product p = {m,     n,    k,   transa, transb, rounded_copy(a, kept_bits), rounded_copy(b, kept_bits),
+                     scale, keep, out, ldc};
+        if (double(m) * n * k <= most_looped_terms) multiply_in_loops(p);
+        else multiply_with_dnnl(p);
     });
     return CUBLAS_STATUS_SUCCESS;
 }
