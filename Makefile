@@ -19,8 +19,9 @@ demo: all
 	$(BIN)/gnn-bench generate --preset demo --store $(BUILD)/demo/store --force
 	$(BIN)/gnn-train $(BUILD)/demo/store --out $(BUILD)/demo/run --force --epochs 8
 
+# More jobs than cores, since many tests wait for fsync or for a timeout.
 test: everything
-	ctest --test-dir $(BUILD) --output-on-failure -j $$(nproc) -LE downloads
+	ctest --test-dir $(BUILD) --output-on-failure -j $$(($$(nproc) + 2)) -LE downloads
 
 # The tests in which threads share the most, under ThreadSanitizer.
 test-threads:
