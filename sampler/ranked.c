@@ -20,19 +20,18 @@ typedef struct candidate {
 typedef struct drawing {
     gnn_key key;
     int64_t n_dependent, era, place_in_era; /* LABOR's */
-    int32_t fanout;
     gnn_holes holes;
-    int32_t *offsets, n_edges;
+    int32_t *offsets, n_edges, fanout;
     gnn_node *sources;
     int64_t *positions;
 
     /* Of the list in hand. */
-    bool takes_all;
     gnn_key list_key;
     uint64_t n_seen, n_copies; /* its edges so far; those before this one that had its source */
     int64_t last_source;
     candidate *heap; /* the highest rank first */
     int32_t n_held;
+    bool takes_all;
 } drawing;
 
 bool gnn_draws_by_rank(const gnn_sampler *s, int relation, int32_t fanout)

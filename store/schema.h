@@ -37,7 +37,7 @@ typedef struct gnn_node_type {
 } gnn_node_type;
 
 /* Messages flow from src to dst. Edges are stored as a CSR by dst. */
-typedef struct gnn_relation {
+typedef struct gnn_relation { /* NOLINT(clang-analyzer-optin.performance.Padding): a store has few */
     char name[GNN_NAME_BYTES];
     int32_t src_type, dst_type;
     int64_t n_edges;     /* stored and directed */

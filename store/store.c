@@ -74,9 +74,10 @@ gnn_status gnn_store_open(const char *path, gnn_store **out, gnn_error *err)
     s->fd = s->direct_fd = -1;
     s->path = gnn_format("%s", path);
     char *file = gnn_format("%s/" GNN_DATA_FILE, path);
+    if (!s->path || !file) return gnn_free(file), gnn_store_close(s), gnn_no_memory(err, path);
 
     gnn_guard_begin();
-    gnn_status rc = s->path && file ? open_file(s, file, err) : gnn_no_memory(err, path);
+    gnn_status rc = open_file(s, file, err);
     if (!rc) rc = gnn_lmdb_read(s->fd, path, s->file_bytes, &s->catalog, &s->fingerprint, err);
     rc = gnn_guard_end(rc, err);
     if (!rc) rc = map_file(s, err);

@@ -100,13 +100,14 @@ gnn_status gnn_cpu_linear(gnn_device *d, const gnn_call *c, gnn_error *err)
 /* What the band from this row on will read. Each input's product adds a row for each output, or more. */
 static gnn_ahead band_at(const gnn_call *c, int64_t first)
 {
-    gnn_ahead ahead;
+    gnn_ahead ahead = {0};
     const gnn_tensor arrays[GNN_N_AHEAD] = {c->out, {.width = c->out.width, .data = c->grad_out}, c->in[0], c->in[2]};
     int64_t n = gnn_min(BAND_ROWS, c->out.n_rows - first), n_added = (int64_t)c->out.width * (c->in[2].width ? 2 : 1);
     for (int i = 0; i < GNN_N_AHEAD; i++) {
         int64_t width = arrays[i].width;
-        ahead.next[i] = width ? arrays[i].data + first * width : NULL;
-        ahead.end[i] = width ? ahead.next[i] + n * width : NULL;
+        if (!width || !n_added) continue;
+        ahead.next[i] = arrays[i].data + first * width;
+        ahead.end[i] = ahead.next[i] + n * width;
         ahead.pace[i] = (int)gnn_ceil_div(n * width, n_added * GNN_WIDEST_VECTOR);
     }
     return ahead;
