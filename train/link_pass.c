@@ -1,5 +1,6 @@
 #include "train/link_pass.h"
 
+#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -227,6 +228,7 @@ static gnn_status pick(const gnn_pass *pass, int64_t index, int64_t first, int32
     if (!rc) rc = gnn_buffer_reserve(&out->labels, max_pairs, sizeof(float), err);
     if (!rc) rc = gnn_buffer_reserve(&out->seeds, 2 * max_pairs, sizeof(gnn_node), err);
     if (rc) return rc;
+    assert(out->own.data);
     workspace w = lay_out(pass, n, out->own.data);
     rc = pass->training ? pick_training(pass, index, first, n, reader, &w, out, request, err)
                         : pick_held_out(pass, first, n, reader, &w, out, err);

@@ -216,8 +216,8 @@ gnn_status gnn_train(const char *store_path, const gnn_train_options *options, c
 {
     if (!options->out) return gnn_fail(err, GNN_EUSAGE, "--out RUN is required: it names the folder for the results");
     loop l = {.options = *options, .run = {.lock_fd = -1, .metrics_fd = -1}, .started_at = gnn_seconds()};
-    gnn_status rc = gnn_world_agree(options->world, prepare(&l, store_path, observer, err), err);
-    if (!rc) rc = carry_out(&l, summary, err);
+    gnn_status own = prepare(&l, store_path, observer, err), rc = gnn_world_agree(options->world, own, err);
+    if (!own && !rc) rc = carry_out(&l, summary, err);
     if (rc && rc != GNN_ESTOPPED) gnn_trainer_abandon(l.trainer, err);
     /* An interruption is agreed already, so a checkpoint that then failed is the news. */
     gnn_status shared = gnn_world_agree(options->world, rc == GNN_ESTOPPED ? GNN_OK : rc, err);

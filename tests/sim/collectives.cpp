@@ -298,7 +298,7 @@ extern "C" ncclResult_t ncclGetUniqueId(ncclUniqueId *uniqueId)
 extern "C" ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank)
 {
     ApiCall call;
-    if (memcmp(commId.internal, the_id().internal, sizeof commId.internal))
+    if (memcmp(commId.internal, the_id().internal, sizeof commId.internal) != 0)
         finding("%s: the id is not the one that ncclGetUniqueId gave", __func__);
     return !comm || rank < 0 || rank >= nranks ? ncclInvalidArgument : ncclSystemError;
 }
