@@ -1,5 +1,6 @@
 #include "cuda/link.cuh"
 
+#include <cassert>
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -100,13 +101,16 @@ gnn_status draw_link_id(gnn_link_id *id, gnn_error *err)
 {
     Nccl nccl = {};
     gnn_status rc = load(nccl, true, err);
-    int result = rc || !id ? Nccl::success : nccl.GetUniqueId(id);
+    if (rc || !id) return rc;
+    assert(nccl.GetUniqueId);
+    int result = nccl.GetUniqueId(id);
     if (result == Nccl::success) return rc;
     return fail(err, GNN_EDEVICE, "NCCL cannot connect the machines: %s", nccl.GetErrorString(result));
 }
 
 gnn_status link_gpus(gnn_device *const *devices, int n_devices, const gnn_link_place *place, gnn_error *err)
 {
+    assert(n_devices > 0);
     Link *link = new (std::nothrow) Link;
     if (!link) return fail(err, GNN_ENOMEM, "out of memory");
     for (; link->n < n_devices; link->n++) link->cards[link->n] = static_cast<Card *>(devices[link->n]);
