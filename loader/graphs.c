@@ -84,11 +84,6 @@ static int ascending(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-static gnn_node draw_node(const gnn_links *links, int end, gnn_key key)
-{
-    return links->first[end] + (gnn_node)gnn_below(gnn_key_fold(key, (uint64_t)end), (uint64_t)links->n_nodes[end]);
-}
-
 /* Puts the inputs' nodes or pairs in m->pairs, and then the negatives. */
 static gnn_status list_examples(gnn_maker *m, int64_t n_examples, gnn_error *err)
 {
@@ -109,9 +104,9 @@ static gnn_status list_examples(gnn_maker *m, int64_t n_examples, gnn_error *err
     gnn_key of_batch = gnn_key_fold(gnn_maker_key(m, GNN_FOR_NEGATIVES), (uint64_t)m->number);
     for (int64_t i = 0; i < n_examples - n && !rc; i++) {
         gnn_key key = gnn_key_fold(of_batch, (uint64_t)i);
-        gnn_node src =
-            l->options.triplets ? pairs[i / (int64_t)l->options.negatives.value].src : draw_node(&in->links, 0, key);
-        pairs[n + i] = (gnn_pair){src, draw_node(&in->links, 1, key)};
+        gnn_node src = l->options.triplets ? pairs[i / (int64_t)l->options.negatives.value].src
+                                           : gnn_links_draw(&in->links, 0, key);
+        pairs[n + i] = (gnn_pair){src, gnn_links_draw(&in->links, 1, key)};
     }
     return rc;
 }

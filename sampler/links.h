@@ -33,4 +33,10 @@ gnn_status gnn_links_contain(const gnn_links *l, gnn_reader *reader, const gnn_p
 /* Checks a node of one end as the store numbers it, and renumbers it. */
 gnn_status gnn_links_adopt(const gnn_links *l, int end, gnn_node *node, gnn_error *err);
 
+/* A uniform node for one end: 0 for the src, 1 for the dst. */
+static inline gnn_node gnn_links_draw(const gnn_links *l, int end, gnn_key key)
+{
+    return l->first[end] + (gnn_node)gnn_below(gnn_key_fold(key, (uint64_t)end), (uint64_t)l->n_nodes[end]);
+}
+
 #endif

@@ -68,15 +68,10 @@ static int ascending(const void *a, const void *b)
     return (x > y) - (x < y);
 }
 
-static gnn_node draw_node(const gnn_links *l, int end, gnn_key key)
-{
-    return l->first[end] + (gnn_node)gnn_below(gnn_key_fold(key, (uint64_t)end), (uint64_t)l->n_nodes[end]);
-}
-
 static void draw_negative(const gnn_link_source *s, gnn_key key, gnn_pair *pair)
 {
-    if (s->is_binary) pair->src = draw_node(&s->links, 0, key);
-    pair->dst = draw_node(&s->links, 1, key);
+    if (s->is_binary) pair->src = gnn_links_draw(&s->links, 0, key);
+    pair->dst = gnn_links_draw(&s->links, 1, key);
 }
 
 static bool counts_now(const gnn_links *l, gnn_key epoch_key, gnn_pair e)
@@ -186,7 +181,7 @@ static gnn_status pick_held_out(const gnn_pass *pass, int64_t first, int32_t n, 
             *pair = w->edges[i];
             if (!k) continue;
             if (h->rivals == GNN_RIVALS_OWN) pair->dst = *own++, rc = gnn_links_adopt(l, 1, &pair->dst, err);
-            else *(keeps_dst ? &pair->src : &pair->dst) = draw_node(l, !keeps_dst, gnn_key_fold(key, (uint64_t)k));
+            else *(keeps_dst ? &pair->src : &pair->dst) = gnn_links_draw(l, !keeps_dst, gnn_key_fold(key, (uint64_t)k));
         }
     }
     return rc;
